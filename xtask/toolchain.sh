@@ -17,6 +17,13 @@ once_per() (
   cp "$input" "$stamp"
 )
 
+# Puts a crate's program, given as name@version, on PATH.
+cargo_tool() {
+  export PATH=$RESTITCH_CACHE/tools/bin:$PATH
+  [[ -x $RESTITCH_CACHE/tools/bin/${1%@*} ]] ||
+    cargo install --quiet --debug --locked --root "$RESTITCH_CACHE/tools" "$1"
+}
+
 create_environment() {
   local conda=$1 prefix=$2
   echo "Installing the toolchain of environment.yml into $prefix"

@@ -1,7 +1,6 @@
 # Fuzz the frame readers, descriptions and stored records: fuzz [seconds for each, 60 by default] [target]...
 # shellcheck shell=bash
-export PATH=$PATH:$RESTITCH_CACHE/tools/bin
-has cargo-fuzz || cargo install --quiet --debug --locked --root "$RESTITCH_CACHE/tools" cargo-fuzz@0.13.1
+cargo_tool cargo-fuzz@0.13.1
 seconds=${1:-60}
 targets=("${@:2}")
 [[ $# -gt 1 ]] || read -ra targets <<<"$(cargo fuzz list | paste -sd ' ' -)"
