@@ -37,6 +37,8 @@ pub(super) struct Channel {
     pub failures: u32,
     /// It has been subscribed on this socket, so frames from then may still be on their way.
     pub was_subscribed: bool,
+    /// The same, as it was before the latest request.
+    pub may_be_stale: bool,
     /// The server refused the cursor in `asked`.
     pub was_refused: bool,
     /// The cursor that was sent, and its epoch.
@@ -95,6 +97,7 @@ impl Custom {
                 phase,
                 failures: 0,
                 was_subscribed,
+                may_be_stale: false,
                 was_refused: false,
                 asked,
                 epoch: None,
@@ -195,8 +198,17 @@ impl Custom {
         };
         channel.quiet_at = cx.io.deadline(QUIET_MS);
         let has_cursor = channel.asked.0.is_some();
+        // No server refuses the earliest cursor, so asking for it tests no other member's.
+        let untested = self.earliest().filter(|earliest| {
+            rule.kind != CursorKind::Sequence
+                && self.channels.get(id).is_some_and(|channel| channel.asked.0.as_ref() == Some(earliest))
+        });
         self.each_member(id, |sub, member| {
             Self::let_in(cx, sub, member, id, true);
+            if let Some(stream) = sub.streams.get_mut(id) {
+                stream.is_unproven =
+                    stream.is_replaying && untested.is_some() && stream.place.cursor != untested;
+            }
             // A later member's own cursor may still be good.
             if let Some(stream) = sub.streams.get_mut(id).filter(|_| !has_cursor) {
                 stream.resumed.take_if(|resumed| Some(resumed.from) != rank);
@@ -263,7 +275,8 @@ impl Custom {
             self.choose_cursor(cx, id);
         }
         let Some(channel) = self.channels.get_mut(id) else { return };
-        (channel.phase, channel.was_subscribed) = (Phase::Asked, true);
+        channel.phase = Phase::Asked;
+        channel.may_be_stale = std::mem::replace(&mut channel.was_subscribed, true);
         let values = self.topic_values(id);
         let values: Vec<_> = values.iter().map(|(name, value)| (*name, &value[..])).collect();
         let awaited = Awaited { topic: Some(topic), ..self.awaited(cx, Purpose::Subscribe(id)) };
@@ -392,7 +405,22 @@ impl Custom {
             else {
                 continue;
             };
-            let (rank, last) = (event.rank(), stream.place.cursor.as_ref().and_then(|cursor| cursor.rank));
+            if by_cursor && rule.kind == CursorKind::Sequence && !stream.place.is_exact {
+                // This frame would set the start, and only a new socket shows that it is the replay's.
+                if stream.is_replaying && channel.phase == Phase::Asked && channel.may_be_stale {
+                    sub.step_out(id);
+                    self.lanes.get_mut(channel.link).into_iter().for_each(|lane| lane.wants_cycle = true);
+                    cx.io.replan = true;
+                    continue;
+                }
+                stream.settle_on_head(event);
+            }
+            if std::mem::take(&mut stream.is_unproven) && !stream.is_reached_by(rule, event) {
+                let from = stream.place.cursor.clone();
+                sub.gap(cx, id, [from.as_ref(), event.cursor.as_ref()], "cursorTooOld");
+            }
+            let Some(stream) = sub.streams.get_mut(id) else { continue };
+            let (rank, last) = (event.rank(), stream.rank());
             let is_old = rank.is_some()
                 && match rule.kind {
                     // It was overtaken by a refresh that read a newer value.

@@ -39,6 +39,19 @@ impl Stream {
         self.place.cursor.as_ref()?.rank
     }
 
+    /// When a replay from the earliest cursor was empty, the announced head shows which event is next.
+    pub fn settle_on_head(&mut self, event: &Event) {
+        let head = self.head.filter(|head| self.rank() <= Some(*head) && event.rank() > Some(*head));
+        if let Some((cursor, head)) = self.place.cursor.as_mut().zip(head) {
+            (*cursor, self.place.is_exact) = (cursor.at(head), true);
+        }
+    }
+
+    /// Whether a replay that begins with this event holds all that follows the cursor.
+    pub fn is_reached_by(&self, rule: &CursorRule, event: &Event) -> bool {
+        if rule.kind == CursorKind::Time { event.rank() < self.rank() } else { event.rank() <= self.rank() }
+    }
+
     pub fn hold(&mut self, event: &Event) {
         self.head = self.head.max(event.rank());
         if let Err(at) = self.held.binary_search_by_key(&event.rank(), Event::rank) {

@@ -55,6 +55,8 @@ pub(super) struct Stream {
     pub paged_from: Option<u128>,
     pub is_paging: bool,
     pub is_replaying: bool,
+    /// The server was not asked for this cursor, so the replay must show that it reaches back to it.
+    pub is_unproven: bool,
     /// The head that the server announced, which ends the replay.
     pub replay_to: Option<u128>,
     /// Without a head, a busy topic's replay is taken to be over at this time.

@@ -4,13 +4,14 @@ mod filter;
 mod frame;
 mod position;
 mod stream;
+mod strikes;
 
 use std::sync::Arc;
 
 use self::filter::{Filter, endpoint};
 use self::frame::Message;
 use self::position::Position;
-use self::stream::Stream;
+use self::stream::{Session, Stream};
 use super::{Context, Frame, Progress, Protocol};
 use crate::connection::LinkId;
 use crate::delivery::Subscription;
@@ -90,13 +91,13 @@ impl Jetstream {
     }
 
     /// Reads the stream again from the last acknowledgement, in case the frame was damaged on its way.
-    fn quarantine(&mut self, cx: &mut Context, link: LinkId, cause: Option<&str>) {
+    fn quarantine(&mut self, cx: &mut Context, link: LinkId, frame: &str, cause: Option<&str>) {
         let Some((stream, options)) = self.on(link) else { return };
         match cause {
             Some(cause) => cx.bad_frame(&options.urls[stream.server], cause),
             None => cx.oversized_frame(&options.urls[stream.server]),
         }
-        let Some(strikes) = stream.strike(cx, options, cause.is_none()) else { return };
+        let Some(strikes) = stream.strike(cx, options, frame, cause.is_none()) else { return };
         let delay_ms = cx.backoff_ms(strikes);
         match cx.subs.get_mut(stream.sub).filter(|sub| sub.refetches) {
             Some(sub) => sub.halt(&mut cx.io, delay_ms),
@@ -182,16 +183,18 @@ impl Protocol for Jetstream {
         false
     }
 
-    /// An instance that answers pings and has sent nothing may be stuck, so another gets its turn.
+    /// A socket that answers pings and has sent nothing may be stuck, so another instance or another
+    /// kind of cursor gets its turn.
     fn trusts_heartbeat(&self, link: LinkId) -> bool {
         let stream = self.subs_by_link.get(link).and_then(|sub| self.streams.get(*sub));
-        self.options.urls.len() == 1 || stream.is_some_and(|stream| stream.session.has_frames)
+        let has_no_other_way = |session: &Session| self.options.urls.len() == 1 && !session.by_seq;
+        stream.is_some_and(|stream| stream.session.has_frames || has_no_other_way(&stream.session))
     }
 
     fn handle_opened(&mut self, cx: &mut Context, link: LinkId) {
         let Some((stream, _)) = self.on(link) else { return };
         stream.session.hello.take().into_iter().for_each(|hello| cx.send(link, hello));
-        stream.session.quiet = (cx.io.deadline(QUIET_MS), 0);
+        (stream.session.has_opened, stream.session.quiet) = (true, (cx.io.deadline(QUIET_MS), 0));
         cx.with_link(link, |link, _, _| link.restored = true);
         if stream.session.is_live {
             stream.go_live(cx);
@@ -201,8 +204,8 @@ impl Protocol for Jetstream {
     fn handle_frame(&mut self, cx: &mut Context, link: LinkId, frame: Frame) {
         let text = match frame {
             Frame::Text(text) => text,
-            Frame::Binary => return self.quarantine(cx, link, Some("it is binary")),
-            Frame::Oversized(_) => return self.quarantine(cx, link, None),
+            Frame::Binary => return self.quarantine(cx, link, "", Some("it is binary")),
+            Frame::Oversized(text) => return self.quarantine(cx, link, &text, None),
         };
         let Some((stream, options)) = self.on(link) else { return };
         let server = &options.urls[stream.server];
@@ -221,7 +224,7 @@ impl Protocol for Jetstream {
                 .io
                 .report(Error::because(ErrorCode::ServerError, "the server sent an error", &name).at(server)),
             Ok(Message::Unknown) => cx.bad_frame(server, "its type is unknown"),
-            Err(cause) => return self.quarantine(cx, link, Some(cause)),
+            Err(cause) => return self.quarantine(cx, link, &text, Some(cause)),
         }
         if let Some((link, sub)) = cx.links.get_mut(link).zip(cx.subs.get(stream.sub)) {
             link.apply_pressure(&mut cx.io, sub.is_nearly_full(), sub.is_full());
@@ -247,8 +250,9 @@ impl Protocol for Jetstream {
                 Error::because(ErrorCode::Refused, "the server refused the subscription", &close.reason),
             );
         }
-        // A browser cannot see why a dial failed, so now and then it may have been the cursor.
-        stream.distrusts_seq |= close.status.is_none() && stream.session.by_seq && link.attempt >= 3;
+        // A number past the server's newest brings nothing, and a browser cannot see that one was refused.
+        let may_be_the_cursor = stream.session.has_opened || close.status.is_none() && link.attempt >= 3;
+        stream.distrusts_seq |= stream.session.by_seq && may_be_the_cursor;
         stream.server = (stream.server + 1) % options.urls.len();
         link.server = options.urls[stream.server].clone();
     }

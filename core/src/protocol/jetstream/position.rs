@@ -57,6 +57,17 @@ impl Position {
         self.recent().map(|event| event.0).max().unwrap_or(self.start_us)
     }
 
+    /// An event that was overtaken, and is still to come, is no older than this.
+    pub fn oldest_us(&self) -> u64 {
+        self.recent().map(|event| event.0).min().unwrap_or(self.start_us)
+    }
+
+    /// Whether a replay that holds this event holds all that the position has yet to pass.
+    pub fn is_reached_by(&self, identity: u128) -> bool {
+        let in_order = if self.seq.is_some() { MOST_RECENT } else { 1 };
+        self.recent().take(in_order).any(|event| event.1 == identity)
+    }
+
     pub fn earliest_us(&self) -> u64 {
         self.recent().map(|event| event.0).fold(self.start_us, u64::min)
     }

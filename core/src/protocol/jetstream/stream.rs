@@ -6,10 +6,11 @@ use super::Options;
 use super::filter::{EARLIEST_TIME, Filter};
 use super::frame::{Event, LATEST_TIME};
 use super::position::{Position, REORDERED_US};
+use super::strikes::{Strikes, Verdict};
 use crate::connection::LinkId;
 use crate::delivery::{Gap, Item, Rewind, Source};
 use crate::error::{Error, ErrorCode, Result};
-use crate::fingerprint::{Fingerprints, fingerprint};
+use crate::fingerprint::fingerprint;
 use crate::io::SubId;
 use crate::protocol::Context;
 use crate::resume::SeenLog;
@@ -17,8 +18,6 @@ use crate::storage::{Checkpoint, Restored, Stamp};
 
 /// How many events back a resume by time looks for a reordered one.
 const OVERLAP_EVENTS: usize = 64;
-/// A frame that is unreadable this often at one place is the server's, and is skipped with a gap.
-const STRIKES: u64 = 3;
 
 /// One dial, and what it has shown.
 #[derive(Default)]
@@ -34,12 +33,15 @@ pub(super) struct Session {
     unproven_us: Option<u64>,
     /// The replay must hold an event that we have, if it reaches back.
     pub expects_known: bool,
+    /// It has begun with events that show neither that nor the opposite.
+    is_undecided: bool,
     is_failover: bool,
     /// Events up to this time may be ones that dedupe had to forget.
     doubtful_us: u64,
     /// An event from this time on happened after the dial.
     live_from_us: u64,
     pub is_live: bool,
+    pub has_opened: bool,
     pub has_frames: bool,
     pub was_told_outdated: bool,
     /// When to look for silence next, and how many looks in a row have found it.
@@ -66,7 +68,7 @@ pub(super) struct Stream {
     /// After an unclean stop, the app may have seen anything up to this time.
     unclean_until_us: Option<u64>,
     forgotten_us: u64,
-    strikes: Fingerprints,
+    strikes: Strikes,
 }
 
 fn server_id(url: &str) -> u64 {
@@ -88,7 +90,7 @@ impl Stream {
             is_new: filter.cursor.is_none(),
             unclean_until_us: None,
             forgotten_us: 0,
-            strikes: Fingerprints::default(),
+            strikes: Strikes::default(),
             filter,
         }
     }
@@ -118,7 +120,7 @@ impl Stream {
         self.seen.forget(rewind.unacknowledged.iter().map(Stamp::fingerprint));
         Position::read(&rewind.checkpoint.bytes).into_iter().for_each(|position| self.go_back_to(position));
         // The gap for a skipped frame may have been dropped with the buffer.
-        self.strikes.values_mut().for_each(|strikes| *strikes = (*strikes).min(STRIKES - 1));
+        self.strikes.forget_reports();
     }
 
     fn checkpoint(&self, cx: &mut Context, options: &Options) {
@@ -199,24 +201,26 @@ impl Stream {
     /// Reports a gap if the replay has passed what we had without touching it.
     fn prove(&mut self, cx: &mut Context, options: &Options, time_us: u64, identity: u128) {
         let Some(newest) = self.session.unproven_us else { return };
-        let session = &self.session;
+        let (session, oldest) = (&mut self.session, self.position.oldest_us());
         // One that was acknowledged out of order says nothing of those before it.
-        let touches = self.seen.find(identity).is_some_and(|had_at| had_at <= newest);
-        // Another instance's times prove nothing.
-        if !touches && time_us <= newest && session.is_failover && session.expects_known {
+        let had_at = self.seen.find(identity);
+        let touches = self.position.is_reached_by(identity) || had_at.is_some_and(|had_at| had_at < oldest);
+        // Another instance's times prove nothing, and nor do times that lost events may share.
+        let is_among_ours = session.is_failover || time_us >= oldest;
+        session.is_undecided |= session.is_failover && had_at.is_some();
+        let patience_us = if session.is_undecided || session.doubtful_us > 0 { options.rewind_us } else { 0 };
+        if !touches && session.expects_known && is_among_ours && time_us.saturating_sub(patience_us) <= newest
+        {
+            session.is_undecided = true;
             return;
         }
+        session.unproven_us = None;
+        let session = &self.session;
         if !touches && time_us > newest && (session.expects_known || self.has_expired(cx, options)) {
             let suspected = !(session.expects_known && session.was_told_outdated);
-            self.gap(
-                cx,
-                &Gap {
-                    suspected,
-                    ..Gap::between(newest, time_us, "cursorTooOld", &options.urls[self.server])
-                },
-            );
+            let gap = Gap::between(oldest, time_us, "cursorTooOld", &options.urls[self.server]);
+            self.gap(cx, &Gap { suspected, ..gap });
         }
-        self.session.unproven_us = None;
     }
 
     /// Returns false if the sequence number turned out to mean something else on this server.
@@ -322,31 +326,26 @@ impl Stream {
     }
 
     /// Returns how many times in a row the place has been unreadable, while a replay may still help.
-    pub fn strike(&mut self, cx: &mut Context, options: &Options, is_certain: bool) -> Option<u32> {
-        const MOST_PLACES: usize = 256;
-        if self.strikes.len() >= MOST_PLACES {
-            self.strikes.clear();
-        }
+    pub fn strike(
+        &mut self,
+        cx: &mut Context,
+        options: &Options,
+        frame: &str,
+        is_certain: bool,
+    ) -> Option<u32> {
         let (after, skipped) = self.session.behind;
         let place = after.or(self.position.last()).unwrap_or(0).wrapping_add(skipped);
-        let strikes = self.strikes.entry(place).or_insert(0);
-        *strikes = if is_certain { STRIKES.max(*strikes + 1) } else { *strikes + 1 };
-        match *strikes {
-            strikes @ ..STRIKES => return Some(strikes as u32),
-            STRIKES => {
+        match self.strikes.add(place, frame, is_certain) {
+            Verdict::ReadAgain(strikes) => return Some(strikes),
+            Verdict::Report => {
                 let from = self.position.earliest_us();
                 let ahead_us = self.position.ahead_us.saturating_add(options.rewind_us);
-                self.gap(
-                    cx,
-                    &Gap::between(
-                        from,
-                        from.max(cx.io.now.unix_micros().saturating_add(ahead_us)).min(LATEST_TIME),
-                        "unreadable",
-                        &options.urls[self.server],
-                    ),
-                );
+                let to = from.max(cx.io.now.unix_micros().saturating_add(ahead_us)).min(LATEST_TIME);
+                self.gap(cx, &Gap::between(from, to, "unreadable", &options.urls[self.server]));
+                // The frame may have been the proof, and this gap covers all that a proof would.
+                self.session.unproven_us.take_if(|_| !self.session.by_seq);
             }
-            _ => {}
+            Verdict::Skip => self.session.is_undecided = true,
         }
         self.session.behind.1 += 1;
         None

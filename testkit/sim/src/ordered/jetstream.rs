@@ -71,6 +71,7 @@ pub struct Jetstream {
     pub credentials: VecDeque<Answer>,
     history: History,
     displaced: BTreeSet<usize>,
+    overtaken: BTreeSet<usize>,
     readers: BTreeMap<Socket, Reader>,
 }
 
@@ -163,7 +164,11 @@ impl Jetstream {
 
     /// Every instance drops all but its newest events.
     pub fn expire(&mut self, keep: usize) {
-        let kept_from = self.history.topics.len().saturating_sub(keep);
+        let mut kept_from = self.history.topics.len().saturating_sub(keep);
+        // No client can notice the loss of an overtaken event whose overtaker is still served.
+        while self.overtaken.contains(&kept_from.wrapping_sub(1)) {
+            kept_from -= 1;
+        }
         self.instances.iter_mut().for_each(|instance| instance.kept_from = instance.kept_from.max(kept_from));
         self.history.unserved.extend(0..kept_from);
     }
@@ -201,6 +206,7 @@ impl Server for Jetstream {
         {
             tail.rotate_right(1);
             self.displaced.insert(tail[0]);
+            self.overtaken.extend(tail[1]..tail[0]);
             self.history.fired.insert("reordering");
         }
         self.readers.insert(socket, Reader { unsent: replay.into(), ..reader });

@@ -158,3 +158,41 @@ fn a_crash_before_any_cursor_was_stored_is_a_gap() {
     let reasons: Vec<_> = world.sub(sub).gaps().iter().map(|gap| gap["reason"].clone()).collect();
     assert_eq!(reasons, ["noCursor"]);
 }
+
+#[test]
+fn a_dropped_first_event_of_a_new_epoch_is_fetched() {
+    for expired in [0, 3] {
+        let mut world = plant(&Setup::default(), json!({}));
+        let sub = follow(&mut world, &json!({}), Consume::run(1));
+        go_down(&mut world);
+        world.server.begin_epoch(&mut world.net);
+        world.emit(0, expired);
+        world.server.expire(0);
+        come_back(&mut world);
+        world.run_for(MINUTE);
+        world.server.drops = 1;
+        send(&mut world, 2);
+        world.assert_kept();
+        assert_eq!(numbers(world.sub(sub)), [expired, expired + 1]);
+    }
+}
+
+#[test]
+fn a_subscriber_that_shares_a_replay_from_the_start_is_told_what_expired_after_its_own_cursor() {
+    let mut world = plant(&Setup { cursors: Cursors::Number, shared: true, ..Setup::default() }, json!({}));
+    let subs: Vec<_> = (world.server.subscriptions().into_iter().zip(["first", "second"]))
+        .map(|(mut args, name)| {
+            args["options"] = json!({ "name": name, "ack": "manual" });
+            world.subscribe(args, unsettled())
+        })
+        .collect();
+    world.run_for(MINUTE);
+    send(&mut world, 3);
+    settle(&mut world, subs[1], 0, Outcome::Ack);
+    world.run_for(SECOND);
+    world.server.expire(1);
+    world.crash(SECOND);
+    world.run_for(MINUTE);
+    let reasons: Vec<_> = world.sub(subs[1]).gaps().iter().map(|gap| gap["reason"].clone()).collect();
+    assert_eq!((this_run(&world, subs[1]), reasons), (vec![2], vec![json!("cursorTooOld")]));
+}

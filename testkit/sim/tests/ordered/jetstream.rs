@@ -152,3 +152,94 @@ fn an_event_acknowledged_out_of_order_does_not_vouch_for_an_expired_one_before_i
     world.assert_kept();
     assert_eq!(world.sub(sub).gaps().len(), 1);
 }
+
+#[test]
+fn a_replay_that_starts_among_events_of_one_time_does_not_vouch_for_the_earlier_ones() {
+    let mut world = jetstream_of(Quirks { equal_times: 9, ..Quirks::default() }, json!({}));
+    let sub = follow(&mut world, &json!({}), Consume::run(1));
+    world.net.frame_us = 50_000;
+    world.emit(0, 6);
+    assert!(world.run_until(MINUTE, |world| numbers(world.sub(sub)) == [0, 1]));
+    world.server.expire(2);
+    world.net.cut("");
+    world.run_for(MINUTE);
+    send(&mut world, 1);
+    world.assert_kept();
+    assert_eq!((numbers(world.sub(sub)), world.sub(sub).gaps().len()), (vec![0, 1, 4, 5, 6], 1));
+}
+
+#[test]
+fn a_sequence_number_past_the_servers_newest_is_given_up_for_a_time() {
+    for can_ping in [false, true] {
+        let mut world = jetstream(Wire::V1, json!({}));
+        world.net.can_ping = can_ping;
+        let sub = follow(&mut world, &json!({}), Consume::run(1));
+        send(&mut world, 2);
+        go_down(&mut world);
+        world.server.instances[0].first_seq = 1;
+        send(&mut world, 2);
+        come_back(&mut world);
+        world.run_for(2 * MINUTE);
+        assert_eq!((numbers(world.sub(sub)), world.sub(sub).gaps().len()), (vec![0, 1, 2, 3], 0));
+    }
+}
+
+#[test]
+fn a_failover_to_a_clock_that_is_ahead_is_no_gap() {
+    let ahead = Quirks { clock_ahead_ms: 2000, ..Quirks::default() };
+    for restarts_from_checkpoint in [false, true] {
+        let mut world = Jetstream::world(&vec![ahead.clone(), Quirks::default()], json!({}), 1);
+        world.net.set_reach(&host(0), Reach::Refused);
+        let sub = follow(&mut world, &json!({}), Consume::run(1));
+        send(&mut world, 9);
+        world.net.set_reach(&host(0), Reach::Open);
+        world.net.set_reach(&host(1), Reach::Refused);
+        if restarts_from_checkpoint {
+            let saved = world.sub(sub).events().next_back().unwrap().checkpoint();
+            world.subs[0].args["options"]["start"] = saved.into();
+            world.crash(SECOND);
+        }
+        world.net.cut("");
+        world.run_for(MINUTE);
+        send(&mut world, 1);
+        world.assert_kept();
+        assert_eq!((numbers(world.sub(sub)).last(), world.sub(sub).gaps().len()), (Some(&9), 0));
+    }
+}
+
+#[test]
+fn a_gap_covers_the_events_that_the_last_one_overtook() {
+    let mut world =
+        jetstream_of(Quirks { wire: Wire::Legacy, reorders: true, ..Quirks::default() }, json!({}));
+    world.net.frame_us = 50_000;
+    let sub = follow(&mut world, &json!({}), Consume::run(1));
+    send(&mut world, 1);
+    go_down(&mut world);
+    send(&mut world, 4);
+    come_back(&mut world);
+    assert!(world.run_until(MINUTE, |world| numbers(world.sub(sub)) == [0, 4]));
+    go_down(&mut world);
+    send(&mut world, 1);
+    world.server.expire(1);
+    come_back(&mut world);
+    world.assert_kept();
+    assert_eq!((numbers(world.sub(sub)), world.sub(sub).gaps().len()), (vec![0, 4, 5], 1));
+}
+
+#[test]
+fn each_of_two_unreadable_events_has_a_gap_though_a_replay_starts_with_the_first() {
+    let mut world = jetstream(Wire::Legacy, json!({}));
+    let sub = follow(&mut world, &json!({}), Consume::run(1));
+    send(&mut world, 1);
+    world.run_for(20 * SECOND);
+    world.server.unreadable.extend([1, 3]);
+    send(&mut world, 2);
+    for _ in 0..4 {
+        world.run_for(MINUTE);
+        world.net.cut("");
+    }
+    world.run_for(MINUTE);
+    send(&mut world, 2);
+    world.assert_kept();
+    assert_eq!(numbers(world.sub(sub)), [0, 2, 4]);
+}

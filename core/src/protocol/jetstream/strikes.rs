@@ -1,0 +1,45 @@
+//! Tells a frame that was damaged on its way from one that the server will never send readably.
+
+use crate::fingerprint::{Fingerprints, fingerprint};
+
+/// A frame that is unreadable this often at one place is the server's.
+const STRIKES: u64 = 3;
+const MOST_PLACES: usize = 256;
+
+pub(super) enum Verdict {
+    /// A replay may still help. This is how often the place has been unreadable.
+    ReadAgain(u32),
+    /// Skip the frame, with a gap.
+    Report,
+    /// An earlier gap covers the frame.
+    Skip,
+}
+
+#[derive(Default)]
+pub(super) struct Strikes {
+    by_place: Fingerprints,
+    /// A later replay may bring another frame at the same place, so these go by text as well.
+    reported: Fingerprints,
+}
+
+impl Strikes {
+    /// `is_certain` says that reading the frame again cannot help.
+    pub fn add(&mut self, place: u128, frame: &str, is_certain: bool) -> Verdict {
+        if self.by_place.len().max(self.reported.len()) >= MOST_PLACES {
+            *self = Self::default();
+        }
+        let strikes = self.by_place.entry(place).or_insert(0);
+        *strikes += 1;
+        if *strikes < STRIKES && !is_certain {
+            return Verdict::ReadAgain(*strikes as u32);
+        }
+        match self.reported.insert(place ^ fingerprint(frame), 0) {
+            None => Verdict::Report,
+            Some(_) => Verdict::Skip,
+        }
+    }
+
+    pub fn forget_reports(&mut self) {
+        self.reported.clear();
+    }
+}
