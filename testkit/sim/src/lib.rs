@@ -9,11 +9,13 @@ mod network;
 pub mod nostr;
 pub mod ordered;
 mod queue;
+mod search;
 mod store;
 mod world;
 
 pub use app::{Asked, Consume, Delivery, Handler, Sub, Subscriber, Work};
 pub use clock::{Clock, DAY, EPOCH_MS, HOUR, MINUTE, Monotonic, SECOND};
 pub use network::{Answer, Dial, Network, Reach, Server, Socket};
+pub use search::{Fired, never_fired};
 pub use store::{CrashPoint, Store};
 pub use world::{Build, Log, Pending, World};

@@ -13,7 +13,7 @@ use proptest::strategy::BoxedStrategy;
 use serde_json::Value;
 
 pub use oracle::{judge, number, numbers};
-pub use play::{Played, crash_at_every_commit, play, search};
+pub use play::{crash_at_every_commit, search};
 pub use schedule::{Act, Habit, Memory, Schedule};
 
 use crate::{MINUTE, Network, Server, World};

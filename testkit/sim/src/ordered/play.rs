@@ -1,14 +1,15 @@
 //! Plays a schedule, and searches for one that breaks the promise.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::collections::BTreeSet;
 
-use proptest::test_runner::{Config, RngSeed, TestCaseError, TestError, TestRunner};
+use proptest::test_runner::TestCaseError;
 use restitch_core::Outcome;
 use serde_json::json;
 
 use super::schedule::{Act, Memory, Schedule, schedules};
 use super::{Model, judge, number};
+use crate::search::{self, Fired, runner};
 use crate::{CrashPoint, HOUR, MINUTE, Monotonic, Reach, SECOND, Subscriber, World};
 
 /// The faults that every protocol meets.
@@ -29,18 +30,14 @@ const SHARED_FAULTS: [&str; 13] = [
 ];
 
 /// A schedule that kept the promise.
-pub struct Played {
-    pub fired: BTreeSet<&'static str>,
+struct Played {
+    fired: BTreeSet<&'static str>,
     /// The commits that came after the subscriptions were established.
-    pub commits: std::ops::RangeInclusive<usize>,
+    commits: std::ops::RangeInclusive<usize>,
 }
 
 /// Plays the schedule, with one more crash if a point is given, and judges it.
-pub fn play<M: Model>(schedule: &Schedule<M::Setup>, crash_at: Option<CrashPoint>) -> Result<Played, String> {
-    play_traced::<M>(schedule, crash_at, false)
-}
-
-fn play_traced<M: Model>(
+fn play<M: Model>(
     schedule: &Schedule<M::Setup>,
     crash_at: Option<CrashPoint>,
     traces: bool,
@@ -167,21 +164,15 @@ fn finish<M: Model>(world: &mut World<M>) -> Result<(), String> {
     if is_live { Ok(()) } else { Err(format!("it is stuck: {}", world.status())) }
 }
 
-fn runner(seed: u64, cases: u32) -> TestRunner {
-    let rng_seed = RngSeed::Fixed(seed);
-    let config = Config { cases, rng_seed, failure_persistence: None, ..Config::default() };
-    TestRunner::new(Config { max_shrink_iters: 2000, ..config })
-}
-
 /// Plays each of so many schedules again with a crash before and after each of its commits, and
 /// returns how many crashes that made.
 pub fn crash_at_every_commit<M: Model>(seed: u64, cases: u32) -> Result<usize, String> {
     let crashes = Cell::new(0);
     let outcome = runner(seed, cases).run(&schedules::<M>(), |schedule| {
-        let commits = play::<M>(&schedule, None).map_err(TestCaseError::fail)?.commits;
+        let commits = play::<M>(&schedule, None, false).map_err(TestCaseError::fail)?.commits;
         for point in commits.flat_map(|commit| [CrashPoint::Before(commit), CrashPoint::After(commit)]) {
             let fail = |fault| TestCaseError::fail(format!("{point:?}: {fault}"));
-            play::<M>(&schedule, Some(point)).map_err(fail)?;
+            play::<M>(&schedule, Some(point), false).map_err(fail)?;
             crashes.set(crashes.get() + 1);
         }
         Ok(())
@@ -189,24 +180,12 @@ pub fn crash_at_every_commit<M: Model>(seed: u64, cases: u32) -> Result<usize, S
     outcome.map(|()| crashes.get()).map_err(|failure| failure.to_string())
 }
 
-/// Plays so many schedules. A failure is shrunk, and a kind of fault that never took effect is one too.
-pub fn search<M: Model>(seed: u64, cases: u32) -> Result<(), String> {
-    let kinds = SHARED_FAULTS.iter().chain(M::FAULTS).chain(M::TRAITS);
-    let idle: RefCell<BTreeSet<_>> = RefCell::new(kinds.copied().collect());
-    let outcome = runner(seed, cases).run(&schedules::<M>(), |schedule| {
-        let played = play::<M>(&schedule, None).map_err(TestCaseError::fail)?;
-        idle.borrow_mut().retain(|fault| !played.fired.contains(fault));
-        Ok(())
-    });
-    match outcome {
-        Ok(()) if idle.borrow().is_empty() => Ok(()),
-        Ok(()) => Err(format!("these faults never took effect: {:?}", idle.borrow())),
-        Err(TestError::Fail(fault, schedule)) => {
-            if std::env::var_os("SIM_TRACE_FAILURE").is_some() {
-                _ = play_traced::<M>(&schedule, None, true);
-            }
-            Err(format!("{fault}\n{schedule:?}"))
-        }
-        Err(abort) => Err(abort.to_string()),
-    }
+/// Plays so many schedules. A failure is shrunk, and returned with its fault.
+pub fn search<M: Model>(seed: u64, cases: u32) -> Result<Fired, String> {
+    let effects = |schedule: &Schedule<M::Setup>, traces| {
+        let fired = play::<M>(schedule, None, traces)?.fired;
+        let kinds = SHARED_FAULTS.iter().chain(M::FAULTS).chain(M::TRAITS);
+        Ok(kinds.map(|kind| (*kind, fired.contains(kind))).collect())
+    };
+    search::search(runner(seed, cases), &schedules::<M>(), effects, |schedule| format!("{schedule:?}"))
 }

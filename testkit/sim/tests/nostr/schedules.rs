@@ -1,6 +1,7 @@
 //! Generated faults, and proof that the oracle can tell when the promise is broken.
 
-use restitch_sim::nostr::schedule::{never_fired, search};
+use restitch_sim::never_fired;
+use restitch_sim::nostr::schedule::search;
 
 use crate::support::*;
 

@@ -2,14 +2,19 @@
 
 use crate::support::*;
 
+fn play_a_thousand<M: Model>() {
+    let fired = search::<M>(0, 1000).unwrap_or_else(|script| panic!("{script}"));
+    assert_eq!(never_fired(&fired), [] as [&str; 0]);
+}
+
 #[test]
 fn a_thousand_jetstream_schedules_keep_the_promise() {
-    search::<Jetstream>(0, 1000).unwrap_or_else(|script| panic!("{script}"));
+    play_a_thousand::<Jetstream>();
 }
 
 #[test]
 fn a_thousand_custom_schedules_keep_the_promise() {
-    search::<Plant>(0, 1000).unwrap_or_else(|script| panic!("{script}"));
+    play_a_thousand::<Plant>();
 }
 
 #[test]

@@ -1,7 +1,6 @@
 //! Plays a schedule, ends its faults, and has the oracle judge what is left.
 
 use std::cell::Cell;
-use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use restitch_core::{Outcome, Signal};
@@ -9,13 +8,11 @@ use serde_json::{Value, json};
 
 use super::script::{Act, Dating, Habit, RelayKind, Schedule, SubKind};
 use crate::nostr::{Mishap, Nip77, NostrWorld, Note, Quirks, Relay, judge, url};
+use crate::search::Effects;
 use crate::{Consume, CrashPoint, MINUTE, Monotonic, Reach, SECOND, Sub, Work};
 
 const TOPICS: [&str; 3] = ["a", "b", "c"];
 const TOLERATED_CLOCK_ERROR_MS: u64 = 60 * SECOND;
-
-/// Whether each kind of fault took effect.
-type Effects = BTreeMap<&'static str, bool>;
 
 struct Player {
     world: NostrWorld,
@@ -44,11 +41,7 @@ const ACTED: [&str; 13] = [
     "unsubscribe",
 ];
 
-pub fn play(schedule: &Schedule) -> Result<Effects, String> {
-    play_traced(schedule, false)
-}
-
-pub(super) fn play_traced(schedule: &Schedule, traces: bool) -> Result<Effects, String> {
+pub(super) fn play(schedule: &Schedule, traces: bool) -> Result<Effects, String> {
     let mut player = Player::new(schedule);
     player.world.traces = traces;
     for topic in 0..schedule.history {
