@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use restitch_core::{
-    Close, Driver, Engine, ErrorCode, HostError, Input, Outcome, Reply, Signal, Step, encode_batch,
+    Close, Driver, Engine, ErrorCode, HostError, Input, Outcome, Reply, Signal, encode_batch,
 };
 
 use crate::batch::Batch;
@@ -117,15 +117,7 @@ impl NativeClient {
     /// What the consumer does next: start the item with this token, or when it is negative,
     /// -1 take, -2 forget, -3 yield, -4 wait, -5 done. Throws when the subscription has failed.
     pub fn step(&self, sub: u32) -> Result<i64, NativeError> {
-        Ok(match self.driver.step(sub) {
-            Step::Start(token) => token as i64,
-            Step::Take => -1,
-            Step::Forget => -2,
-            Step::Yield => -3,
-            Step::Wait => -4,
-            Step::Done => -5,
-            Step::Failed(error) => return Err(error.into()),
-        })
+        Ok(self.driver.step(sub).into_number()?)
     }
 
     /// The next items, packed as `restitch_core::encode_batch` describes.

@@ -35,6 +35,8 @@ extern "C" {
     #[wasm_bindgen(method, catch)]
     fn ready(this: &JsHost, sub: u32) -> Result<(), JsValue>;
     #[wasm_bindgen(method, catch)]
+    fn taken(this: &JsHost, sub: u32, batch: &[u8]) -> Result<(), JsValue>;
+    #[wasm_bindgen(method, catch)]
     fn interrupt(this: &JsHost, sub: u32) -> Result<(), JsValue>;
     #[wasm_bindgen(method, catch)]
     fn status(this: &JsHost, status: &str) -> Result<(), JsValue>;
@@ -65,6 +67,10 @@ impl WasmHost {
                 host.call(call, "commit", "")
             }
         }
+    }
+
+    pub fn lend_batch(&self, sub: u32, batch: &[u8]) {
+        self.contain(self.0.taken(sub, batch));
     }
 
     /// An exception must not unwind through the driver, which would stop it draining for good.

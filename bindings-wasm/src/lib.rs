@@ -6,9 +6,7 @@ mod host;
 
 use std::cell::RefCell;
 
-use restitch_core::{
-    Close, Driver, Engine, Error, HostError, Input, Now, Outcome, Record, Reply, Signal, Step,
-};
+use restitch_core::{Close, Driver, Engine, Error, HostError, Input, Now, Outcome, Record, Reply, Signal};
 use wasm_bindgen::prelude::*;
 
 use crate::host::{JsHost, WasmHost};
@@ -112,21 +110,14 @@ impl Core {
 
     /// A token to start, or one of the negative numbers of `Step` in `ts/core.ts`.
     pub fn step(&self, sub: u32) -> Result<f64, JsValue> {
-        Ok(match self.driver.step(sub) {
-            Step::Start(token) => token as f64,
-            Step::Take => -1.0,
-            Step::Forget => -2.0,
-            Step::Yield => -3.0,
-            Step::Wait => -4.0,
-            Step::Done => -5.0,
-            Step::Failed(error) => return Err(thrown(error)),
-        })
+        self.driver.step(sub).into_number().map(|number| number as f64).map_err(thrown)
     }
 
-    pub fn take(&self, sub: u32) -> Vec<u8> {
+    /// Lends the batch to the host, which has a quicker way to copy it than the glue's.
+    pub fn take(&self, sub: u32) {
         let mut batch = Vec::with_capacity(1024);
         restitch_core::encode_batch(&self.driver.take(sub), &mut batch);
-        batch
+        self.driver.host().lend_batch(sub, &batch);
     }
 
     #[wasm_bindgen(js_name = setKey)]

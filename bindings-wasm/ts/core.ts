@@ -1,7 +1,7 @@
 // The interface of `src/lib.rs`, which is the same in every protocol's build.
 
 export const Step = { take: -1, forget: -2, yield: -3, wait: -4, done: -5 } as const;
-export const Outcome = { ack: 0, skip: 1, retry: 2, replay: 3, stop: 4 } as const;
+export const Outcome = { ack: 0, discard: 1, retry: 2, replay: 3, stop: 4 } as const;
 
 export type DeviceSignal = "offline" | "online" | "foreground" | "background";
 
@@ -19,7 +19,7 @@ export interface Core {
   runChecks(): void;
   request(id: number, name: string, args: string): string | undefined;
   step(sub: number): number;
-  take(sub: number): Uint8Array;
+  take(sub: number): void;
   setKey(sub: number, token: number, key: string): void;
   settle(sub: number, token: number, outcome: number, message?: string): void;
   free(): void;

@@ -10,7 +10,12 @@ const Part = { id: 0, server: 1, topic: 2, cursor: 3, checkpoint: 4, payload: 5,
 const LENGTHS_AT = 16;
 const HEADER_BYTES = 40;
 
+/** Small batches share a buffer, since making one for each costs as much as parsing an event. */
+const SLAB_BYTES = 16_384;
+
 let decoder: TextDecoder | undefined;
+let slab: Uint8Array | undefined;
+let slabUsed = 0;
 
 export interface ItemOwner {
   settle(token: number, outcome: number): void;
@@ -76,7 +81,7 @@ export class BatchItem {
   }
 
   discard(): void {
-    this.#owner.settle(this.#token, Outcome.skip);
+    this.#owner.settle(this.#token, Outcome.discard);
   }
 }
 
@@ -113,10 +118,17 @@ export class BatchEvent extends BatchItem {
 export function readBatch(
   owner: ItemOwner,
   Event: typeof BatchEvent,
-  batch: Uint8Array,
+  lent: Uint8Array,
 ): BatchItem[] {
+  if (!slab || slabUsed + lent.length > slab.length) {
+    [slab, slabUsed] = [new Uint8Array(Math.max(SLAB_BYTES, lent.length)), 0];
+  }
+  const [batch, first] = [slab, slabUsed];
+  batch.set(lent, first);
+  slabUsed += lent.length;
+
   const items = [];
-  for (let at = 0; at < batch.length; at = startOf(batch, at, Part.end)) {
+  for (let at = first; at < first + lent.length; at = startOf(batch, at, Part.end)) {
     if (KINDS[batch[at + 12]!] === "event") {
       items.push(new Event(owner, batch, at));
       continue;

@@ -12,6 +12,7 @@ export class Reader implements Consumer, ItemOwner {
   readonly #Event: typeof BatchEvent;
   readonly #held = new Map<number, BatchItem>();
   readonly #interrupter = new AbortController();
+  #taken: BatchItem[] = [];
   #woken = false;
   #wake?: () => void;
   #waiting?: Promise<void>;
@@ -49,7 +50,8 @@ export class Reader implements Consumer, ItemOwner {
         this.#held.delete(step);
         return item;
       } else if (step === Step.take) {
-        for (const item of readBatch(this, this.#Event, core.take(this.#sub))) {
+        core.take(this.#sub);
+        for (const item of this.#taken.splice(0)) {
           this.#held.set(BatchItem.tokenOf(item), item);
           this.onTaken?.(item);
         }
@@ -69,6 +71,10 @@ export class Reader implements Consumer, ItemOwner {
     this.#woken = true;
     this.#wake?.();
     this.#wake = this.#waiting = undefined;
+  }
+
+  taken(batch: Uint8Array): void {
+    this.#taken = readBatch(this, this.#Event, batch);
   }
 
   interrupt(): void {

@@ -40,11 +40,11 @@ export async function runHandlers<I>(
           cause: thrown,
         });
       }
-      outcome = Outcome[choice];
+      outcome = choice === "skip" ? Outcome.discard : Outcome[choice];
     } catch (thrownAgain) {
       [outcome, thrown] = [Outcome.stop, thrownAgain];
     }
-    if (outcome !== Outcome.skip) reader.lastThrown = thrown;
+    if (outcome !== Outcome.discard) reader.lastThrown = thrown;
     settle(item, outcome, messageOf(thrown));
   };
 

@@ -63,7 +63,9 @@ const isChosen = ({ id, name }: Mutant): boolean =>
 /** The mutant's last killer, or else those of the mutants beside it. */
 function likelyKillers(mutant: Mutant): Set<string> {
   const body = bodies.get(mutant);
-  const peers = state.hints[mutant.key] ? [mutant] : mutants.filter((it) => bodies.get(it) === body);
+  const peers = state.hints[mutant.key]
+    ? [mutant]
+    : mutants.filter((it) => bodies.get(it) === body);
   return new Set(peers.flatMap(({ key }) => state.hints[key] ?? []));
 }
 

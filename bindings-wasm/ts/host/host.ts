@@ -10,6 +10,8 @@ const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 export interface Consumer {
   ready(): void;
+  /** The bytes are a view of wasm memory. */
+  taken(batch: Uint8Array): void;
   interrupt(): void;
 }
 
@@ -102,6 +104,10 @@ export class Host {
 
   ready(sub: number): void {
     this.consumers.get(sub)?.ready();
+  }
+
+  taken(sub: number, batch: Uint8Array): void {
+    this.consumers.get(sub)?.taken(batch);
   }
 
   interrupt(sub: number): void {

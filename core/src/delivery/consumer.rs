@@ -31,6 +31,21 @@ pub enum Step {
     Failed(Error),
 }
 
+impl Step {
+    /// How a step crosses a language boundary: the token to start, or -1 to -5 for `Take` to `Done`.
+    pub fn into_number(self) -> Result<i64> {
+        Ok(match self {
+            Self::Start(token) => token as i64,
+            Self::Take => -1,
+            Self::Forget => -2,
+            Self::Yield => -3,
+            Self::Wait => -4,
+            Self::Done => -5,
+            Self::Failed(error) => return Err(error),
+        })
+    }
+}
+
 /// What became of a started item.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Outcome {

@@ -131,9 +131,9 @@ impl Offer {
 pub fn encode_batch(offers: &[Offer], batch: &mut Vec<u8>) {
     for offer in offers {
         let item = &*offer.item;
-        batch.extend(offer.token.to_le_bytes());
-        batch.extend(offer.attempt.to_le_bytes());
-        batch.extend([item.kind as u8, item.source as u8, offer.redelivered().into(), 0]);
+        batch.extend_from_slice(&offer.token.to_le_bytes());
+        batch.extend_from_slice(&offer.attempt.to_le_bytes());
+        batch.extend_from_slice(&[item.kind as u8, item.source as u8, offer.redelivered().into(), 0]);
         let parts = [
             item.id.as_bytes(),
             item.server.as_bytes(),
@@ -143,7 +143,7 @@ pub fn encode_batch(offers: &[Offer], batch: &mut Vec<u8>) {
             item.payload.as_bytes(),
         ];
         for part in parts {
-            batch.extend((part.len() as u32).to_le_bytes());
+            batch.extend_from_slice(&(part.len() as u32).to_le_bytes());
         }
         for part in parts {
             batch.extend_from_slice(part);

@@ -36,9 +36,7 @@ impl<'a> Json<'a> {
 
     pub fn check_depth(text: &str) -> Result<(), &'static str> {
         // Counting is far quicker than scanning, and rules out nearly every frame.
-        let opens = |chunk: &[u8]| chunk.iter().fold(0_u8, |n, b| n + u8::from(b | 0x20 == b'{'));
-        let total: usize = text.as_bytes().chunks(255).map(|chunk| usize::from(opens(chunk))).sum();
-        if total <= MAX_DEPTH {
+        if memchr::memchr2_iter(b'[', b'{', text.as_bytes()).nth(MAX_DEPTH).is_none() {
             return Ok(());
         }
         let (mut depth, mut in_string, mut escaped) = (0_usize, false, false);
