@@ -12,9 +12,6 @@ macro_rules! error_codes {
         }
 
         impl ErrorCode {
-            /// Every code.
-            pub const ALL: &[Self] = &[$(Self::$variant,)*];
-
             /// The name that apps see.
             pub fn name(self) -> &'static str {
                 match self {

@@ -27,7 +27,6 @@ pub struct Store {
     pub crash_at: Option<CrashPoint>,
     /// Commits that reached the store, failed ones included.
     pub commits: usize,
-    pub bytes_written: usize,
     /// When the last commit was written.
     pub committed_at: Option<u64>,
     /// For each run, when the engine made the last commit that was written. It holds all that came before.
@@ -87,7 +86,6 @@ impl Store {
                     assert!(puts.iter().all(|put| put.0 != key), "one commit both puts and deletes {key}");
                     self.records.remove(&key);
                 }
-                self.bytes_written += puts.iter().map(|(key, value)| key.len() + value.len()).sum::<usize>();
                 self.records.extend(puts);
                 self.committed_at = Some(time);
                 self.durable_until.extend(self.in_flight.take());

@@ -2,12 +2,11 @@
 
 use super::Custom;
 use super::description::{CatchUp, CursorKind};
-use super::event::{Cursor, Event};
+use super::event::Cursor;
 use super::lane::{Awaited, ChannelId, Lane, Purpose};
 use super::repair::PageRead;
-use super::sub::{Flow, Place, Resumed, Stream, Sub};
+use super::sub::{Flow, Place, Stream, Sub};
 use crate::connection::LinkId;
-use crate::delivery::Source;
 use crate::error::Error;
 use crate::fingerprint::fingerprint;
 use crate::io::SubId;
@@ -17,7 +16,7 @@ use crate::protocol::Context;
 /// Where nothing marks the end of a replay, this much silence stands for it.
 pub(super) const QUIET_MS: u64 = 500;
 /// A busy topic is never quiet.
-const LONGEST_UNMARKED_REPLAY_MS: u64 = 10_000;
+pub(super) const LONGEST_UNMARKED_REPLAY_MS: u64 = 10_000;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Phase {
@@ -165,96 +164,6 @@ impl Custom {
         cx.io.replan = true;
     }
 
-    /// Chooses the earliest cursor that a member needs, and lets every member that has room in.
-    pub(super) fn choose_cursor(&mut self, cx: &mut Context, id: ChannelId) {
-        self.skip_past_max_catch_up(cx, id);
-        let rule = &self.description.cursor;
-        let wanting = self
-            .streams(id)
-            .filter(|(sub, stream)| sub.catch_up == CatchUp::Cursor && stream.flow != Flow::Throttled);
-        let resume = |(_, stream): (&Sub, &Stream)| {
-            let (place, cursor) = (&stream.place, stream.place.cursor.as_ref()?);
-            let overlap = rule
-                .unit_us
-                .filter(|_| rule.kind == CursorKind::Time)
-                .map(|unit| (rule.overlap_ms * 1000).div_ceil(unit));
-            let cursor = match overlap.zip(cursor.rank) {
-                // One step below the floor suits a server that excludes the cursor's own time.
-                Some((overlap, rank)) => cursor.at(rank
-                    .saturating_sub(overlap.max(1).into())
-                    .max(place.floor.unwrap_or(0).saturating_sub(1))),
-                None => cursor.clone(),
-            };
-            Some((cursor, place.epoch.clone()))
-        };
-        let earliest = wanting.filter_map(resume).min_by_key(|(cursor, _)| cursor.rank);
-        let (oldest_kept, rank) = (self.earliest(), earliest.as_ref().and_then(|(cursor, _)| cursor.rank));
-        let Some(channel) = self.channels.get_mut(id) else { return };
-        let refused = channel.asked.0.take().filter(|_| std::mem::take(&mut channel.was_refused));
-        channel.asked = match earliest {
-            Some((cursor, epoch)) if refused.is_none() => (Some(cursor), epoch),
-            Some((_, epoch)) if refused != oldest_kept && oldest_kept.is_some() => (oldest_kept, epoch),
-            _ => (None, None),
-        };
-        channel.quiet_at = cx.io.deadline(QUIET_MS);
-        let has_cursor = channel.asked.0.is_some();
-        // No server refuses the earliest cursor, so asking for it tests no other member's.
-        let untested = self.earliest().filter(|earliest| {
-            rule.kind != CursorKind::Sequence
-                && self.channels.get(id).is_some_and(|channel| channel.asked.0.as_ref() == Some(earliest))
-        });
-        self.each_member(id, |sub, member| {
-            Self::let_in(cx, sub, member, id, true);
-            if let Some(stream) = sub.streams.get_mut(id) {
-                stream.is_unproven =
-                    stream.is_replaying && untested.is_some() && stream.place.cursor != untested;
-            }
-            // A later member's own cursor may still be good.
-            if let Some(stream) = sub.streams.get_mut(id).filter(|_| !has_cursor) {
-                stream.resumed.take_if(|resumed| Some(resumed.from) != rank);
-            }
-        });
-    }
-
-    fn let_in(cx: &mut Context, sub: &mut Sub, member: SubId, id: ChannelId, is_restart: bool) {
-        let catch_up = sub.catch_up;
-        let Some(stream) = sub
-            .streams
-            .get_mut(id)
-            .filter(|stream| stream.flow == Flow::Joining || is_restart && stream.flow == Flow::On)
-        else {
-            return;
-        };
-        stream.flow = Flow::On;
-        stream.resumed = (stream.rank().filter(|_| is_restart)).map(|from| Resumed {
-            from,
-            to: stream.head,
-            is_answered: false,
-        });
-        stream.is_replaying = catch_up == CatchUp::Cursor && stream.place.cursor.is_some();
-        (stream.replay_to, stream.replay_ends_by) = (None, cx.io.now.after(LONGEST_UNMARKED_REPLAY_MS));
-        (stream.needs_refresh, stream.has_live, stream.shown) =
-            (catch_up == CatchUp::RefreshLatest, false, None);
-        cx.subs.get_mut(member).into_iter().for_each(|delivery| delivery.set_behind());
-    }
-
-    fn skip_past_max_catch_up(&mut self, cx: &mut Context, id: ChannelId) {
-        let Some(unit_us) = self.description.cursor.unit_us else { return };
-        self.each_member(id, |sub, member| {
-            let Some(most_ms) = cx.subs.get(member).and_then(|delivery| delivery.max_catch_up_ms) else {
-                return;
-            };
-            let line = u128::from(cx.io.now.unix_micros().saturating_sub(most_ms * 1000) / unit_us);
-            let Some(place) = sub.streams.get_mut(id).map(|stream| &mut stream.place) else { return };
-            let Some(old) = place.cursor.clone().filter(|cursor| cursor.rank.is_some_and(|rank| rank < line))
-            else {
-                return;
-            };
-            (place.cursor, place.floor, place.is_exact) = (Some(old.at(line)), Some(line), false);
-            sub.gap(cx, id, [Some(&old), Some(&old.at(line))], "maxCatchUp");
-        });
-    }
-
     pub(super) fn topic_values(&self, id: ChannelId) -> Vec<(&'static str, String)> {
         let Some(Channel { topic, asked: (cursor, epoch), .. }) = self.channels.get(id) else {
             return Vec::new();
@@ -389,85 +298,5 @@ impl Custom {
                 sub.gap(cx, id, [None, None], "overflow");
             }
         });
-    }
-
-    /// Hands an event from the socket or a page to every member that is taking them.
-    pub(super) fn offer(&mut self, cx: &mut Context, id: ChannelId, event: &Event, is_paged: bool) {
-        event.epoch.as_ref().inspect(|epoch| self.observe_epoch(cx, id, epoch));
-        let Some(channel) = self.channels.get_mut(id) else { return };
-        channel.quiet_at = cx.io.now.after(QUIET_MS);
-        let rule = &self.description.cursor;
-        for &member in &channel.members {
-            let Some(sub) = self.subs.get_mut(member) else { continue };
-            let by_cursor = sub.catch_up == CatchUp::Cursor;
-            let Some(stream) =
-                sub.streams.get_mut(id).filter(|stream| stream.flow == Flow::On && (by_cursor || !is_paged))
-            else {
-                continue;
-            };
-            if by_cursor && rule.kind == CursorKind::Sequence && !stream.place.is_exact {
-                // This frame would set the start, and only a new socket shows that it is the replay's.
-                if stream.is_replaying && channel.phase == Phase::Asked && channel.may_be_stale {
-                    sub.step_out(id);
-                    self.lanes.get_mut(channel.link).into_iter().for_each(|lane| lane.wants_cycle = true);
-                    cx.io.replan = true;
-                    continue;
-                }
-                stream.settle_on_head(event);
-            }
-            if std::mem::take(&mut stream.is_unproven) && !stream.is_reached_by(rule, event) {
-                let from = stream.place.cursor.clone();
-                sub.gap(cx, id, [from.as_ref(), event.cursor.as_ref()], "cursorTooOld");
-            }
-            let Some(stream) = sub.streams.get_mut(id) else { continue };
-            let (rank, last) = (event.rank(), stream.rank());
-            let is_old = rank.is_some()
-                && match rule.kind {
-                    // It was overtaken by a refresh that read a newer value.
-                    _ if !by_cursor => rank < stream.shown,
-                    CursorKind::Sequence => stream.place.is_exact && rank <= last,
-                    CursorKind::Number => stream.place.is_exact && rank < last,
-                    _ => stream.is_replaying && rank < stream.place.floor,
-                };
-            if is_old {
-                cx.subs.get_mut(member).into_iter().for_each(|delivery| delivery.counters.duplicates += 1);
-                continue;
-            }
-            if by_cursor && rule.kind == CursorKind::Sequence && stream.place.is_exact {
-                if let Some(resumed) = &mut stream.resumed {
-                    resumed.is_answered |= !is_paged && channel.phase == Phase::On;
-                }
-                stream.hold(event);
-                sub.release_held(cx, rule, id, is_paged);
-                continue;
-            }
-            stream.has_live = true;
-            stream.latest = rank;
-            let source = if stream.is_replaying { Source::Replay } else { Source::Live };
-            if !sub.deliver(cx, rule, id, event, source) {
-                sub.throttle(cx, id);
-            }
-        }
-    }
-
-    /// A server that has lost its history starts its cursors over.
-    pub(super) fn observe_epoch(&mut self, cx: &mut Context, id: ChannelId, epoch: &str) {
-        let mut has_changed = false;
-        let earliest = self.earliest();
-        self.each_member(id, |sub, _| {
-            let by_cursor = sub.catch_up == CatchUp::Cursor;
-            let Some(stream) =
-                sub.streams.get_mut(id).filter(|stream| stream.place.epoch.as_deref() != Some(epoch))
-            else {
-                return;
-            };
-            if stream.place.epoch.replace(epoch.to_owned()).is_some() && by_cursor {
-                has_changed = true;
-                sub.lose_place(cx, id, earliest.clone(), "epochChanged");
-            }
-        });
-        if has_changed && earliest.is_some() {
-            self.restart(cx, id);
-        }
     }
 }

@@ -5,10 +5,13 @@ mod description;
 mod event;
 mod inbound;
 mod lane;
+mod offer;
 mod refresh;
 mod repair;
+mod resume;
 mod sub;
 mod template;
+mod topics;
 mod write;
 
 use std::sync::Arc;
@@ -17,14 +20,14 @@ use self::channel::{Channel, Phase};
 use self::description::{CatchUp, CursorKind, Description, read_catch_up};
 use self::event::Cursor;
 use self::lane::{ChannelId, Lane, Purpose};
-use self::sub::{Flow, Place, Stored, Stream, Sub};
+use self::sub::{Flow, Stored, Stream, Sub};
 use self::template::Template;
 use self::write::Outgoing;
 use super::{Context, Frame, Immediate, Progress, Protocol, unknown_request};
 use crate::connection::{Credentials, LinkId};
 use crate::delivery::{Subscription, WriteId};
 use crate::error::{Error, ErrorCode, Result};
-use crate::fingerprint::{Fingerprints, fingerprint};
+use crate::fingerprint::Fingerprints;
 use crate::io::{Answer, CallId, Close, RequestId, SubId};
 use crate::json::{Field, Fields, Json};
 use crate::storage::Restored;
@@ -116,71 +119,6 @@ impl Custom {
 
     fn channels_on(&self, link: LinkId) -> Vec<ChannelId> {
         self.channels.iter().filter(|(_, channel)| channel.link == link).map(|(id, _)| id).collect()
-    }
-
-    /// No topic at all stands for everything that the socket carries.
-    fn read_topics(&self, field: &Field) -> Result<Vec<String>> {
-        let names_topic = self.url.uses("topic")
-            || self.description.subscribe.as_ref().is_some_and(|subscribe| subscribe.send.uses("topic"));
-        if !field.is_set() {
-            return if names_topic { Err(field.wrong("is required")) } else { Ok(vec![String::new()]) };
-        }
-        self.check_topics_can_share()?;
-        field.distinct(Field::non_empty_text)
-    }
-
-    fn check_topics_can_share(&self) -> Result<()> {
-        if self.description.event.topic.is_some() || self.topic_per_socket {
-            return Ok(());
-        }
-        Err(Error::invalid("protocol.event.topic", "is required to subscribe to topics on one socket"))
-    }
-
-    /// Brings a subscription's streams in line with its topics. After a crash, a topic with nothing
-    /// stored may have been live.
-    fn sync_topics(&mut self, cx: &mut Context, member: SubId, after_crash: bool) {
-        let Some(sub) = self.subs.get_mut(member) else { return };
-        let mut wanted = Fingerprints::default();
-        sub.topics.iter().for_each(|topic| _ = wanted.insert(fingerprint(topic), 0));
-        let is_dropped =
-            |(_, stream): &(ChannelId, &Stream)| wanted.remove(&fingerprint(&stream.topic)).is_none();
-        let dropped: Vec<_> = sub.streams.iter().filter(is_dropped).map(|(id, _)| id).collect();
-        let added: Vec<_> =
-            sub.topics.iter().filter(|topic| wanted.contains_key(&fingerprint(topic))).cloned().collect();
-
-        // A time is a cursor before any event has come, so the first connection is covered too.
-        let now = self
-            .description
-            .cursor
-            .unit_us
-            .filter(|_| sub.catch_up == CatchUp::Cursor)
-            .map(|unit| cx.io.now.unix_micros() / unit);
-        let first = sub.first_cursor.take();
-        let may_have_lost = after_crash && first.is_none() && sub.catch_up != CatchUp::RefreshLatest;
-        let is_exact = first.is_some()
-            && self.description.cursor.kind == CursorKind::Sequence
-            && first != self.earliest();
-        let cursor = first.or(now.map(|now| Cursor { json: now.to_string(), rank: Some(now.into()) }));
-        let fresh = Place {
-            floor: cursor.as_ref().and_then(|cursor| cursor.rank),
-            cursor,
-            is_exact,
-            ..Place::default()
-        };
-        let mut restored =
-            self.subs.get_mut(member).map(|sub| std::mem::take(&mut sub.restored)).unwrap_or_default();
-
-        dropped.into_iter().for_each(|id| self.leave(cx, member, id));
-        for topic in &added {
-            let stored = restored.iter().position(|place| place.0 == *topic).map(|at| restored.remove(at).1);
-            let is_placed = stored.as_ref().is_some_and(|place| place.has_run || place.cursor.is_some());
-            let id = self.join(cx, member, topic, stored.unwrap_or_else(|| fresh.clone()));
-            if let Some(sub) = self.subs.get_mut(member).filter(|_| may_have_lost && !is_placed) {
-                sub.gap(cx, id, [None, None], "noCursor");
-            }
-        }
-        self.subs.get_mut(member).into_iter().for_each(|sub| sub.checkpoint(cx));
-        cx.subs.get_mut(member).into_iter().filter(|_| !added.is_empty()).for_each(Subscription::set_behind);
     }
 
     /// The subscription that a socket serves alone. Only such a socket may stop reading.

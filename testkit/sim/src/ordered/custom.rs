@@ -67,7 +67,6 @@ pub struct Plant {
     pub ignores_writes: bool,
     /// The value of each write that arrived.
     pub writes: Vec<Value>,
-    pub refused_logins: usize,
     history: History,
     rows: Vec<Row>,
     epoch: u64,
@@ -221,7 +220,6 @@ impl Server for Plant {
         let session = self.sessions.entry(socket).or_default();
         match frame["op"].as_str().expect("each frame has an op") {
             "login" if frame["token"].as_u64() <= Some(net.unix_ms()) => {
-                self.refused_logins += 1;
                 net.send(socket, error("expired"));
             }
             "login" => {
@@ -386,6 +384,12 @@ impl Model for Plant {
             Some("epochChanged") => self.epoch > 0,
             // Only a reply or an event can show a new epoch. Until then its loss looks like any other.
             Some("skipped") if self.epoch > 0 && self.setup.in_url => true,
+            // A shared replay that starts at a member's time cannot show that it has all of that time.
+            Some("cursorTooOld")
+                if self.setup.shared && gap["suspected"] == true && gap["from"] == gap["to"] =>
+            {
+                self.setup.cursors == Cursors::Time || self.history.fired.contains("expiry")
+            }
             Some("cursorTooOld" | "skipped") => self.history.fired.contains("expiry"),
             _ => false,
         }
