@@ -69,7 +69,7 @@ private class Consumer(private val config: Config, private val durable: Store?) 
         }
     }
 
-    private suspend fun <E> consume(client: Client, items: Subscription<E, *>, indexOf: (E) -> Int) = coroutineScope {
+    private suspend fun <E> consume(client: Client, sub: Subscription<E, *, *>, indexOf: (E) -> Int) = coroutineScope {
         val released = CompletableDeferred<Unit>()
         thread(isDaemon = true) {
             while (readlnOrNull() != null) released.complete(Unit)
@@ -79,7 +79,7 @@ private class Consumer(private val config: Config, private val durable: Store?) 
             client.status.collect { if (it.catchUp.throttled > 0) println("""{"type":"throttled"}""") }
         }
         var events = 0
-        items.run { item ->
+        sub.run { item ->
             when (item) {
                 is Item.CaughtUp -> println("""{"type":"caughtUp"}""")
 

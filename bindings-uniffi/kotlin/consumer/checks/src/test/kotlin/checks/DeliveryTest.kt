@@ -1,13 +1,14 @@
 package checks
 
 import dev.restitch.Ack
+import dev.restitch.Client
 import dev.restitch.ConnectionState
 import dev.restitch.Credentials
 import dev.restitch.CustomStore
+import dev.restitch.DeviceSignal
 import dev.restitch.ErrorCode
 import dev.restitch.Item
 import dev.restitch.RetryOptions
-import dev.restitch.Signal
 import dev.restitch.Start
 import dev.restitch.Store
 import dev.restitch.custom.CustomSubscribeOptions
@@ -19,6 +20,7 @@ import kotlinx.coroutines.CompletableDeferred
 import kotlinx.coroutines.awaitCancellation
 import kotlinx.coroutines.cancelAndJoin
 import kotlinx.coroutines.delay
+import kotlinx.coroutines.flow.Flow
 import kotlinx.coroutines.flow.MutableSharedFlow
 import kotlinx.coroutines.flow.first
 import kotlinx.coroutines.flow.onEach
@@ -83,7 +85,8 @@ class DeliveryTest : Checks() {
         val server = Server("plant").publish(3)
         val own = MapStore()
         val checkpoint = line(server, own).firstEvents(2).last().checkpoint
-        assertEquals(2, line(server, memoryStore()) { start = Start.after(checkpoint) }.firstEvents(1).single().event)
+        val fromCheckpoint = line(server, memoryStore()) { start = Start.checkpoint(checkpoint) }
+        assertEquals(2, fromCheckpoint.firstEvents(1).single().event)
         plant(server.url) { store = own }.forget("line")
         assertEquals(0, line(server, own).firstEvents(1).single().event)
     }
@@ -180,7 +183,17 @@ class DeliveryTest : Checks() {
     }
 
     @Test fun `a device that comes online ends the backoff`() = test {
-        val device = MutableSharedFlow<Signal>(replay = 1)
+        val device = MutableSharedFlow<DeviceSignal>(replay = 1)
+        endBackoff(device) { device.emit(DeviceSignal.ONLINE) }
+        until { device.subscriptionCount.value == 0 }
+    }
+
+    @Test fun `signal ends the backoff, and does nothing after the close`() = test {
+        endBackoff(device = null) { it.signal(DeviceSignal.ONLINE) }.signal(DeviceSignal.ONLINE)
+    }
+
+    /** The retry would take an hour, so only [comeOnline] can connect. Returns the client, closed. */
+    private suspend fun endBackoff(device: Flow<DeviceSignal>?, comeOnline: suspend (Client) -> Unit): Client {
         val isOffline = AtomicBoolean(true)
         val client = nostr(NOWHERE) {
             transport = InstantRelay { check(!isOffline.get()) }
@@ -189,9 +202,9 @@ class DeliveryTest : Checks() {
         }
         assertEquals(1, client.status.first { it.nextRetryAt != null }.attempt)
         isOffline.set(false)
-        device.emit(Signal.ONLINE)
+        comeOnline(client)
         client.status.first { it.state == ConnectionState.CONNECTED }
         client.closeAndJoin()
-        until { device.subscriptionCount.value == 0 }
+        return client
     }
 }

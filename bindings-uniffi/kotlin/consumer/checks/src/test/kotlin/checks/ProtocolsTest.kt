@@ -1,11 +1,15 @@
 package checks
 
 import dev.restitch.Ack
+import dev.restitch.CatchUp
 import dev.restitch.ErrorCode
+import dev.restitch.GapReason
 import dev.restitch.Item
 import dev.restitch.Source
-import dev.restitch.custom.CatchUp
+import dev.restitch.jetstream.Commit
 import dev.restitch.jetstream.JetstreamFilter
+import dev.restitch.jetstream.JetstreamItem
+import dev.restitch.jetstream.JetstreamKind
 import dev.restitch.nostr.EventTemplate
 import dev.restitch.nostr.Filter
 import dev.restitch.nostr.NostrEvent
@@ -36,6 +40,7 @@ class ProtocolsTest : Checks() {
         val item = client.subscribe(Filter(tags = mapOf("t" to listOf("thread")))).firstEvents(1).single()
         assertEquals(result.event, item.event)
         assertEquals(listOf(result.event.id, Source.INITIAL, url), listOf(item.id, item.source, item.relay.trim('/')))
+        assertEquals("" to "${item.event.createdAt}", item.topic to item.cursor)
     }
 
     @Test fun `nostr queries page by page`() = test {
@@ -115,8 +120,12 @@ class ProtocolsTest : Checks() {
         val since = JetstreamFilter(listOf("app.bsky.feed.*"), cursor = (System.currentTimeMillis() - 600_000) * 1000)
         val commits = client.subscribe(since, Numbered.serializer()).firstEvents(3)
         assertEquals((0..2).map(::Numbered), commits.map { it.event.commit?.record })
-        val gap = client.subscribe(since) { maxCatchUp = 300_000 }.first() as Item.Gap
-        assertEquals("maxCatchUp" to "${since.cursor}", gap.reason to gap.from)
+        val first = commits.first().event
+        assertEquals(JetstreamKind.COMMIT to Commit.Operation.CREATE, first.kind to first.commit?.operation)
+        val onlyCommits = since.copy(kinds = listOf(JetstreamKind.COMMIT))
+        val item: JetstreamItem<*> = client.subscribe(onlyCommits) { maxCatchUp = 300_000 }.first()
+        val gap = item as Item.Gap
+        assertEquals(GapReason.MAX_CATCH_UP to since.cursor, gap.reason to gap.from)
     }
 
     @Test fun `custom writes, reads and calls, with every digit`() = test {
@@ -124,7 +133,9 @@ class ProtocolsTest : Checks() {
         val large = Json.parseToJsonElement("123456789012345678901234567890")
         assertEquals("first", client.write("line", large, id = "first").id)
         assertEquals(large, client.read("line").reply)
-        assertEquals("\"pong\"", client.call("ask").raw)
+        val answer = client.call("ask")
+        assertEquals("\"pong\"" to "pong", answer.raw to answer.reply(String.serializer()))
+        assertFails(ErrorCode.BAD_FRAME) { answer.reply(Int.serializer()) }
         assertFails(ErrorCode.SERVER_ERROR) { client.read("unknown") }
         val item = client.subscribe(LINE) { catchUp = CatchUp.REFRESH_LATEST }.firstEvents(1).single()
         assertEquals(listOf(large, "line", Source.REFRESH), listOf(item.event, item.topic, item.source))

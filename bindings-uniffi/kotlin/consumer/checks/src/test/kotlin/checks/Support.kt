@@ -8,9 +8,9 @@ import dev.restitch.ErrorCode
 import dev.restitch.Item
 import dev.restitch.RestitchException
 import dev.restitch.RetryOptions
-import dev.restitch.Socket
 import dev.restitch.SocketListener
 import dev.restitch.Transport
+import dev.restitch.TransportSocket
 import dev.restitch.custom.CustomClient
 import dev.restitch.custom.CustomOptions
 import dev.restitch.jetstream.JetstreamClient
@@ -140,7 +140,7 @@ inline fun assertFails(code: ErrorCode, call: () -> Unit): RestitchException {
     return error
 }
 
-suspend fun <E> Flow<Item<E>>.firstEvents(count: Int): List<Item.Event<E>> =
+suspend fun <E> Flow<Item<E, *>>.firstEvents(count: Int): List<Item.Event<E>> =
     filterIsInstance<Item.Event<E>>().take(count).toList()
 
 /** Only [InstantRelay] is ever asked for it. */
@@ -154,11 +154,11 @@ class InstantRelay(private val stored: List<NostrEvent> = emptyList(), private v
 
     private fun record(call: String) = hook(call.also(calls::add))
 
-    override fun dial(target: DialTarget, listener: SocketListener): Socket {
+    override fun dial(target: DialTarget, listener: SocketListener): TransportSocket {
         targets += target
         record("dial")
         listener.onOpen()
-        return object : Socket {
+        return object : TransportSocket {
             override fun send(text: String) {
                 record("send")
                 val (verb, subject) = Json.decodeFromString<List<JsonElement>>(text)
@@ -172,7 +172,7 @@ class InstantRelay(private val stored: List<NostrEvent> = emptyList(), private v
 
             override fun close() {
                 record("close")
-                listener.onClosed(CloseInfo(1000, ""))
+                listener.onClose(CloseInfo(1000))
             }
 
             override fun detach() = record("detach")

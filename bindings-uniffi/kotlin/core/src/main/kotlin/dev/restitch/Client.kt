@@ -6,6 +6,18 @@ import kotlinx.coroutines.flow.StateFlow
 import kotlinx.serialization.json.put
 import java.io.Closeable
 
+/** A change in the device that makes a socket doubtful or a retry worthwhile. */
+enum class DeviceSignal {
+    OFFLINE,
+
+    /** The network came back or its path changed. */
+    ONLINE,
+    FOREGROUND,
+
+    /** The app may be frozen or ended next. */
+    BACKGROUND,
+}
+
 /** What every protocol's client can do. Any method may be called from any thread or callback. */
 abstract class Client internal constructor(internal val link: Link) : Closeable {
     val status: StateFlow<Status> get() = link.status
@@ -31,6 +43,9 @@ abstract class Client internal constructor(internal val link: Link) : Closeable 
     suspend fun forget(name: String) {
         link.request("forget") { put("name", name) }
     }
+
+    /** Tells of a change in the device. The `signals` option does the same for a flow of them. */
+    fun signal(signal: DeviceSignal): Unit = link.signal(signal)
 
     /** Starts to close and returns at once. Use [closeAndJoin] before the process or the store ends. */
     override fun close() {

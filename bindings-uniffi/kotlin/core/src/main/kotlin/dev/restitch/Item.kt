@@ -22,7 +22,7 @@ sealed class ItemBase(internal val offer: Offer) {
     /** 1 the first time that a handler gets it. */
     val attempt: Int get() = offer.attempt
 
-    /** Pass it to [Start.after] to resume after this item. */
+    /** Pass it to [Start.checkpoint] to resume after this item. */
     val checkpoint: String get() = checkpointText(offer.bytes(Part.CHECKPOINT))
 
     /** Settles the item. Only [Ack.MANUAL] needs it. */
@@ -35,10 +35,31 @@ sealed class ItemBase(internal val offer: Offer) {
 /** How an event reached the client. */
 enum class Source { INITIAL, LIVE, REPLAY, REFRESH, JOURNAL }
 
-/** One thing from a subscription. Later releases may add kinds, so give `when` an `else`. */
-sealed class Item<out E>(offer: Offer) : ItemBase(offer) {
+/** Later releases may add reasons. */
+@JvmInline
+value class GapReason(val text: String) {
+    override fun toString(): String = text
+
+    companion object {
+        val CROWDED: GapReason = GapReason("crowded")
+        val REFUSED: GapReason = GapReason("refused")
+        val UNREADABLE: GapReason = GapReason("unreadable")
+        val MAX_CATCH_UP: GapReason = GapReason("maxCatchUp")
+        val CURSOR_TOO_OLD: GapReason = GapReason("cursorTooOld")
+        val SKIPPED: GapReason = GapReason("skipped")
+        val EPOCH_CHANGED: GapReason = GapReason("epochChanged")
+        val NO_CURSOR: GapReason = GapReason("noCursor")
+        val OVERFLOW: GapReason = GapReason("overflow")
+    }
+}
+
+/**
+ * One thing from a subscription, with events of type [E] and gap bounds of type [C]. Later releases
+ * may add kinds, so give `when` an `else`.
+ */
+sealed class Item<out E, out C>(offer: Offer) : ItemBase(offer) {
     class Event<out E> internal constructor(offer: Offer, private val decoder: DeserializationStrategy<E>) :
-        Item<E>(offer) {
+        Item<E, Nothing>(offer) {
         /** Decoded on first use. Throws [ErrorCode.BAD_EVENT] if [raw] does not fit the type. */
         val event: E by lazy(LazyThreadSafetyMode.PUBLICATION) {
             try {
@@ -57,22 +78,22 @@ sealed class Item<out E>(offer: Offer) : ItemBase(offer) {
         /** The server that sent it first. */
         val server: String get() = offer.text(Part.SERVER)
 
-        /** In a custom protocol. */
-        val topic: String? get() = offer.text(Part.TOPIC).ifEmpty { null }
+        /** In a custom protocol; otherwise empty. */
+        val topic: String get() = offer.text(Part.TOPIC)
 
-        /** Its position, in a custom protocol that has one. */
-        val cursor: String? get() = offer.text(Part.CURSOR).ifEmpty { null }
+        /** As text, so that no digit is lost. Empty if the event has none. */
+        val cursor: String get() = offer.text(Part.CURSOR)
 
         override fun toString(): String = "Event(id=$id, source=$source, redelivered=$redelivered)"
     }
 
     /** Events from [from] to [to], in the protocol's cursor unit, may be missing. */
-    class Gap internal constructor(offer: Offer, fields: JsonObject) : Item<Nothing>(offer) {
-        val from: String? = fields.text("from")
-        val to: String? = fields.text("to")
-
-        /** Such as `crowded`, `maxCatchUp` or `cursorTooOld`. */
-        val reason: String = fields.text("reason").orEmpty()
+    class Gap<out C> internal constructor(offer: Offer, fields: JsonObject, cursorOf: (String) -> C) :
+        Item<Nothing, C>(offer) {
+        /** Null where a custom protocol knows no bound. */
+        val from: C? = fields.text("from")?.let(cursorOf)
+        val to: C? = fields.text("to")?.let(cursorOf)
+        val reason: GapReason = GapReason(fields.text("reason").orEmpty())
 
         /** The loss is possible, not proven. */
         val suspected: Boolean = fields.text("suspected").toBoolean()
@@ -85,7 +106,7 @@ sealed class Item<out E>(offer: Offer) : ItemBase(offer) {
     }
 
     /** Everything that the servers had has been given. */
-    class CaughtUp internal constructor(offer: Offer, fields: JsonObject) : Item<Nothing>(offer) {
+    class CaughtUp internal constructor(offer: Offer, fields: JsonObject) : Item<Nothing, Nothing>(offer) {
         /** Servers that could not be read. Another [CaughtUp] follows when one has been. */
         val unreachable: List<String> = fields.getValue("unreachable").jsonArray.map { it.jsonPrimitive.content }
 

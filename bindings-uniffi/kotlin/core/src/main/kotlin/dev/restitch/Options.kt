@@ -43,8 +43,8 @@ abstract class ConnectOptions internal constructor() {
     /** Supplies the socket for each dial, in place of OkHttp. */
     @Transient var transport: Transport? = null
 
-    /** Changes in the device, such as `deviceSignals(context)` on Android. Collected until the close. */
-    @Transient var signals: Flow<Signal>? = null
+    /** Each goes to [Client.signal] until the close. On Android, pass `deviceSignals(context)`. */
+    @Transient var signals: Flow<DeviceSignal>? = null
 
     /** Hears, in order and on a background thread, the problems that the client carries on from. */
     @Transient var onError: ((RestitchException) -> Unit)? = null
@@ -83,12 +83,14 @@ data class BufferOptions(
     val pauseReads: Boolean? = null,
 )
 
-/** A change in the device that makes a socket doubtful or a retry worthwhile. */
-enum class Signal { OFFLINE, ONLINE, FOREGROUND, BACKGROUND }
-
-/** [status] is that of a refused upgrade. */
 @Serializable
-data class CloseInfo(val code: Int, val reason: String, val status: Int? = null)
+data class CloseInfo(
+    /** 1006 when there was no close frame. */
+    val code: Int = 1006,
+    val reason: String = "",
+    /** The HTTP status of a refused upgrade, where the socket shows it. */
+    val status: Int? = null,
+)
 
 @Serializable
 data class CredentialsRequest(val server: String, val attempt: Int, val lastClose: CloseInfo? = null)
@@ -132,7 +134,7 @@ value class Start private constructor(private val text: String) {
         val FRESH: Start = Start("fresh")
 
         /** After the item that had this `checkpoint`. */
-        fun after(checkpoint: String): Start = Start(checkpoint)
+        fun checkpoint(checkpoint: String): Start = Start(checkpoint)
     }
 }
 
@@ -146,6 +148,21 @@ enum class Ack {
     /** When the collector returns from it. */
     @SerialName("onNext")
     ON_NEXT,
+}
+
+/** What is read after an outage. */
+@Serializable
+enum class CatchUp {
+    /** Nothing; a gap marks the outage. Not for Nostr. */
+    @SerialName("none")
+    NONE,
+
+    @SerialName("cursor")
+    CURSOR,
+
+    /** The current value of each topic or replaceable event. */
+    @SerialName("refreshLatest")
+    REFRESH_LATEST,
 }
 
 /** What a slow app is given. */

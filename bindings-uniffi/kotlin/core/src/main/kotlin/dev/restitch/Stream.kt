@@ -74,15 +74,16 @@ sealed class Stream<I : ItemBase>(internal val reader: Reader) :
     }
 }
 
-/** Events of type [E] that match a filter of type [F]. It is open from `subscribe` on. */
-open class Subscription<E, F> internal constructor(
+/** Events of type [E] that match a filter of type [F], and gaps bounded by [C]. It is open from `subscribe` on. */
+open class Subscription<E, C, F> internal constructor(
     link: Link,
     private val decoder: DeserializationStrategy<E>,
+    private val cursorOf: (String) -> C,
     private val spell: (F) -> Pair<String, JsonElement>,
     filter: F,
     options: JsonElement,
-) : Stream<Item<E>>(Reader.subscribe(link, spell(filter), options)) {
-    override fun itemOf(offer: Offer): Item<E> = offer.toItem(decoder)
+) : Stream<Item<E, C>>(Reader.subscribe(link, spell(filter), options)) {
+    override fun itemOf(offer: Offer): Item<E, C> = offer.toItem(decoder, cursorOf)
 
     /**
      * Calls the handler for every item, and acknowledges each when it returns. Returns once the
@@ -95,11 +96,11 @@ open class Subscription<E, F> internal constructor(
     suspend fun run(
         concurrency: Int = 1,
         key: ((Item.Event<E>) -> String?)? = null,
-        onError: suspend (Throwable, Item<E>) -> ErrorChoice = { _, _ -> ErrorChoice.REPLAY },
+        onError: suspend (Throwable, Item<E, C>) -> ErrorChoice = { _, _ -> ErrorChoice.REPLAY },
         maxAttempts: Int? = null,
-        handler: suspend (Item<E>) -> Unit,
+        handler: suspend (Item<E, C>) -> Unit,
     ) {
-        val keyOf = key?.let { { item: Item<E> -> (item as? Item.Event<E>)?.let(key) } }
+        val keyOf = key?.let { { item: Item<E, C> -> (item as? Item.Event<E>)?.let(key) } }
         run(Handlers(concurrency, keyOf, onError, handler), maxAttempts)
     }
 

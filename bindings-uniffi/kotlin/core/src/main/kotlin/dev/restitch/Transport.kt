@@ -3,14 +3,14 @@ package dev.restitch
 /** Supplies WebSockets. No method of it or its sockets may block, and one that throws fails that connection. */
 fun interface Transport {
     /** Starts to connect. The listener may be called from any thread, even before this returns. */
-    fun dial(target: DialTarget, listener: SocketListener): Socket
+    fun dial(target: DialTarget, listener: SocketListener): TransportSocket
 }
 
 /** Not a data class, so that a log line cannot print a token. */
 class DialTarget(val url: String, val headers: Map<String, String>, val protocols: List<String>)
 
 /** One connection of a [Transport]. */
-interface Socket {
+interface TransportSocket {
     fun send(text: String)
 
     /** Called only if [SocketListener.onOpen] said that it can. The pong goes to [SocketListener.onHeartbeat]. */
@@ -23,7 +23,7 @@ interface Socket {
     fun detach() = Unit
 }
 
-/** Hears what happens on one [Socket]. None of its methods blocks. */
+/** Hears what happens on one [TransportSocket]. None of its methods blocks. */
 interface SocketListener {
     /** [canPause] promises that the socket reads nothing while [hasRoom] is false. */
     fun onOpen(canPause: Boolean = false, canPing: Boolean = false)
@@ -35,8 +35,8 @@ interface SocketListener {
     /** A ping or pong arrived. */
     fun onHeartbeat()
 
-    /** The dial failed or the connection ended. The code is 1006 when there was no close frame. */
-    fun onClosed(close: CloseInfo)
+    /** The dial failed or the connection ended. */
+    fun onClose(close: CloseInfo)
 
     /** Whether more messages are wanted now. */
     val hasRoom: Boolean

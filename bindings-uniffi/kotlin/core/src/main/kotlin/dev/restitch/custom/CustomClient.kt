@@ -3,6 +3,7 @@ package dev.restitch.custom
 import dev.restitch.Ack
 import dev.restitch.Client
 import dev.restitch.ErrorCode
+import dev.restitch.Item
 import dev.restitch.RestitchException
 import dev.restitch.Results
 import dev.restitch.Subscription
@@ -22,8 +23,11 @@ import kotlinx.serialization.json.JsonPrimitive
 import kotlinx.serialization.json.encodeToJsonElement
 import kotlinx.serialization.json.put
 
+/** A gap's bounds are text, so that no digit is lost. */
+typealias CustomItem<E> = Item<E, String>
+
 /** Its filter is a list of topics, or null for everything that the socket carries. */
-typealias CustomSubscription<E> = Subscription<E, List<String>?>
+typealias CustomSubscription<E> = Subscription<E, String, List<String>?>
 
 @Serializable
 data class CallResult(
@@ -34,7 +38,14 @@ data class CallResult(
     val reply: JsonElement? = null,
     /** The reply's JSON. */
     val raw: String? = null,
-)
+) {
+    /** Throws [ErrorCode.BAD_FRAME] if the reply does not fit the type. */
+    fun <R> reply(type: DeserializationStrategy<R>): R = try {
+        json.decodeFromString(type, raw ?: "null")
+    } catch (cause: IllegalArgumentException) {
+        throw RestitchException(ErrorCode.BAD_FRAME, "reply $id cannot be decoded: ${cause.message}", cause = cause)
+    }
+}
 
 /** Speaks a protocol that is described as data. */
 class CustomClient private constructor(link: Link) : Client(link) {
@@ -52,6 +63,7 @@ class CustomClient private constructor(link: Link) : Client(link) {
     ): CustomSubscription<E> = Subscription(
         link,
         event,
+        { it },
         { "topics" to json.encodeToJsonElement(it) },
         topics,
         json.encodeToJsonElement(CustomSubscribeOptions().apply(options)),

@@ -1,9 +1,9 @@
 package dev.restitch.custom
 
+import dev.restitch.CatchUp
 import dev.restitch.ConnectOptions
 import dev.restitch.Keep
 import dev.restitch.SubscribeOptions
-import kotlinx.serialization.SerialName
 import kotlinx.serialization.Serializable
 import kotlinx.serialization.Transient
 import kotlinx.serialization.json.JsonElement
@@ -35,17 +35,4 @@ class CustomSubscribeOptions internal constructor() : SubscribeOptions() {
 
     /** [Keep.LATEST] holds only the newest event of each topic for a slow app. */
     var keep: Keep? = null
-}
-
-@Serializable
-enum class CatchUp {
-    @SerialName("none")
-    NONE,
-
-    @SerialName("cursor")
-    CURSOR,
-
-    /** Read each topic's current value after an outage. */
-    @SerialName("refreshLatest")
-    REFRESH_LATEST,
 }

@@ -51,7 +51,7 @@ internal class Inlet(private val link: Link, private val socket: UInt, private v
 
     override fun onHeartbeat() = post { link.core.socketHeartbeat(socket) }
 
-    override fun onClosed(close: CloseInfo) = post {
+    override fun onClose(close: CloseInfo) = post {
         link.core.socketClosed(socket, close.code.toUShort(), close.reason.without(url), close.status?.toUShort())
     }
 

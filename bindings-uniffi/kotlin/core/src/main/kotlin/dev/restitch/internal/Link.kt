@@ -3,6 +3,7 @@ package dev.restitch.internal
 import dev.restitch.ConnectOptions
 import dev.restitch.ConnectionState
 import dev.restitch.CustomStore
+import dev.restitch.DeviceSignal
 import dev.restitch.ErrorCode
 import dev.restitch.FileStore
 import dev.restitch.MemoryStore
@@ -72,10 +73,10 @@ internal class Link(
         val custom = (store as? CustomStore)?.let { AppStore(this, it) }
         core = typed { NativeClient(protocol, declared.toString(), sockets, functions, Listener(), builtIn, custom) }
         core.start()
-        options.signals?.let { signals ->
-            scope.launch { signals.collect { core.signal(NativeSignal.valueOf(it.name)) } }
-        }
+        options.signals?.let { signals -> scope.launch { signals.collect { signal(it) } } }
     }
+
+    fun signal(signal: DeviceSignal) = core.signal(NativeSignal.valueOf(signal.name))
 
     fun threw(thrown: Throwable) = reporter.threw(thrown)
 

@@ -25,6 +25,7 @@ internal enum class Part { ID, SERVER, TOPIC, CURSOR, CHECKPOINT, PAYLOAD }
 internal class Offer(val reader: Reader, private val batch: ByteBuffer, private val at: Int) {
     val token: Long get() = batch.getLong(at)
     val attempt: Int get() = batch.getInt(at + ATTEMPT_AT)
+    private val kind: Kind get() = Kind.entries[byteAt(KIND_AT)]
     val source: Source get() = Source.entries[byteAt(SOURCE_AT)]
     val redelivered: Boolean get() = byteAt(REDELIVERED_AT) == 1
     val end: Int get() = startOf(Part.entries.size)
@@ -49,9 +50,9 @@ internal class Offer(val reader: Reader, private val batch: ByteBuffer, private 
 
     fun fields(): JsonObject = json.parseToJsonElement(text(Part.PAYLOAD)).jsonObject
 
-    fun <E> toItem(decoder: DeserializationStrategy<E>): Item<E> = when (Kind.entries[byteAt(KIND_AT)]) {
+    fun <E, C> toItem(decoder: DeserializationStrategy<E>, cursorOf: (String) -> C): Item<E, C> = when (kind) {
         Kind.EVENT -> Item.Event(this, decoder)
-        Kind.GAP -> Item.Gap(this, fields())
+        Kind.GAP -> Item.Gap(this, fields(), cursorOf)
         Kind.CAUGHT_UP -> Item.CaughtUp(this, fields())
         Kind.RESULT -> error("results have a stream of their own")
     }

@@ -2,9 +2,9 @@ package dev.restitch.internal
 
 import dev.restitch.CloseInfo
 import dev.restitch.DialTarget
-import dev.restitch.Socket
 import dev.restitch.SocketListener
 import dev.restitch.Transport
+import dev.restitch.TransportSocket
 import kotlinx.coroutines.CoroutineScope
 import kotlinx.coroutines.Dispatchers
 import kotlinx.coroutines.Job
@@ -23,7 +23,6 @@ import java.util.concurrent.ThreadPoolExecutor
 import java.util.concurrent.TimeUnit
 
 private const val NORMAL_CLOSE = 1000
-private const val NO_CLOSE_FRAME = 1006
 private const val CLOSE_GRACE_MS = 1000L
 private const val LONGEST_BODY = 1000L
 
@@ -49,7 +48,7 @@ internal fun builderFrom(lent: OkHttpClient?): OkHttpClient.Builder = (lent ?: d
 internal class OkHttpTransport(lent: OkHttpClient?) : Transport {
     private val client = builderFrom(lent).build()
 
-    override fun dial(target: DialTarget, listener: SocketListener): Socket {
+    override fun dial(target: DialTarget, listener: SocketListener): TransportSocket {
         val request = Request.Builder().url(target.url)
         for ((name, value) in target.headers) request.header(name, value)
         if (target.protocols.isNotEmpty()) request.header("Sec-WebSocket-Protocol", target.protocols.joinToString())
@@ -59,7 +58,7 @@ internal class OkHttpTransport(lent: OkHttpClient?) : Transport {
 
 private class OkHttpSocket(private val listener: SocketListener) :
     WebSocketListener(),
-    Socket {
+    TransportSocket {
     lateinit var webSocket: WebSocket
     private val ended = Job()
 
@@ -98,7 +97,7 @@ private class OkHttpSocket(private val listener: SocketListener) :
         if (!listener.hasRoom) runBlocking { listener.awaitRoom() }
     }
 
-    override fun onClosing(webSocket: WebSocket, code: Int, reason: String) = listener.onClosed(CloseInfo(code, reason))
+    override fun onClosing(webSocket: WebSocket, code: Int, reason: String) = listener.onClose(CloseInfo(code, reason))
 
     override fun onClosed(webSocket: WebSocket, code: Int, reason: String) {
         ended.complete()
@@ -108,6 +107,6 @@ private class OkHttpSocket(private val listener: SocketListener) :
         ended.complete()
         val refusal = response?.takeIf { it.code != 101 }
         val body = refusal?.let { runCatching { it.peekBody(LONGEST_BODY).string() }.getOrNull() }
-        listener.onClosed(CloseInfo(NO_CLOSE_FRAME, body ?: t.describe(), refusal?.code))
+        listener.onClose(CloseInfo(reason = body ?: t.describe(), status = refusal?.code))
     }
 }

@@ -1,8 +1,8 @@
 package dev.restitch.internal
 
 import dev.restitch.DialTarget
-import dev.restitch.Socket
 import dev.restitch.Transport
+import dev.restitch.TransportSocket
 import dev.restitch.ffi.NativeHeader
 import dev.restitch.ffi.NativeTransport
 import java.util.concurrent.ConcurrentHashMap
@@ -11,7 +11,7 @@ import java.util.concurrent.ConcurrentHashMap
 internal class Sockets(private val link: Link, private val transport: Transport, private val leaveOpen: Boolean) :
     NativeTransport {
     private val inlets = ConcurrentHashMap<UInt, Inlet>()
-    private val sockets = ConcurrentHashMap<UInt, Socket>()
+    private val sockets = ConcurrentHashMap<UInt, TransportSocket>()
 
     override fun dial(socket: UInt, url: String, headers: List<NativeHeader>, protocols: List<String>) {
         val inlet = Inlet(link, socket, url).also { inlets[socket] = it }

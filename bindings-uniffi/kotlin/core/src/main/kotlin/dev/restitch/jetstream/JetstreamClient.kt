@@ -2,6 +2,7 @@ package dev.restitch.jetstream
 
 import dev.restitch.Client
 import dev.restitch.ConnectOptions
+import dev.restitch.Item
 import dev.restitch.SubscribeOptions
 import dev.restitch.Subscription
 import dev.restitch.ffi.NativeProtocol
@@ -45,13 +46,15 @@ data class JetstreamFilter(
     /** NSIDs, or prefixes that end in a star. They restrict commits only. */
     val collections: List<String>? = null,
     val dids: List<String>? = null,
-    val kinds: List<String>? = null,
+    val kinds: List<JetstreamKind>? = null,
     /** Where a first run starts, in Unix microseconds. The default is now. */
     val cursor: Long? = null,
 )
 
 /** A gap's range is in Unix microseconds. */
-typealias JetstreamSubscription<R> = Subscription<JetstreamEvent<R>, JetstreamFilter>
+typealias JetstreamItem<R> = Item<JetstreamEvent<R>, Long>
+
+typealias JetstreamSubscription<R> = Subscription<JetstreamEvent<R>, Long, JetstreamFilter>
 
 /** Each subscription has a socket of its own. */
 class JetstreamClient private constructor(link: Link) : Client(link) {
@@ -68,6 +71,7 @@ class JetstreamClient private constructor(link: Link) : Client(link) {
     ): JetstreamSubscription<R> = Subscription(
         link,
         JetstreamEvent.serializer(record),
+        String::toLong,
         { "filter" to json.encodeToJsonElement(it) },
         filter,
         json.encodeToJsonElement(SubscribeOptions().apply(options)),

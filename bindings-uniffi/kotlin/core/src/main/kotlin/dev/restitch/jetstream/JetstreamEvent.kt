@@ -7,14 +7,27 @@ import kotlinx.serialization.descriptors.SerialDescriptor
 import kotlinx.serialization.encoding.Decoder
 import kotlinx.serialization.encoding.Encoder
 
+/** Servers may add kinds. */
+@Serializable
+@JvmInline
+value class JetstreamKind(val text: String) {
+    override fun toString(): String = text
+
+    companion object {
+        val COMMIT: JetstreamKind = JetstreamKind("commit")
+        val IDENTITY: JetstreamKind = JetstreamKind("identity")
+        val ACCOUNT: JetstreamKind = JetstreamKind("account")
+        val SYNC: JetstreamKind = JetstreamKind("sync")
+    }
+}
+
 /** The same shape on every wire. The field that [kind] names is set. [R] is the type of a commit's record. */
 @Serializable(with = EventSerializer::class)
 data class JetstreamEvent<out R>(
     val did: String,
     /** When the instance saw it, in Unix microseconds. */
     val timeUs: Long,
-    /** `commit`, `identity`, `account` or `sync`. Servers may add kinds. */
-    val kind: String,
+    val kind: JetstreamKind,
     /** The instance's sequence number, where it has one. */
     val cursor: Long? = null,
     val commit: Commit<R>? = null,
@@ -26,13 +39,25 @@ data class JetstreamEvent<out R>(
 @Serializable
 data class Commit<out R>(
     val rev: String,
-    /** `create`, `update` or `delete`. A delete has no [record] and no [cid]. */
-    val operation: String,
+    val operation: Operation,
     val collection: String,
     val rkey: String,
     val record: R? = null,
     val cid: String? = null,
-)
+) {
+    @Serializable
+    enum class Operation {
+        @SerialName("create")
+        CREATE,
+
+        @SerialName("update")
+        UPDATE,
+
+        /** It has no [record] and no [cid]. */
+        @SerialName("delete")
+        DELETE,
+    }
+}
 
 @Serializable
 data class Identity(val did: String, val seq: Long, val time: String, val handle: String? = null)
@@ -49,7 +74,7 @@ data class Sync(val did: String, val seq: Long, val time: String, val rev: Strin
 private class EventFields<C>(
     val did: String,
     @SerialName("time_us") val timeUs: Long,
-    val kind: String,
+    val kind: JetstreamKind,
     val cursor: Long? = null,
     val commit: C? = null,
     val identity: Identity? = null,

@@ -26,14 +26,17 @@ import kotlinx.serialization.json.putJsonObject
 
 private fun spell(filters: List<Filter>): JsonElement = JsonArray(filters.map(Filter::toJson))
 
+/** A gap's range is in Unix seconds. */
+typealias NostrItem = Item<NostrEvent, Long>
+
 /** The relay that sent it first. */
 val Item.Event<NostrEvent>.relay: String get() = server
 
-/** A gap's range is in Unix seconds. */
 class NostrSubscription internal constructor(link: Link, filters: List<Filter>, options: NostrSubscribeOptions) :
-    Subscription<NostrEvent, List<Filter>>(
+    Subscription<NostrEvent, Long, List<Filter>>(
         link,
         NostrEvent.serializer(),
+        String::toLong,
         { "filters" to spell(it) },
         filters,
         json.encodeToJsonElement(options),
@@ -91,7 +94,7 @@ class NostrClient private constructor(link: Link) : Client(link) {
     suspend fun publish(
         event: NostrEvent,
         relays: List<String>? = null,
-        outbox: Boolean = false,
+        outbox: Boolean? = null,
         timeoutMs: Long? = null,
     ): PublishResult = send(json.encodeToJsonElement(event), relays, outbox, timeoutMs)
 
@@ -99,14 +102,14 @@ class NostrClient private constructor(link: Link) : Client(link) {
     suspend fun publish(
         template: EventTemplate,
         relays: List<String>? = null,
-        outbox: Boolean = false,
+        outbox: Boolean? = null,
         timeoutMs: Long? = null,
     ): PublishResult = send(json.encodeToJsonElement(template), relays, outbox, timeoutMs)
 
     private suspend fun send(
         event: JsonElement,
         relays: List<String>?,
-        outbox: Boolean,
+        outbox: Boolean?,
         timeoutMs: Long?,
     ): PublishResult = json.decodeFromString(
         link.request("publish") {

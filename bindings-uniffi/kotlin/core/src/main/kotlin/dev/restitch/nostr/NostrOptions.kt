@@ -1,5 +1,6 @@
 package dev.restitch.nostr
 
+import dev.restitch.CatchUp
 import dev.restitch.ConnectOptions
 import dev.restitch.Keep
 import dev.restitch.SubscribeOptions
@@ -81,14 +82,4 @@ class NostrSubscribeOptions internal constructor() : SubscribeOptions() {
 
     /** [Keep.LATEST] spares a slow app the outdated versions of replaceable events. */
     var keep: Keep? = null
-}
-
-@Serializable
-enum class CatchUp {
-    @SerialName("cursor")
-    CURSOR,
-
-    /** Read the current replaceable events after each outage. */
-    @SerialName("refreshLatest")
-    REFRESH_LATEST,
 }
