@@ -32,7 +32,7 @@ final class BareReader: SocketListener {
 
   init(_ tally: Tally) { self.tally = tally }
 
-  func received(_ texts: [String]) {
+  func onText(_ texts: [String]) {
     do {
       for text in texts {
         tally.add(try decoder.decode(JetstreamEvent<Post>.self, from: Data(text.utf8)))
@@ -43,10 +43,10 @@ final class BareReader: SocketListener {
     }
   }
 
-  func opened(canPause: Bool, canPing: Bool) {}
-  func receivedBinary() {}
-  func heartbeat() {}
-  func closed(_ close: CloseInfo) {
+  func onOpen(canPause: Bool, canPing: Bool) {}
+  func onBinary() {}
+  func onHeartbeat() {}
+  func onClose(_ close: CloseInfo) {
     end.continuation.finish(throwing: URLError(.networkConnectionLost))
   }
 }

@@ -15,26 +15,26 @@ public struct ServerStatus: Equatable, Codable, Sendable {
   public let lastError: RestitchError?
 }
 
+public struct CatchUpStatus: Equatable, Codable, Sendable {
+  /// Subscriptions that have not caught up.
+  public internal(set) var behind = 0
+  /// Subscriptions that wait for a name's lock, a server's allowance or AUTH.
+  public internal(set) var waiting = 0
+  /// Subscriptions whose intake is stopped until the app frees room.
+  public internal(set) var throttled = 0
+  /// Ranges still to be read.
+  public internal(set) var holes = 0
+}
+
 /// The top-level fields are those of the healthiest server.
 public struct Status: Equatable, Codable, Sendable {
-  public struct CatchUp: Equatable, Codable, Sendable {
-    /// Subscriptions that have not caught up.
-    public internal(set) var behind = 0
-    /// Subscriptions that wait for a name's lock, a server's allowance or AUTH.
-    public internal(set) var waiting = 0
-    /// Subscriptions whose intake is stopped until the app frees room.
-    public internal(set) var throttled = 0
-    /// Ranges still to be read.
-    public internal(set) var holes = 0
-  }
-
   public internal(set) var state = ConnectionState.idle
   /// Failures since the last stable connection.
   public internal(set) var attempt = 0
   /// Unix milliseconds, while backing off.
   public internal(set) var nextRetryAt: Int64?
   public internal(set) var lastError: RestitchError?
-  public internal(set) var catchUp = CatchUp()
+  public internal(set) var catchUp = CatchUpStatus()
   public internal(set) var servers: [ServerStatus] = []
 }
 

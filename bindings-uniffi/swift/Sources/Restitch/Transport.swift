@@ -22,7 +22,7 @@ public struct DialTarget: Sendable {
 /// One connection of a ``Transport``.
 public protocol TransportSocket: Sendable {
   func send(_ text: String) throws
-  /// Called only if the socket said that it can. The pong goes to `heartbeat()`.
+  /// Called only if the socket said that it can. The pong goes to `onHeartbeat()`.
   func ping() throws
   /// Called only if the socket said that it can.
   func pauseReads(_ paused: Bool)
@@ -41,14 +41,14 @@ extension TransportSocket {
 /// Hears what happens on one socket, in order. A call may lead straight to a call on the socket,
 /// so hold no lock during it.
 public protocol SocketListener: Sendable {
-  func opened(canPause: Bool, canPing: Bool)
+  func onOpen(canPause: Bool, canPing: Bool)
   /// Text messages. Passing all that are at hand in one call is faster.
-  func received(_ texts: [String])
-  func receivedBinary()
+  func onText(_ texts: [String])
+  func onBinary()
   /// A ping or pong arrived.
-  func heartbeat()
+  func onHeartbeat()
   /// The dial failed or the connection ended.
-  func closed(_ close: CloseInfo)
+  func onClose(_ close: CloseInfo)
 }
 
 public struct CloseInfo: Hashable, Codable, Sendable {

@@ -90,7 +90,7 @@ private final class URLSessionSocket: TaskDelegate, URLSessionWebSocketDelegate,
 
   func ping() {
     task?.sendPing { [weak self] error in
-      if error == nil { self?.listener?.heartbeat() }
+      if error == nil { self?.listener?.onHeartbeat() }
     }
   }
 
@@ -138,8 +138,8 @@ private final class URLSessionSocket: TaskDelegate, URLSessionWebSocketDelegate,
         switch try await task.receive() {
         case .string(let text):
           let messages = Self.splitsMessages ? joiner.with { $0.add(text) } : [text]
-          if !messages.isEmpty { listener?.received(messages) }
-        default: listener?.receivedBinary()
+          if !messages.isEmpty { listener?.onText(messages) }
+        default: listener?.onBinary()
         }
       }
     } catch {
@@ -149,7 +149,7 @@ private final class URLSessionSocket: TaskDelegate, URLSessionWebSocketDelegate,
       state.isReceiving = false
       return state.ending ?? failure
     }
-    if let ending { listener?.closed(ending) } else { startReceiving() }
+    if let ending { listener?.onClose(ending) } else { startReceiving() }
   }
 
   private func ended(_ close: CloseInfo) {
@@ -157,7 +157,7 @@ private final class URLSessionSocket: TaskDelegate, URLSessionWebSocketDelegate,
       state.ending = state.ending ?? close
       return state.isReceiving ? nil : state.ending
     }
-    if let ending { listener?.closed(ending) }
+    if let ending { listener?.onClose(ending) }
   }
 
   private static func closeInfo(of task: URLSessionWebSocketTask, _ error: (any Error)?)
@@ -184,7 +184,7 @@ private final class URLSessionSocket: TaskDelegate, URLSessionWebSocketDelegate,
       return ended(Self.closeInfo(of: webSocketTask, nil))
     }
     state.with { $0.isOpen = $0.task != nil }
-    listener?.opened(canPause: Self.canPause, canPing: true)
+    listener?.onOpen(canPause: Self.canPause, canPing: true)
     startSending(on: webSocketTask)
     startReceiving()
   }

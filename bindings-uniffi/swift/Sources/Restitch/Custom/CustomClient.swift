@@ -52,9 +52,9 @@ public final class CustomClient: Client, @unchecked Sendable {
   /// run starts, by default now. The other options are those of ``NostrClient``.
   public func subscribe<Event: Decodable & Sendable>(
     _ topics: [String]? = nil, event: Event.Type = JSONValue.self, name: String? = nil,
-    start: SubscriptionStart? = nil, ack: AckMode? = nil, maxCatchUp: Int? = nil,
-    journal: Bool? = nil, catchUp: CatchUpMode? = nil, cursor: JSONValue? = nil,
-    keep: KeepMode? = nil
+    start: Start? = nil, ack: Ack? = nil, maxCatchUp: Int? = nil,
+    journal: Bool? = nil, catchUp: CatchUp? = nil, cursor: JSONValue? = nil,
+    keep: Keep? = nil
   ) throws -> CustomSubscription<Event> {
     let options = subscribeOptions(name, start, ack, maxCatchUp, journal)
       .adding(["catchUp": catchUp, "cursor": cursor, "keep": keep])
@@ -95,7 +95,7 @@ public final class CustomClient: Client, @unchecked Sendable {
   }
 
   /// The results of writes that no caller was waiting for: queued, cancelled or cut by a crash.
-  public func results(ack: AckMode? = nil) throws -> ItemStream<ResultItem<CallResult>> {
+  public func results(ack: Ack? = nil) throws -> ItemStream<ResultItem<CallResult>> {
     try .results(of: channel, ack: ack)
   }
 }

@@ -58,7 +58,7 @@ public class ItemBase: @unchecked Sendable {
 }
 
 /// How an event reached the client.
-public enum ItemSource: String, Codable, Sendable {
+public enum Source: String, Codable, Sendable {
   case initial, live, replay
   /// A latest value, read again.
   case refresh
@@ -86,7 +86,7 @@ public final class EventItem<Event: Decodable & Sendable>: ItemBase, Identifiabl
   /// The event's JSON, with every digit of its numbers.
   public var raw: String { offer.text(.payload) }
   public var id: String { offer.text(.id) }
-  public var source: ItemSource { offer.source }
+  public var source: Source { offer.source }
   public var server: String { offer.text(.server) }
   /// In a custom protocol; otherwise empty.
   public var topic: String { offer.text(.topic) }
@@ -171,7 +171,7 @@ public final class ResultItem<Value: Decodable & Sendable>: ItemBase, Identifiab
   }
 
   public var id: String { payload.id }
-  public var source: ItemSource { offer.source }
+  public var source: Source { offer.source }
   /// The call was cancelled, and this is what was known by then.
   public var partial: Bool { payload.partial }
   public var result: Value? { payload.result }

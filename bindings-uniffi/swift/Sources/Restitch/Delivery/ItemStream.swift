@@ -198,7 +198,7 @@ public class ItemStream<Element: Sendable>: AsyncSequence, @unchecked Sendable {
 
 extension ItemStream {
   /// The core keeps the id 0 for the results of writes.
-  static func results<Value>(of channel: Channel, ack: AckMode?) throws -> ItemStream
+  static func results<Value>(of channel: Channel, ack: Ack?) throws -> ItemStream
   where Element == ResultItem<Value> {
     let stream = try ItemStream(channel, id: 0) { try ResultItem($0) }
     try channel.call("results", ["options": ["ack": ack] as Fields])

@@ -6,7 +6,7 @@ struct Offer: Sendable {
   enum Kind: UInt8 { case event, gap, caughtUp, result }
   enum Part: Int { case id, server, topic, cursor, checkpoint, payload, end }
 
-  private static let sources: [ItemSource] = [.initial, .live, .replay, .refresh, .journal]
+  private static let sources: [Source] = [.initial, .live, .replay, .refresh, .journal]
   private static let lengthsAt = 16
   private static let headerBytes = 40
 
@@ -28,7 +28,7 @@ struct Offer: Sendable {
   var token: Int64 { Int64(number(at: 0) | number(at: 4) << 32) }
   var attempt: Int { number(at: 8) }
   var kind: Kind? { Kind(rawValue: batch[at + 12]) }
-  var source: ItemSource { Self.sources[Int(batch[at + 13])] }
+  var source: Source { Self.sources[Int(batch[at + 13])] }
   var redelivered: Bool { batch[at + 14] == 1 }
 
   func text(_ part: Part) -> String { String(decoding: bytes(part), as: UTF8.self) }

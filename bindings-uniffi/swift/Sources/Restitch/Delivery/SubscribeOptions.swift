@@ -1,5 +1,5 @@
 /// Where a named subscription starts.
-public enum SubscriptionStart: Hashable, Sendable {
+public enum Start: Hashable, Sendable {
   case resume
   case fresh
   /// After the item that had this `checkpoint`.
@@ -15,7 +15,7 @@ public enum SubscriptionStart: Hashable, Sendable {
 }
 
 /// How a loop acknowledges. A named subscription needs one to be iterated.
-public enum AckMode: String, Codable, Sendable {
+public enum Ack: String, Codable, Sendable {
   /// With `item.ack()`.
   case manual
   /// When the loop asks for the next item.
@@ -23,7 +23,7 @@ public enum AckMode: String, Codable, Sendable {
 }
 
 /// What is read after an outage.
-public enum CatchUpMode: String, Codable, Sendable {
+public enum CatchUp: String, Codable, Sendable {
   /// Nothing; a gap marks the outage. Not for Nostr. Its name in other languages is `none`.
   case off = "none"
   case cursor
@@ -31,7 +31,7 @@ public enum CatchUpMode: String, Codable, Sendable {
   case refreshLatest
 }
 
-public enum KeepMode: String, Codable, Sendable {
+public enum Keep: String, Codable, Sendable {
   case all
   /// Spares a slow app the outdated versions of a topic or replaceable event.
   case latest
@@ -50,7 +50,7 @@ public enum ErrorChoice: Sendable {
 }
 
 func subscribeOptions(
-  _ name: String?, _ start: SubscriptionStart?, _ ack: AckMode?, _ maxCatchUp: Int?,
+  _ name: String?, _ start: Start?, _ ack: Ack?, _ maxCatchUp: Int?,
   _ journal: Bool?
 ) -> Fields {
   ["name": name, "start": start?.text, "ack": ack, "maxCatchUp": maxCatchUp, "journal": journal]

@@ -56,11 +56,11 @@ private struct Inlet: SocketListener {
   let socket: UInt32
   let url: String
 
-  func opened(canPause: Bool, canPing: Bool) {
+  func onOpen(canPause: Bool, canPing: Bool) {
     reference.core?.socketOpened(socket: socket, canPause: canPause, canPing: canPing)
   }
 
-  func received(_ texts: [String]) {
+  func onText(_ texts: [String]) {
     var batch: [UInt8] = []
     batch.reserveCapacity(texts.reduce(0) { $0 + 4 + $1.utf8.count })
     for var text in texts {
@@ -73,13 +73,13 @@ private struct Inlet: SocketListener {
   }
 
   /// One byte that is not UTF-8 stands for it.
-  func receivedBinary() {
+  func onBinary() {
     reference.core?.socketFrames(socket: socket, batch: Data([1, 0, 0, 0, 0xFF]))
   }
 
-  func heartbeat() { reference.core?.socketHeartbeat(socket: socket) }
+  func onHeartbeat() { reference.core?.socketHeartbeat(socket: socket) }
 
-  func closed(_ close: CloseInfo) {
+  func onClose(_ close: CloseInfo) {
     reference.core?.socketClosed(
       socket: socket, code: UInt16(clamping: close.code), reason: close.reason.hiding(url),
       status: close.status.map { UInt16(clamping: $0) })

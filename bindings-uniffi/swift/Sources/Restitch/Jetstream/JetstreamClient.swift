@@ -26,7 +26,7 @@ public final class JetstreamClient: Client, @unchecked Sendable {
   /// other options are those of ``NostrClient``.
   public func subscribe<Record: Decodable & Sendable>(
     _ filter: JetstreamFilter = JetstreamFilter(), record: Record.Type = JSONValue.self,
-    name: String? = nil, start: SubscriptionStart? = nil, ack: AckMode? = nil,
+    name: String? = nil, start: Start? = nil, ack: Ack? = nil,
     maxCatchUp: Int? = nil, journal: Bool? = nil
   ) throws -> JetstreamSubscription<Record> {
     let options = subscribeOptions(name, start, ack, maxCatchUp, journal)

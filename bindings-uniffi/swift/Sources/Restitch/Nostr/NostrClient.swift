@@ -15,7 +15,7 @@ public final class NostrClient: Client, @unchecked Sendable {
   public static func connect(
     relays: [String], verify: Bool? = nil, signer: (any NostrSigner)? = nil,
     resume: NostrResumeOptions? = nil, repair: NostrRepairOptions? = nil, audit: Int? = nil,
-    limits: NostrLimits? = nil, options: ConnectOptions = ConnectOptions()
+    limits: RelayLimits? = nil, options: ConnectOptions = ConnectOptions()
   ) throws -> NostrClient {
     var functions = ["fetch": Fetch.function(beside: options.transport)]
     functions["sign"] = signer.map { signer in hostFunction { try await signer.signEvent($0) } }
@@ -33,9 +33,9 @@ public final class NostrClient: Client, @unchecked Sendable {
   ///   - journal: Store each item until it is acknowledged. Needs a `name`.
   ///   - relays: In place of the client's. Others are dialled for as long as they are needed.
   public func subscribe(
-    _ filters: [NostrFilter], name: String? = nil, start: SubscriptionStart? = nil,
-    ack: AckMode? = nil, maxCatchUp: Int? = nil, journal: Bool? = nil, relays: [String]? = nil,
-    catchUp: CatchUpMode? = nil, keep: KeepMode? = nil
+    _ filters: [NostrFilter], name: String? = nil, start: Start? = nil,
+    ack: Ack? = nil, maxCatchUp: Int? = nil, journal: Bool? = nil, relays: [String]? = nil,
+    catchUp: CatchUp? = nil, keep: Keep? = nil
   ) throws -> NostrSubscription {
     let options = subscribeOptions(name, start, ack, maxCatchUp, journal)
       .adding(["relays": relays, "catchUp": catchUp, "keep": keep])
@@ -72,7 +72,7 @@ public final class NostrClient: Client, @unchecked Sendable {
   }
 
   /// The results of publishes that no caller was waiting for: queued, cancelled or cut by a crash.
-  public func results(ack: AckMode? = nil) throws -> ItemStream<ResultItem<PublishResult>> {
+  public func results(ack: Ack? = nil) throws -> ItemStream<ResultItem<PublishResult>> {
     try .results(of: channel, ack: ack)
   }
 

@@ -18,7 +18,7 @@ public struct NostrResumeOptions: Hashable, Codable, Sendable {
 }
 
 public struct NostrRepairOptions: Sendable {
-  public var source: Source?
+  public var source: RepairSource?
   public var pageSize: Int?
   /// For each REQ's EOSE, and each page.
   public var timeoutMs: Int?
@@ -28,7 +28,8 @@ public struct NostrRepairOptions: Sendable {
   public var page: (@Sendable (NostrPageRequest) async throws -> [NostrEvent])?
 
   public init(
-    source: Source? = nil, pageSize: Int? = nil, timeoutMs: Int? = nil, reconcile: Bool? = nil,
+    source: RepairSource? = nil, pageSize: Int? = nil, timeoutMs: Int? = nil,
+    reconcile: Bool? = nil,
     page: (@Sendable (NostrPageRequest) async throws -> [NostrEvent])? = nil
   ) {
     self.source = source
@@ -38,8 +39,6 @@ public struct NostrRepairOptions: Sendable {
     self.page = page
   }
 
-  public enum Source: String, Codable, Sendable { case req, buzz }
-
   var fields: Fields {
     [
       "source": source, "pageSize": pageSize, "timeoutMs": timeoutMs, "reconcile": reconcile,
@@ -47,6 +46,8 @@ public struct NostrRepairOptions: Sendable {
     ]
   }
 }
+
+public enum RepairSource: String, Codable, Sendable { case req, buzz }
 
 public struct NostrPageRequest: Hashable, Decodable, Sendable {
   public let relay: String
@@ -66,7 +67,7 @@ public struct NostrPageRequest: Hashable, Decodable, Sendable {
 }
 
 /// What each relay allows.
-public struct NostrLimits: Hashable, Codable, Sendable {
+public struct RelayLimits: Hashable, Codable, Sendable {
   public var maxSubscriptions: Int?
   public var maxFilters: Int?
   public var maxFrames: Int?
@@ -86,25 +87,6 @@ public struct NostrLimits: Hashable, Codable, Sendable {
   }
 }
 
-public struct PublishResult: Hashable, Codable, Sendable {
-  public struct Relay: Hashable, Codable, Sendable {
-    public enum Status: String, Codable, Sendable {
-      case accepted, rejected, unanswered, unreachable, queued
-    }
-
-    public let relay: String
-    public let status: Status
-    public let message: String
-  }
-
-  public let event: NostrEvent
-  /// At least one relay has it.
-  public let accepted: Bool
-  /// It waits in the outbox, and its final result will come through `results()`.
-  public let queued: Bool
-  public let relays: [Relay]
-}
-
 /// Where a page of a query ends.
 public enum QueryBound: Hashable, Sendable {
   /// The `next` of the page before.
@@ -118,13 +100,4 @@ public enum QueryBound: Hashable, Sendable {
     case .time(let seconds): .integer(seconds)
     }
   }
-}
-
-public struct QueryResult: Hashable, Codable, Sendable {
-  /// Newest first.
-  public let events: [NostrEvent]
-  /// Nil when there is nothing older.
-  public let next: String?
-  /// Every relay answered in full. If not, ask for the same page again later.
-  public let complete: Bool
 }

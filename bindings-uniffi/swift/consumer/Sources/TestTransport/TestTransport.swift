@@ -41,25 +41,25 @@ private final class TestSocket: TransportSocket, @unchecked Sendable {
 
   func run(_ target: DialTarget, port: UInt16) {
     var reader = FrameReader()
-    guard connection.connect(port: port) else { return listener.closed(CloseInfo()) }
+    guard connection.connect(port: port) else { return listener.onClose(CloseInfo()) }
     connection.write(Array(Self.upgradeRequest(target, port: port).utf8))
     var status: Int?
     while status == nil, waitUntilUnpaused(), connection.read(into: &reader.buffer) {
       status = reader.takeResponseStatus()
     }
-    guard status == 101 else { return listener.closed(CloseInfo(status: status)) }
-    listener.opened(canPause: true, canPing: true)
+    guard status == 101 else { return listener.onClose(CloseInfo(status: status)) }
+    listener.onOpen(canPause: true, canPing: true)
     repeat {
-      if let close = deliver(from: &reader) { return listener.closed(close) }
+      if let close = deliver(from: &reader) { return listener.onClose(close) }
     } while waitUntilUnpaused() && connection.read(into: &reader.buffer)
-    listener.closed(CloseInfo())
+    listener.onClose(CloseInfo())
   }
 
   /// Passes on every whole message, and returns the close frame if there was one.
   private func deliver(from reader: inout FrameReader) -> CloseInfo? {
     var texts: [String] = []
     func flush() {
-      if !texts.isEmpty { listener.received(texts) }
+      if !texts.isEmpty { listener.onText(texts) }
       texts = []
     }
     defer { flush() }
@@ -67,11 +67,11 @@ private final class TestSocket: TransportSocket, @unchecked Sendable {
       if opcode != .text { flush() }
       switch opcode {
       case .text: texts.append(String(decoding: payload, as: UTF8.self))
-      case .binary, .continuation: listener.receivedBinary()
-      case .pong: listener.heartbeat()
+      case .binary, .continuation: listener.onBinary()
+      case .pong: listener.onHeartbeat()
       case .ping:
         write(.pong, Array(payload))
-        listener.heartbeat()
+        listener.onHeartbeat()
       case .close:
         let code = payload.count < 2 ? 1005 : payload.prefix(2).reduce(0) { $0 << 8 | Int($1) }
         return CloseInfo(code: code, reason: String(decoding: payload.dropFirst(2), as: UTF8.self))

@@ -66,7 +66,7 @@ final class DeliveryChecks: Check {
     try await server.publish(6)
     try await tape.take(6)
 
-    let start = SubscriptionStart.checkpoint(tape.events[3].checkpoint)
+    let start = Start.checkpoint(tape.events[3].checkpoint)
     let resumed = Tape(try client.subscribe(name: "later", start: start, ack: .onNext))
     expect(try await resumed.take(2).map { $0.commit?.record?["index"] }, [4, 5])
     try await client.close()

@@ -175,7 +175,7 @@ final class NostrChecks: Check {
       resume: NostrResumeOptions(horizonSeconds: 600, backdating: .cover),
       repair: NostrRepairOptions(source: .req, pageSize: 100, timeoutMs: 60_000, reconcile: false),
       audit: 600_000,
-      limits: NostrLimits(
+      limits: RelayLimits(
         maxSubscriptions: 20, maxFilters: 5, maxFrames: 100, frameWindowMs: 1000, fetch: true),
       options: all)
     try await relay.publish(1)

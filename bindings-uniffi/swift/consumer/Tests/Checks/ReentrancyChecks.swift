@@ -88,8 +88,8 @@ final class ReentrancyChecks: Check {
       let tape = Tape(try client.subscribe(notes))
       try await tape.caughtUp()
       relay.hook.value = { if $0 == closer { close() } }
-      relay.latest.value?.received(["not JSON"])
-      relay.latest.value?.closed(CloseInfo())
+      relay.latest.value?.onText(["not JSON"])
+      relay.latest.value?.onClose(CloseInfo())
 
       try await tape.loop.value
       try await eventually { relay.count(.close) == relay.count(.dial) }

@@ -11,7 +11,7 @@ import XCTest
 
 let notes = [NostrFilter(kinds: [1])]
 /// For tests that count sockets: URLSession keeps an idle one after fetching a relay's limits.
-let noHTTP = NostrLimits(fetch: false)
+let noHTTP = RelayLimits(fetch: false)
 
 func contents(_ range: Range<Int>) -> [String] { range.map(String.init) }
 

@@ -27,13 +27,13 @@ final class InstantRelay: Transport {
     options.transport = self
     return try NostrClient.connect(
       relays: ["ws://127.0.0.1:1"], verify: false, signer: signer,
-      limits: NostrLimits(maxSubscriptions: 1000, fetch: false), options: options)
+      limits: RelayLimits(maxSubscriptions: 1000, fetch: false), options: options)
   }
 
   func dial(_ target: DialTarget, listener: any SocketListener) throws -> any TransportSocket {
     try enter(.dial)
     latest.value = listener
-    listener.opened(canPause: false, canPing: false)
+    listener.onOpen(canPause: false, canPing: false)
     return Socket(relay: self, listener: listener)
   }
 
@@ -57,14 +57,14 @@ final class InstantRelay: Transport {
       }
       for event in matches.prefix(filter.limit ?? .max) {
         let json = String(decoding: try JSONEncoder().encode(event), as: UTF8.self)
-        listener.received([#"["EVENT","\#(id)",\#(json)]"#])
+        listener.onText([#"["EVENT","\#(id)",\#(json)]"#])
       }
-      listener.received([#"["EOSE","\#(id)"]"#])
+      listener.onText([#"["EOSE","\#(id)"]"#])
     }
 
     func close() {
       try? relay.enter(.close)
-      listener.closed(CloseInfo(code: 1000))
+      listener.onClose(CloseInfo(code: 1000))
     }
 
     func detach() { try? relay.enter(.detach) }
