@@ -1,6 +1,8 @@
 import { type Channel, splitSignal } from "./channel.ts";
 import { invalid } from "./errors.ts";
-import type { CloseOptions, Observable, Stats, Status } from "./types.ts";
+import type { CloseOptions, DeviceSignal, Observable, Stats, Status } from "./types.ts";
+
+const SIGNALS: DeviceSignal[] = ["offline", "online", "foreground", "background"];
 
 /** @internal */
 export function checkIsObject(options: unknown): void {
@@ -51,6 +53,12 @@ export class Client {
   /** Deletes what is stored under a subscription's name. */
   forget(name: string): Promise<void> {
     return this.channel.request("forget", { name });
+  }
+
+  /** Tells of a change in the device. In a page the client watches for these itself. */
+  signal(signal: DeviceSignal): void {
+    if (!SIGNALS.includes(signal)) throw invalid("signal", `must be one of ${SIGNALS.join(", ")}`);
+    this.channel.host.core?.signal(signal);
   }
 
   /** Stops intake, waits for running handlers and commits. */

@@ -103,13 +103,24 @@ export interface ConnectOptions {
   signal?: AbortSignal;
 }
 
+/** `"resume"`, `"fresh"` or an item's `checkpoint`. */
+export type Start = "resume" | "fresh" | (string & {});
+
+/** When an iterated item counts as used: at `item.ack()`, or when the loop asks for the next. */
+export type Ack = "manual" | "onNext";
+
+/** What is read after an outage. `"none"` is not for Nostr. */
+export type CatchUp = "none" | "cursor" | "refreshLatest";
+
+/** What a slow app is given. */
+export type Keep = "all" | "latest";
+
 export interface SubscribeOptions {
   /** Resume from the store under this name. One consumer at a time can hold it. */
   name?: string;
-  /** `"resume"`, `"fresh"` or an item's `checkpoint`. */
-  start?: "resume" | "fresh" | (string & {});
+  start?: Start;
   /** Required to iterate a named subscription. */
-  ack?: "manual" | "onNext";
+  ack?: Ack;
   /** Milliseconds. After a longer outage, skip what is older and report a gap. */
   maxCatchUp?: number;
   /** Store each item until it is acknowledged. Needs a `name`. */
@@ -217,7 +228,12 @@ export interface ResultItem<R> extends ItemBase {
   readonly error?: RestitchError;
 }
 
-export type ConnectionState = "connecting" | "connected" | "reconnecting" | "paused" | "failed";
+/** A change in the device that makes a socket doubtful or a retry worthwhile. */
+export type DeviceSignal = "offline" | "online" | "foreground" | "background";
+
+/** `idle` means that nothing needs a connection. Later releases may add states. */
+export type ConnectionState =
+  "idle" | "connecting" | "connected" | "reconnecting" | "paused" | "failed" | "closed";
 
 export interface ServerStatus {
   readonly url: string;
@@ -229,20 +245,20 @@ export interface ServerStatus {
   readonly lastError?: RestitchError;
 }
 
+export interface CatchUpStatus {
+  /** Subscriptions that have not caught up. */
+  readonly behind: number;
+  /** Subscriptions that wait for a name's lock, a server's allowance or AUTH. */
+  readonly waiting: number;
+  /** Subscriptions whose intake is stopped until the app frees room. */
+  readonly throttled: number;
+  /** Ranges still to be read. */
+  readonly holes: number;
+}
+
 /** The top-level fields are those of the healthiest server. */
-export interface Status extends Omit<ServerStatus, "url" | "state"> {
-  /** `idle` means that nothing needs a connection. */
-  readonly state: ConnectionState | "idle" | "closed";
-  readonly catchUp: {
-    /** Subscriptions that have not caught up. */
-    readonly behind: number;
-    /** Subscriptions that wait for a name's lock, a server's allowance or AUTH. */
-    readonly waiting: number;
-    /** Subscriptions whose intake is stopped until the app frees room. */
-    readonly throttled: number;
-    /** Ranges still to be read. */
-    readonly holes: number;
-  };
+export interface Status extends Omit<ServerStatus, "url"> {
+  readonly catchUp: CatchUpStatus;
   readonly servers: readonly ServerStatus[];
 }
 

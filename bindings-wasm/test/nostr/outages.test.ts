@@ -27,6 +27,20 @@ suite("outages", () => {
     assert.equal(client.status.get().state, "connected");
   });
 
+  test("a signal ends the backoff, and does nothing after the close", async (world) => {
+    const { proxy } = await world.relay();
+    proxy.refuse();
+    const client = await world.client(proxy.url, { retry: { initialDelayMs: 3_600_000 } });
+    await eventually(() => client.status.get().nextRetryAt);
+    proxy.refuse(false);
+    const wrong = { code: "invalid-argument", field: "signal" };
+    assert.throws(() => client.signal("awake" as never), wrong);
+    client.signal("online");
+    await client.connected();
+    await client.close();
+    client.signal("online");
+  });
+
   test("a second drop in mid catch-up loses nothing, and caughtUp comes last", async (world) => {
     const { proxy, seen, publish, published } = await world.live();
     await outage(proxy, () => publish(recentNotes(1200)));

@@ -1,9 +1,11 @@
 import type {
   CallOptions,
+  CatchUp,
   CaughtUpItem,
   ConnectOptions,
   EventItem,
   GapItem,
+  Keep,
   SubscribeOptions,
 } from "../types.ts";
 
@@ -30,8 +32,6 @@ export interface CallExchange extends Exchange {
   /** The part of the reply that the app gets. */
   data?: Pointer;
 }
-
-export type CatchUp = "none" | "cursor" | "refreshLatest";
 
 /** Lets a description be imported from a JSON file, whose strings have no literal type. */
 type OneOf<Names> = Names | (string & {});
@@ -103,7 +103,7 @@ export interface CustomSubscribeOptions extends SubscribeOptions {
   /** Where a first run starts. The default is now. */
   cursor?: string | number | bigint;
   /** `"latest"` holds only the newest event of each topic for a slow app. */
-  keep?: "all" | "latest";
+  keep?: Keep;
 }
 
 export interface TopicEventItem<E> extends EventItem<E> {

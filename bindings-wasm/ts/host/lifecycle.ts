@@ -1,4 +1,4 @@
-import type { DeviceSignal } from "../core.ts";
+import type { DeviceSignal } from "../types.ts";
 
 /** Passes on what a page or worker knows about its network and visibility. Returns the way to stop. */
 export function watchDevice(signal: (name: DeviceSignal) => void): () => void {

@@ -11,12 +11,14 @@ export interface JetstreamOptions extends ConnectOptions {
   retentionMs?: number;
 }
 
+export type JetstreamKind = JetstreamEvent["kind"];
+
 /** Leave a list out to match everything. An empty list matches nothing. */
 export interface JetstreamFilter {
   /** NSIDs, or prefixes such as `app.bsky.feed.*`. They restrict commits only. */
   collections?: readonly string[];
   dids?: readonly string[];
-  kinds?: readonly JetstreamEvent["kind"][];
+  kinds?: readonly JetstreamKind[];
   /** Where a first run starts, in Unix microseconds. The default is now. */
   cursor?: number;
 }

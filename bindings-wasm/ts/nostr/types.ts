@@ -1,9 +1,11 @@
 import type {
   CallOptions,
+  CatchUp,
   CaughtUpItem,
   ConnectOptions,
   EventItem,
   GapItem,
+  Keep,
   SubscribeOptions,
 } from "../types.ts";
 
@@ -47,48 +49,54 @@ export interface PageRequest {
   signal: AbortSignal;
 }
 
+export interface ResumeOptions {
+  /** How far before the start of an outage a missed event may be dated. */
+  horizonSeconds?: number;
+  /** `"ignore"` is cheaper, and misses events that are dated back during an outage. */
+  backdating?: "cover" | "ignore";
+}
+
+export interface RepairOptions {
+  source?: "req" | "buzz";
+  /** Reads one page: the newest matches, by `created_at` descending and then id ascending. */
+  page?(request: PageRequest): Promise<readonly NostrEvent[]>;
+  pageSize?: number;
+  /** For each REQ's EOSE, and each page. */
+  timeoutMs?: number;
+  /** Use NIP-77 where a relay has it. */
+  reconcile?: boolean;
+}
+
+/** What each relay allows. */
+export interface RelayLimits {
+  maxSubscriptions?: number;
+  maxFilters?: number;
+  maxFrames?: number;
+  frameWindowMs?: number;
+  /** Fetch each relay's NIP-11 document. */
+  fetch?: boolean;
+}
+
 export interface NostrOptions extends ConnectOptions {
   relays: string | URL | readonly (string | URL)[];
   /** Check every event's id and signature. */
   verify?: boolean;
   /** Answers AUTH, and signs what `publish` is given unsigned. */
   signer?: Signer;
-  resume?: {
-    /** How far before the start of an outage a missed event may be dated. */
-    horizonSeconds?: number;
-    /** `"ignore"` is cheaper, and misses events that are dated back during an outage. */
-    backdating?: "cover" | "ignore";
-  };
-  repair?: {
-    source?: "req" | "buzz";
-    /** Reads one page: the newest matches, by `created_at` descending and then id ascending. */
-    page?(request: PageRequest): Promise<readonly NostrEvent[]>;
-    pageSize?: number;
-    /** For each REQ's EOSE, and each page. */
-    timeoutMs?: number;
-    /** Use NIP-77 where a relay has it. */
-    reconcile?: boolean;
-  };
+  resume?: ResumeOptions;
+  repair?: RepairOptions;
   /** Milliseconds between checks for events that a healthy connection dropped. */
   audit?: number;
-  /** What each relay allows. */
-  limits?: {
-    maxSubscriptions?: number;
-    maxFilters?: number;
-    maxFrames?: number;
-    frameWindowMs?: number;
-    /** Fetch each relay's NIP-11 document. */
-    fetch?: boolean;
-  };
+  limits?: RelayLimits;
 }
 
 export interface NostrSubscribeOptions extends SubscribeOptions {
   /** In place of the client's relays. Others are dialled for as long as they are needed. */
   relays?: readonly (string | URL)[];
   /** `"refreshLatest"` reads the current replaceable events after each outage. */
-  catchUp?: "cursor" | "refreshLatest";
+  catchUp?: Exclude<CatchUp, "none">;
   /** `"latest"` spares a slow app the outdated versions of replaceable events. */
-  keep?: "all" | "latest";
+  keep?: Keep;
 }
 
 export interface NostrEventItem extends EventItem<NostrEvent> {
