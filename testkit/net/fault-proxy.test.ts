@@ -121,10 +121,8 @@ for (const fault of ["cutAfter", "freezeAfter"] as const) {
   });
 }
 
-test("latency and the connect delay add up, on the new target", async (t) => {
+test("latency and the connect delay add up", async (t) => {
   const { proxy } = await setUp(t);
-  const other = await echoServer(t);
-  proxy.retarget(other.url);
   proxy.connectDelayMs = 100;
   proxy.latencyMs = 50;
   const start = performance.now();
@@ -132,7 +130,6 @@ test("latency and the connect delay add up, on the new target", async (t) => {
   client.send([1]);
   await client.next();
   assert(performance.now() - start >= 295);
-  assert.equal(other.server.clients.size, 1);
 });
 
 test("a client that stops reading holds the server back, and loses nothing", async (t) => {

@@ -36,7 +36,7 @@ export class FaultProxy {
     this.#accept(client),
   );
   readonly #links = new Set<Link>();
-  #target: URL;
+  readonly #target: URL;
   #port = 0;
   #refusing = false;
   #freezingNew = false;
@@ -101,11 +101,6 @@ export class FaultProxy {
   /** Like `cutAfter`, but freezes. */
   freezeAfter(messages: number, counts?: (text: string) => boolean): Promise<void> {
     return this.#after(messages, counts, () => this.freeze());
-  }
-
-  /** Sends new connections to another server's port. */
-  retarget(target: string): void {
-    this.#target = loopbackUrl(target);
   }
 
   resetCounters(): void {

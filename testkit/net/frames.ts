@@ -1,6 +1,6 @@
 // Just enough of RFC 6455 to find frame boundaries and read text messages.
 
-export const CONTINUATION = 0;
+const CONTINUATION = 0;
 export const TEXT = 1;
 export const CLOSE = 8;
 

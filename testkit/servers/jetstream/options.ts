@@ -20,8 +20,6 @@ export interface JetstreamOptions {
   unavailable: boolean;
   /** Each new connection gets no event for this long, as the cost of a reconnect. */
   startDelayMs?: number;
-  /** Pings at this interval, and drops a client that has not answered by the next. */
-  pingIntervalMs?: number;
   /** Drops a client, without a close frame, that blocks a write for this long. */
   writeTimeoutMs?: number;
 }

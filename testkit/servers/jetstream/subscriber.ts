@@ -63,7 +63,6 @@ export class Subscriber {
     socket.on("message", (data) => this.#receive(String(data)));
     socket.on("close", () => clearTimeout(this.#writeTimer));
     socket.once("close", log.watch(this.#wake));
-    if (options.pingIntervalMs !== undefined) this.#pingEvery(options.pingIntervalMs);
     if (options.startDelayMs) {
       this.#pumping = true;
       setTimeout(this.#pump, options.startDelayMs).unref();
@@ -86,17 +85,6 @@ export class Subscriber {
     this.#plan.filter = filter;
     this.#awaitingHello = false;
     this.#wake();
-  }
-
-  #pingEvery(intervalMs: number): void {
-    let answered = true;
-    const timer = setInterval(() => {
-      if (!answered) return this.#socket.terminate();
-      answered = false;
-      this.#socket.ping();
-    }, intervalMs);
-    this.#socket.on("pong", () => (answered = true));
-    this.#socket.on("close", () => clearInterval(timer));
   }
 
   readonly #wake = (): void => {

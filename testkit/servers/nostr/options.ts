@@ -16,8 +16,6 @@ export interface RelayRequest {
 export type Interception =
   /** No reply and no subscription. */
   | "ignore"
-  /** Stored and live events flow, but EOSE waits for `releaseEose()`. */
-  | "withholdEose"
   /** A plain EOSE without the stored events, as after a failed database query. */
   | "emptyEose"
   | { closed: string };

@@ -23,7 +23,6 @@ export class RelayConnection {
   readonly #challenge = randomUUID();
   #pubkey: string | undefined;
   #parked: { id: string; resume: () => void }[] = [];
-  #withheldEose: unknown[][] = [];
 
   constructor(relay: ScriptedRelay, socket: WebSocket, host: string, limiter: RateLimiter) {
     this.#relay = relay;
@@ -47,14 +46,9 @@ export class RelayConnection {
     }
   }
 
-  /** Also for subscriptions closed since, which is how a late EOSE looks to a client. */
-  releaseEose(): void {
-    for (const frame of this.#withheldEose.splice(0)) this.#send(...frame);
-  }
-
-  endSubscription(id: string, reason: string | undefined): void {
+  #endSubscription(id: string, reason: string): void {
     this.subscriptions.delete(id);
-    if (reason !== undefined) this.#send("CLOSED", id, reason);
+    this.#send("CLOSED", id, reason);
   }
 
   #demandAuth(): void {
@@ -89,7 +83,7 @@ export class RelayConnection {
 
   #request(request: RelayRequest): void {
     this.#relay.log.requests.push(request);
-    const refuse = (reason: string) => this.endSubscription(request.id, reason);
+    const refuse = (reason: string) => this.#endSubscription(request.id, reason);
     const limited = this.#overRateLimit();
     if (limited) return refuse(limited);
     if (request.filters.length > this.#relay.options.maxFilters) {
@@ -104,7 +98,7 @@ export class RelayConnection {
     if (this.#overSubscriptionLimit(id)) return;
     const interception = options.intercept?.(request);
     if (interception === "ignore") return;
-    if (typeof interception === "object") return this.endSubscription(id, interception.closed);
+    if (typeof interception === "object") return this.#endSubscription(id, interception.closed);
 
     const filters =
       options.until === "exclusive" ? request.filters.map(lowerUntil) : request.filters;
@@ -117,8 +111,7 @@ export class RelayConnection {
     request.returned = events.length;
     log.storedEventsSent += events.length;
     const eose = options.hints ? ["EOSE", id, [more ? "more" : "finish"]] : ["EOSE", id];
-    if (interception === "withholdEose") this.#withheldEose.push(eose);
-    else this.#send(...eose);
+    this.#send(...eose);
   }
 
   #publish(event: NostrEvent): void {

@@ -1,7 +1,6 @@
 import assert from "node:assert/strict";
 import { test, type TestContext } from "node:test";
 import { BareClient } from "../../net/bare-client.ts";
-import { waitFor } from "../../net/wait-for.ts";
 import { sharedNostrEvents, skipWithoutSharedData } from "../shared-data.ts";
 import { Author, isAuthentic, signedEvent, signedEvents, type NostrEvent } from "./events.ts";
 import { ScriptedRelay, type RelayOptions } from "./relay.ts";
@@ -58,21 +57,18 @@ test("only the newest replaceable event is kept, and it survives a restart", asy
   assert.deepEqual(relay.store.query({}).events, [newer]);
 });
 
-test("EOSE can be late, and live frames lost or preceded by forgeries", async (t) => {
+test("live frames can be lost or preceded by forgeries", async (t) => {
   const [lost, kept] = [signedEvent(), signedEvent()];
   const { relay, client } = await setUp(t, {
     forgeFirst: true,
-    intercept: () => "withholdEose",
     dropLive: (event) => event === lost,
   });
   client.send(["REQ", "a", {}]);
-  await waitFor(() => relay.subscriptions.length === 1);
+  assert.deepEqual(await client.next(), ["EOSE", "a"]);
   relay.publish([lost, kept]);
-  relay.releaseEose();
   const copies = (await client.take(3)).map((frame) => frame[2] as NostrEvent);
   assert(copies.every((copy) => copy.id === kept.id));
   assert.deepEqual(copies.map(isAuthentic), [false, false, true]);
-  assert.deepEqual(await client.next(), ["EOSE", "a"]);
 });
 
 test("limits on subscriptions and on frames refuse and count", async (t) => {

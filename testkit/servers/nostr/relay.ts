@@ -45,17 +45,6 @@ export class ScriptedRelay extends ScriptedServer {
     return fresh.length;
   }
 
-  releaseEose(): void {
-    for (const connection of this.#connections) connection.releaseEose();
-  }
-
-  /** Ends every subscription with CLOSED or, given no reason, forgets them silently. */
-  endSubscriptions(reason?: string): void {
-    for (const connection of this.#connections) {
-      for (const id of connection.subscriptions.keys()) connection.endSubscription(id, reason);
-    }
-  }
-
   resetLog(): void {
     this.log = new RelayLog();
   }

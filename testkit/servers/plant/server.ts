@@ -56,11 +56,6 @@ export class PlantServer extends ScriptedServer {
     return update;
   }
 
-  /** Sends every client an error frame that answers no command. */
-  sendError(code: string, message: string, topic?: string): void {
-    this.sendRaw(JSON.stringify({ type: "error", code, message, topic }));
-  }
-
   override restart(code = 1012, downMs = 0, { newEpoch = false } = {}): Promise<void> {
     const restarted = super.restart(code, downMs);
     if (newEpoch) this.topics.newEpoch();

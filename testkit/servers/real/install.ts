@@ -8,7 +8,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 
 const LOCK_TIMEOUT_MS = 30 * 60_000;
 
-export function cacheDir(): string {
+function cacheDir(): string {
   const dir = process.env.RESTITCH_CACHE;
   if (!dir) throw new Error("RESTITCH_CACHE is not set. Run this through ./x.");
   return dir;

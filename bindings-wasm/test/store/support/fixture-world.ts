@@ -12,7 +12,7 @@ import { PLANT } from "../../custom/setup.ts";
 import { open, range } from "./harness.ts";
 
 /** Unix seconds, shortly before the fixtures were written. */
-export const WRITTEN = 1_798_260_000;
+const WRITTEN = 1_798_260_000;
 export const NOTES = { kinds: [0, 1] };
 
 export const note = (index: number) =>
