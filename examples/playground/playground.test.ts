@@ -7,13 +7,10 @@ import { after, test, type TestContext } from "node:test";
 import { WebSocket } from "ws";
 import {
   newTab,
-  PATIENCE_MS,
   startChromium,
   textOf,
+  until,
 } from "../../bindings-wasm/test/browser/support/chromium.ts";
-import { waitFor } from "../../testkit/net/wait-for.ts";
-
-const until = (condition: () => unknown) => waitFor(condition, PATIENCE_MS);
 
 const server = spawn(join(import.meta.dirname, "../../x"), ["playground"], {
   stdio: ["ignore", "pipe", "inherit"],

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
-import { newTab, PATIENCE_MS, startChromium } from "./support/chromium.ts";
-import { startFeed, stateOf, until } from "./support/feed.ts";
+import { newTab, PATIENCE_MS, startChromium, until } from "./support/chromium.ts";
+import { startFeed, stateOf } from "./support/feed.ts";
 
 const HOUR_MS = 3_600_000;
 // Longer than any test waits, so that only a signal from the page can bring the client back.

@@ -4,8 +4,7 @@ import { isDeepStrictEqual } from "node:util";
 import { signedEvent } from "../../../testkit/servers/nostr/events.ts";
 import { ScriptedRelay } from "../../../testkit/servers/nostr/relay.ts";
 import type { Props, View } from "./pages/react.ts";
-import { newTab, startChromium, textOf } from "./support/chromium.ts";
-import { until } from "./support/feed.ts";
+import { newTab, startChromium, textOf, until } from "./support/chromium.ts";
 import { serveScript } from "./support/site.ts";
 
 const NOTES = { filter: { kinds: [1] } };

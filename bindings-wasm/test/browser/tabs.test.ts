@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
 import type { Page } from "puppeteer-core";
-import { startChromium } from "./support/chromium.ts";
-import { committed, startFeed, until } from "./support/feed.ts";
+import { startChromium, until } from "./support/chromium.ts";
+import { committed, startFeed } from "./support/feed.ts";
 
 const browser = await startChromium();
 after(() => browser.close());

@@ -2,7 +2,8 @@ import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 import { signedEvents } from "../../../testkit/servers/nostr/events.ts";
 import { Program } from "./program.ts";
-import { eventually, idsOf, type Options, QUICK_RETRY, suite, test, type World } from "./world.ts";
+import { QUICK_RETRY } from "../store/support/harness.ts";
+import { eventually, idsOf, type Options, suite, test, type World } from "./world.ts";
 
 const SUBSCRIBER = new URL("subscriber.ts", import.meta.url);
 

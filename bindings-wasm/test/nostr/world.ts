@@ -5,17 +5,15 @@ import { describe, it } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { connect } from "restitch/nostr";
 import type * as Nostr from "restitch/nostr";
-import { WebSocket as Ws } from "ws";
 import { FaultProxy } from "../../../testkit/net/fault-proxy.ts";
 import { waitFor } from "../../../testkit/net/wait-for.ts";
 import { nowSeconds, signedEvents } from "../../../testkit/servers/nostr/events.ts";
 import { type RelayOptions, ScriptedRelay } from "../../../testkit/servers/nostr/relay.ts";
 import type { RealRelay } from "../../../testkit/servers/real/real-relay.ts";
+import { QUICK_RETRY, socketOption } from "../store/support/harness.ts";
 
 const PATIENCE_MS = Number(process.env.RESTITCH_TEST_PATIENCE_MS ?? 90_000);
-const SOCKET = process.env.RESTITCH_TEST_SOCKET === "ws" ? { WebSocket: Ws } : {};
 
-export const QUICK_RETRY = { initialDelayMs: 30, maxDelayMs: 200, restartSpreadMs: 200 };
 export const QUICK_WATCHDOG = { probeAfterMs: 500, probeTimeoutMs: 2000 };
 export const NOTES = { kinds: [1] };
 
@@ -129,7 +127,13 @@ export class World {
 
   async client(relays: Nostr.NostrOptions["relays"], options?: Options) {
     const onError = (error: Nostr.RestitchError) => this.errors.push(error);
-    const client = await connect({ relays, retry: QUICK_RETRY, onError, ...SOCKET, ...options });
+    const client = await connect({
+      relays,
+      retry: QUICK_RETRY,
+      onError,
+      ...socketOption,
+      ...options,
+    });
     this.defer(() => client.close({ drainMs: 0 }));
     return client;
   }
@@ -171,8 +175,8 @@ export async function outage(proxy: FaultProxy, meanwhile: () => unknown): Promi
   proxy.refuse(false);
 }
 
-/** Long enough for ten redials, so that a reconnect loop would show. */
-export const severalRetries = () => sleep(10 * QUICK_RETRY.maxDelayMs);
+/** Long enough for dozens of redials, so that a reconnect loop would show. */
+export const severalRetries = () => sleep(40 * QUICK_RETRY.maxDelayMs);
 
 export function suite(name: string, define: () => void): void {
   describe(name, { concurrency: true }, define);

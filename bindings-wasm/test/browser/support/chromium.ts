@@ -1,8 +1,11 @@
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { type Browser, launch, type Page } from "puppeteer-core";
+import { waitFor } from "../../../../testkit/net/wait-for.ts";
 
 export const PATIENCE_MS = 60_000;
+
+export const until = (condition: () => unknown) => waitFor(condition, PATIENCE_MS);
 
 const NAMES = ["chromium", "chromium-browser", "google-chrome"];
 const FLAGS = [

@@ -3,14 +3,11 @@ import type { TestContext } from "node:test";
 import type { Browser, Page } from "puppeteer-core";
 import type { NostrOptions } from "restitch/nostr";
 import { FaultProxy } from "../../../../testkit/net/fault-proxy.ts";
-import { waitFor } from "../../../../testkit/net/wait-for.ts";
 import { nowSeconds, signedEvents } from "../../../../testkit/servers/nostr/events.ts";
 import { ScriptedRelay } from "../../../../testkit/servers/nostr/relay.ts";
 import type { Report, Settings } from "../pages/feed.ts";
-import { newTab, PATIENCE_MS } from "./chromium.ts";
+import { newTab, until } from "./chromium.ts";
 import { serveScript } from "./site.ts";
-
-export const until = (condition: () => unknown) => waitFor(condition, PATIENCE_MS);
 
 export interface TabSettings {
   tab?: string;
