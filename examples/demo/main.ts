@@ -9,7 +9,7 @@ import { Stage } from "./stage.ts";
 const CAP = 500;
 
 console.log(`The relay is rust-nostr's nostr-relay-builder. It sends at most ${CAP} stored events a request.
-Two subscribers suffer the same faults: restitch, and a plain socket that redials, pings,
+Two subscribers suffer the same faults: restitch, and a plain socket that redials, probes,
 asks again from a minute before its newest event and drops repeats.`);
 
 const relay = await startRustNostr({ cap: CAP });

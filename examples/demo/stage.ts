@@ -4,20 +4,18 @@ import { connect, type NostrClient, type NostrEvent } from "restitch/nostr";
 import { FaultProxy } from "../../testkit/net/fault-proxy.ts";
 import { waitFor } from "../../testkit/net/wait-for.ts";
 import type { RealRelay } from "../../testkit/servers/real/real-relay.ts";
-import { PlainSocket } from "./plain-socket.ts";
+import { plainSocket } from "../shared/plain-socket.ts";
+import { PROBE_MS, RETRY_MS, type Subscriber } from "../shared/subscriber.ts";
 import { type Score, score } from "./score.ts";
 
 const NOTES = { kinds: [1] };
-// Both subscribers get the same timings, shorter than the defaults so that the demo is brisk.
-const RETRY_MS = 250;
-const HEARTBEAT_MS = 1500;
 const PATIENCE_MS = 30_000;
 
 export class Stage {
   readonly #relay: RealRelay;
   readonly #links: FaultProxy[];
   readonly #client: NostrClient;
-  readonly #plain: PlainSocket;
+  readonly #plain: Subscriber;
   readonly #reading: Promise<void>;
   readonly #published: string[] = [];
   readonly #delivered = { restitch: [] as string[], plain: [] as string[] };
@@ -27,10 +25,9 @@ export class Stage {
     this.#relay = relay;
     this.#links = links;
     this.#client = client;
-    const timings = { retryMs: RETRY_MS, heartbeatMs: HEARTBEAT_MS };
-    this.#plain = new PlainSocket(links[1].url, NOTES, timings, (id) =>
-      this.#delivered.plain.push(id),
-    );
+    this.#plain = plainSocket(links[1].url, NOTES, async ({ id }) => {
+      this.#delivered.plain.push(id);
+    });
     this.#reading = this.#read();
     this.#narrateStatus();
   }
@@ -40,7 +37,7 @@ export class Stage {
     const client = await connect({
       relays: [links[0].url],
       retry: { initialDelayMs: RETRY_MS, maxDelayMs: RETRY_MS, restartSpreadMs: RETRY_MS },
-      watchdog: { probeAfterMs: HEARTBEAT_MS, probeTimeoutMs: HEARTBEAT_MS },
+      watchdog: { probeAfterMs: PROBE_MS, probeTimeoutMs: PROBE_MS },
     });
     return new Stage(relay, links, client);
   }
@@ -92,7 +89,7 @@ export class Stage {
     const newest = this.#published.at(-1);
     const restitchIsDone = () =>
       restitch.length >= this.#published.length && this.#client.status.get().catchUp.behind === 0;
-    const plainIsDone = () => this.#plain.live && (!newest || plain.includes(newest));
+    const plainIsDone = () => this.#plain.phase() === "live" && (!newest || plain.includes(newest));
     await waitFor(() => restitchIsDone() && plainIsDone(), PATIENCE_MS).catch(() =>
       this.say("demo", "gave up waiting"),
     );

@@ -1,8 +1,8 @@
 // Joins the buttons, the two subscribers and the display.
 
 import type { Command, Fault, Note, Report } from "../messages.ts";
-import { plainSocket } from "./plain-socket.ts";
-import type { Handler, Subscriber } from "./subscriber.ts";
+import { plainSocket } from "../../shared/plain-socket.ts";
+import type { Handler, Subscriber } from "../../shared/subscriber.ts";
 import { Tally } from "./tally.ts";
 import { Timeline } from "./timeline.ts";
 import { find, showCounts, showGap, showNote, showPhase, showProblem } from "./view.ts";

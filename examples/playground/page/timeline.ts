@@ -1,6 +1,6 @@
 // Recent faults, and each subscriber's state and deliveries, on a canvas.
 
-import type { Arrival, Phase } from "./subscriber.ts";
+import type { Arrival, Phase } from "../../shared/subscriber.ts";
 
 const MS_PER_PIXEL = 45;
 const SLOT_MS = 250;

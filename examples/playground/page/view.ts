@@ -1,7 +1,7 @@
 // Writes to the page. Whatever came from the relay goes in as `textContent`, never as markup.
 
 import type { GapItem, NostrEvent } from "restitch/nostr";
-import type { Arrival, Phase } from "./subscriber.ts";
+import type { Arrival, Phase } from "../../shared/subscriber.ts";
 
 const FEED_LENGTH = 200;
 

@@ -1,5 +1,5 @@
 import { connect, type Filter, type GapItem } from "restitch/nostr";
-import { type Handler, PROBE_MS, RETRY_MS, type Subscriber } from "./subscriber.ts";
+import { type Handler, PROBE_MS, RETRY_MS, type Subscriber } from "../../shared/subscriber.ts";
 
 export async function withRestitch(
   relay: string,

@@ -2,8 +2,8 @@
 
 import type { NostrEvent } from "restitch/nostr";
 
-// Shorter than restitch's defaults, so that the page is brisk.
-export const RETRY_MS = 400;
+// Shorter than restitch's defaults, so that the demo and the playground are brisk.
+export const RETRY_MS = 250;
 export const PROBE_MS = 1500;
 
 export type Phase = "live" | "catching up" | "down";

@@ -47,7 +47,7 @@ export function plainSocket(relay: string, filter: Filter, handle: Handler): Sub
     if (type === "EVENT" && !seen.has(event.id)) {
       const arrival = phase === "live" ? "live" : "replayed";
       seen.add(event.id);
-      newest = Math.max(newest, event.created_at);
+      newest = Math.max(newest, Math.min(event.created_at, Math.floor(Date.now() / 1000)));
       waiting++;
       handling = handling.then(() => handle(event, arrival)).finally(() => waiting--);
     }
