@@ -38,6 +38,16 @@ add_xcframework() {
   xcodebuild -create-xcframework "${libraries[@]}" -output "$package/Libraries/RestitchCore.xcframework" >&2
 }
 
+# The manual, with the Swift page as the README. A link into the rest of the checkout becomes its text.
+add_manual() {
+  local package=$1 page unlink='s|\[([^]]+)\]\(\.\./[^)]+\)|\1|g'
+  cp -R "$ROOT/docs" "$package"
+  for page in "$ROOT"/docs/*.md; do
+    sed -E "$unlink" "$page" >"$package/docs/${page##*/}"
+  done
+  sed -E 's|\]\(([a-z-]+\.md)|](docs/\1|g' "$package/docs/swift.md" >"$package/README.md"
+}
+
 # assemble_package <directory>: for every Apple platform on a Mac, and otherwise for this machine.
 assemble_package() {
   local package=$1
@@ -50,7 +60,7 @@ assemble_package() {
   mkdir -p "$package"/{Libraries,Sources/RestitchNative,Sources/RestitchFFI/include}
   cp -Rp "$SWIFT_SOURCE/Package.swift" "$SWIFT_SOURCE/Sources" "$package"
   find "$ROOT" -maxdepth 1 -name 'LICENSE*' -exec cp {} "$package" \;
-  cp "$ROOT/docs/swift.md" "$package/README.md"
+  add_manual "$package"
 
   local glue=$package/Sources/RestitchNative
   generate_glue swift "$glue"
