@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
-use super::frame::Event;
-use crate::error::Result;
+use super::frame::{Event, LATEST_TIME};
+use crate::error::{Error, ErrorCode, Result};
 use crate::storage::{decode_tagged, encode_tagged};
 
 const TAG: u8 = b'j';
@@ -13,6 +13,14 @@ const TAG: u8 = b'j';
 const REORDERED_EVENTS: usize = 4;
 pub(super) const REORDERED_US: u64 = 5_000_000;
 const MOST_RECENT: usize = 64;
+
+/// Refuses times that no frame can have led to, since sums of them could overflow.
+pub(super) fn check_stored_times(mut times: impl Iterator<Item = u64>) -> Result<()> {
+    match times.all(|time| time <= 2 * LATEST_TIME) {
+        true => Ok(()),
+        false => Err(Error::new(ErrorCode::StoreCorrupt, "a stored cursor is damaged")),
+    }
+}
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Position {
@@ -34,7 +42,9 @@ impl Position {
     }
 
     pub fn read(bytes: &[u8]) -> Result<Self> {
-        decode_tagged(TAG, bytes)
+        let position: Self = decode_tagged(TAG, bytes)?;
+        let times = position.recent().map(|event| event.0).chain([position.start_us, position.ahead_us]);
+        check_stored_times(times).map(|()| position)
     }
 
     pub fn to_bytes(&self) -> Vec<u8> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Options;
 use super::filter::{EARLIEST_TIME, Filter};
 use super::frame::{Event, LATEST_TIME};
-use super::position::{Position, REORDERED_US};
+use super::position::{Position, REORDERED_US, check_stored_times};
 use super::strikes::{Strikes, Verdict};
 use crate::connection::LinkId;
 use crate::delivery::{Gap, Item, Rewind, Source};
@@ -96,6 +96,7 @@ impl Stream {
     }
 
     pub fn restore(&mut self, cx: &mut Context, options: &Options, restored: &Restored) -> Result<()> {
+        check_stored_times(restored.stamps.iter().map(|stamp| stamp.at))?;
         restored.stamps.iter().for_each(|stamp| self.seen.insert(stamp.fingerprint(), stamp.at));
         if let Some(bytes) = &restored.checkpoint {
             self.go_back_to(Position::read(bytes)?);

@@ -110,6 +110,9 @@ impl AtRelay<'_> {
     pub fn route(&mut self, id: ReqId, event: &Arc<Event>, verified: bool, arrived: Now) -> bool {
         let Some(feed) = self.relay.feeds.get(id) else { return false };
         let stored = !feed.has_eose && !event.is_ephemeral();
+        if feed.has_eose {
+            self.relay.pages.values_mut().for_each(|page| page.note_live(event));
+        }
         let wanting = |sub: &&SubId| self.subs.get(**sub).is_some_and(|sub| sub.wants(event));
         let members: Vec<SubId> = feed.members.iter().filter(wanting).copied().collect();
         let (link, relay_now) = (self.relay.link, self.relay.clock.read(arrived));

@@ -10,6 +10,7 @@ use super::relay::AtRelay;
 use super::track::{History, Live};
 use super::walk::{Ask, Stage, Summary};
 use crate::error::{Error, ErrorCode};
+use crate::fingerprint::Fingerprints;
 use crate::io::{CallId, SubId};
 use crate::storage::Stamp;
 
@@ -21,6 +22,7 @@ const FAILURES_BEFORE_FALLBACK: u32 = 3;
 const MOST_HALVINGS: u32 = 4;
 /// With more such pages in a row, it is the relay that keeps no order.
 const MOST_MIXED_PAGES: u32 = 3;
+const MOST_SEEN_LIVE: usize = 4096;
 
 pub(super) enum Via {
     Req,
@@ -52,6 +54,8 @@ pub(super) struct Page {
     last_at: Option<u64>,
     /// A row came twice, or after an older one. Stored events never do.
     mixed: bool,
+    /// The events that a live REQ brought meanwhile, which the relay may send here too.
+    seen_live: Fingerprints,
     bytes: usize,
     /// Rows were dropped to keep memory bounded.
     overflowed: bool,
@@ -72,6 +76,7 @@ impl Page {
             total: 0,
             last_at: None,
             mixed: false,
+            seen_live: Fingerprints::default(),
             bytes: 0,
             overflowed: false,
             doubt: None,
@@ -95,6 +100,23 @@ impl Page {
             && cursor.is_none_or(|(at, id)| relay_order(&Stamp { at, id }, &event.stamp).is_lt())
             // The second added for an exclusive `until` may lie past the scope's own.
             && (self.ask.scope.matches(event) || self.ask.scope.until.is_some_and(|until| event.stamp.at == until + 1))
+    }
+
+    pub fn note_live(&mut self, event: &Event) {
+        if matches!(self.via, Via::Req) && self.seen_live.len() < MOST_SEEN_LIVE && self.is_answered_by(event)
+        {
+            self.seen_live.insert(event.stamp.fingerprint(), 0);
+        }
+    }
+
+    /// A backdated live event that comes after the stored ones breaks no order, so only its twin shows it.
+    fn check_last_rows(&mut self) {
+        let mut stamps = self.rows.iter().map(|row| row.event.stamp);
+        let oldest_stored = stamps.rfind(|stamp| !self.seen_live.contains_key(&stamp.fingerprint()));
+        let oldest_stored = oldest_stored.map(|stamp| stamp.at);
+        if oldest_stored > self.last_at {
+            (self.mixed, self.last_at) = (true, oldest_stored);
+        }
     }
 
     pub fn summary(&self, hint: Hint) -> Summary {
@@ -175,6 +197,7 @@ impl AtRelay<'_> {
                 1,
             );
         }
+        page.check_last_rows();
         let paging = &mut self.relay.paging;
         let hint = if page.overflowed { Hint::More } else { hint };
         paging.mixed_pages = if page.mixed { paging.mixed_pages.saturating_add(1) } else { 0 };

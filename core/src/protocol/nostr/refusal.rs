@@ -47,11 +47,13 @@ impl AtRelay<'_> {
                 self.retry_unanswered_pages();
                 self.retry_unanswered_publishes();
             }
-            _ => match self.unanswered_reconciliation() {
+            _ => {
+                self.doubt_pages(text);
                 // That is how a relay without NIP-77 answers, and no concern of the app's.
-                Some(id) => return self.give_up_reconciling(id),
-                None => self.doubt_pages(text),
-            },
+                if let Some(id) = self.unanswered_reconciliation() {
+                    return self.give_up_reconciling(id);
+                }
+            }
         }
         self.cx.io.report(error.at(&self.relay.url));
     }

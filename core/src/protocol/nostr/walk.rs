@@ -81,9 +81,12 @@ pub(super) enum Stage {
     Unbounded {
         total: usize,
         valid: usize,
+        /// An older event existed before this page was asked for.
+        has_older: bool,
     },
-    /// It did not come. If anything older exists, the cap is proven.
+    /// It did not come. See whether anything older exists, which may have been published since.
     Below {
+        total: usize,
         valid: usize,
     },
     /// Read the second in parts that each fit under the cap.
@@ -150,11 +153,11 @@ impl Stage {
             },
             _ if page.mixed => Verdict::Continue,
             Self::Below { .. } | Self::Split { .. } if crowded_out => Verdict::Continue,
-            &mut Self::Below { valid } if page.valid > 0 => {
-                paging.cap = Some(valid);
-                self.split(scope, valid)
+            &mut Self::Below { total, valid } if page.valid > 0 => {
+                *self = Self::Unbounded { total, valid, has_older: true };
+                Verdict::Continue
             }
-            &mut Self::Below { valid } if paging.may_be_the_cap(valid) => self.split(scope, valid),
+            &mut Self::Below { valid, .. } if paging.may_be_the_cap(valid) => self.split(scope, valid),
             Self::Below { .. } => Verdict::Done,
             Self::Split { parts, cap, lost } => {
                 let full = page.hint == Hint::More || page.valid >= *cap && page.hint != Hint::Finish;
@@ -176,7 +179,13 @@ impl Stage {
         }
     }
 
-    fn descend(&mut self, scope: &Arc<Scope>, hole: &mut Hole, page: &Summary, paging: &Paging) -> Verdict {
+    fn descend(
+        &mut self,
+        scope: &Arc<Scope>,
+        hole: &mut Hole,
+        page: &Summary,
+        paging: &mut Paging,
+    ) -> Verdict {
         let Some((oldest, newest)) = page.span else {
             let full = page.total >= page.limit || looks_like_a_cap(page.total) || page.hint == Hint::More;
             return if full { Verdict::Unreadable } else { self.exhausted(hole) };
@@ -188,13 +197,19 @@ impl Stage {
         hole.after_id = None;
         *self = match *self {
             _ if newest > oldest => Self::Descend,
-            Self::Unbounded { total, valid } if same_second && page.total <= total => Self::Below { valid },
+            Self::Unbounded { total, valid, has_older } if same_second && page.total <= total => {
+                if has_older {
+                    paging.cap = Some(valid);
+                    return self.split(scope, valid);
+                }
+                Self::Below { total, valid }
+            }
             Self::Widen if page.total >= page.limit => return self.split(scope, page.valid),
             _ if page.total >= page.limit => Self::Widen,
             _ if page.hint == Hint::More || paging.cap == Some(page.valid) => {
                 return self.split(scope, page.valid);
             }
-            _ => Self::Unbounded { total: page.total, valid: page.valid },
+            _ => Self::Unbounded { total: page.total, valid: page.valid, has_older: false },
         };
         Verdict::Continue
     }

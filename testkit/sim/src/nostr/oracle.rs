@@ -199,9 +199,12 @@ impl<'a> Case<'a> {
                 let owed_after = filter.limit.map(|limit| {
                     let newest = wanted.iter().rev().nth(limit).map_or(0, |stored| stored.event.at);
                     let is_fixed = wishes.iter().all(|wish| wish.0.args == wishes[0].0.args);
-                    let loaded = deliveries()
+                    let initial = || deliveries().filter(|delivery| delivery.item.source == Source::Initial);
+                    // A crash starts a first load over, and the limit then counts from the newest again.
+                    let last_load = initial().next_back().map(|delivery| delivery.run);
+                    let loaded = initial()
                         .filter(|delivery| {
-                            delivery.item.source == Source::Initial && *delivery.item.server == relay.url
+                            Some(delivery.run) == last_load && *delivery.item.server == relay.url
                         })
                         .filter_map(|delivery| delivery.item.cursor.parse().ok());
                     let started = wishes[0].0.wall_ms / 1000;

@@ -256,3 +256,25 @@ fn the_buzz_source_goes_live_with_no_history_and_then_reads_its_lookback_by_http
     assert!(pages.iter().all(|page| page.by_http && page.filters[0].since == Some(floor)));
     assert_eq!((pages.len(), world.count(sub), world.calls("sign")), (3, 1205, world.pages().len()));
 }
+
+#[test]
+fn a_backdated_live_event_at_the_end_of_a_capped_page_does_not_skip_its_walk() {
+    let mut world = NostrWorld::nostr([Quirks { cap: 100, ..Quirks::default() }], json!({}), 1);
+    world.publish_many(300, 300, &Note::at(world.second() - 10));
+    world.relay(0).spoil(Purpose::Page, 1, Mishap::LateEose(5 * SECOND));
+    world.follow(notes());
+    world.run_for(2 * SECOND);
+    world.publish(Note::at(world.second() - 800));
+    world.assert_whole();
+}
+
+#[test]
+fn an_older_event_published_between_two_pages_proves_no_cap() {
+    let mut world = client(json!({}));
+    world.publish_many(2, 1, &Note::at(world.second() - 10));
+    let sub = world.follow(notes());
+    assert!(world.run_until(MINUTE, |world| world.pages().len() == 2));
+    world.publish(Note::at(world.second() - 60));
+    world.assert_whole();
+    assert_eq!((world.count(sub), world.sub(sub).gaps().len()), (3, 0));
+}

@@ -63,3 +63,19 @@ fn an_audit_finds_frames_dropped_on_a_healthy_socket() {
         assert_eq!(world.net.dials.len(), 1);
     }
 }
+
+#[test]
+fn an_error_notice_that_may_answer_a_reconciliation_still_puts_a_page_in_doubt() {
+    let mut world = NostrWorld::nostr([with(Nip77::Silent)], json!({}), 1);
+    world.follow(channel(0));
+    world.follow(channel(1));
+    world.publish_many(200, 1, &in_channel(1, world.second()));
+    world.publish_many(200, 50, &in_channel(1, world.second()));
+    world.run_for(65 * SECOND);
+    world.go_down();
+    world.publish(in_channel(0, world.second()));
+    world.relay(0).spoil(Purpose::Page, 1, Mishap::FailQuietly);
+    world.come_back();
+    world.assert_whole();
+    assert_eq!(world.relay(0).tally.reconciliations, 1);
+}
