@@ -7,7 +7,7 @@ NATIVE_DIR=$NATIVE_TARGET_DIR/native
 NATIVE_SHARED=$NATIVE_DIR/librestitch_uniffi.$([[ $OSTYPE == darwin* ]] && echo dylib || echo so)
 
 build_native() {
-  cargo build --quiet --locked --package restitch-uniffi --all-features --profile native "$@"
+  cargo build --quiet --locked --package restitch-uniffi --profile native "$@"
 }
 
 # generate_glue <kotlin|swift> <directory>, after build_native.

@@ -6,7 +6,7 @@ import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promi
 import { connect, memoryStore, type Store } from "restitch/jetstream";
 import { sqliteStore } from "restitch/sqlite";
 
-export const BUFFER_ITEMS = 8192;
+const BUFFER_ITEMS = 8192;
 const FIRST_WAIT_MS = 50;
 
 export interface Event {

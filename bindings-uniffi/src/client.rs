@@ -83,12 +83,8 @@ impl NativeClient {
         let seed = getrandom::u64().map_err(no_seed)?;
         let engine = match speaks {
             NativeProtocol::Nostr => Engine::nostr(now(), seed, &options),
-            #[cfg(feature = "jetstream")]
             NativeProtocol::Jetstream => Engine::jetstream(now(), seed, &options),
-            #[cfg(feature = "custom")]
             NativeProtocol::Custom => Engine::custom(now(), seed, &options),
-            #[cfg(not(all(feature = "jetstream", feature = "custom")))]
-            _ => return Err(NativeError::new(ErrorCode::InvalidArgument, "this build lacks the protocol")),
         }?;
         let storage = match app_store {
             Some(store) => Storage::App(store),

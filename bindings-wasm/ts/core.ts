@@ -1,9 +1,9 @@
 // The interface of `src/lib.rs`, which is the same in every protocol's build.
 
+import type { DeviceSignal } from "./types.ts";
+
 export const Step = { take: -1, forget: -2, yield: -3, wait: -4, done: -5 } as const;
 export const Outcome = { ack: 0, discard: 1, retry: 2, replay: 3, stop: 4 } as const;
-
-export type DeviceSignal = "offline" | "online" | "foreground" | "background";
 
 export interface Core {
   opened(socket: number, canPause: boolean, canPing: boolean): void;

@@ -43,7 +43,7 @@ compile_for_phones() {
   local target
   for target in aarch64-apple-ios aarch64-linux-android; do
     [[ -d $(rustc --print target-libdir --target "$target") ]] || rustup target add "$target"
-    cargo rustc --quiet --locked --lib --manifest-path "$ROOT/bindings-uniffi/Cargo.toml" --all-features \
+    cargo rustc --quiet --locked --lib --manifest-path "$ROOT/bindings-uniffi/Cargo.toml" \
       --crate-type staticlib --target "$target" \
       --profile tool --config profile.tool.package.restitch-core.opt-level=0 --target-dir "$NATIVE_TARGET_DIR/phones"
   done

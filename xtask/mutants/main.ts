@@ -30,9 +30,11 @@ const { values: flags } = parseArgs({
     missed: { type: "boolean", default: false },
     /** CPU seconds after which a test is cut off. */
     patience: { type: "string", default: "2" },
+    /** Seconds of tests, quickest first, after which a mutant counts as missed. */
+    budget: { type: "string", default: "Infinity" },
   },
 });
-const patience = Number(flags.patience);
+const limits = { patience: Number(flags.patience), budget: Number(flags.budget) };
 
 function loadState(): State {
   const hash = createHash("sha256");
@@ -75,7 +77,7 @@ save();
 const programs = woven.buildTests();
 if (programs instanceof Error) throw programs;
 const tests = listTests(programs, new RegExp(flags.tests));
-await measure(tests, patience);
+await measure(tests, limits.patience);
 fs.writeFileSync(`${FOLDER}/tests.txt`, tests.map((it) => `${it.seconds} ${it.label}\n`).join(""));
 
 let tried = 0;
@@ -84,7 +86,7 @@ await inParallel(switchable, async (mutant) => {
   const body = bodies.get(mutant)!.id;
   const reaching = tests.filter(({ reaches }) => reaches.has(body));
   const chosen = `${body} ${mutant.id}`;
-  record(mutant, await findKiller(reaching, likelyKillers(mutant), patience, chosen));
+  record(mutant, await findKiller(reaching, likelyKillers(mutant), limits, chosen));
   if (++tried % 200 === 0) console.error(`${tried} of ${switchable.length}`);
 });
 
@@ -101,7 +103,7 @@ for (const mutant of mutants.filter((it) => !bodies.has(it) && isChosen(it))) {
     ...test,
     seconds: tests.find(({ label }) => label === test.label)!.seconds,
   }));
-  record(mutant, await findKiller(timed, likelyKillers(mutant), patience));
+  record(mutant, await findKiller(timed, likelyKillers(mutant), limits));
 }
 save();
 

@@ -85,12 +85,15 @@ function batches(tests: Test[]): Test[][] {
 export async function findKiller(
   tests: Test[],
   likely: Set<string>,
-  patience: number,
+  { patience, budget }: { patience: number; budget: number },
   mutant?: string,
 ): Promise<string | undefined> {
   const isLikely = ({ label }: Test): boolean => likely.has(label);
   const others = tests.filter((test) => !isLikely(test));
+  let spent = 0;
   for (const batch of [...batches(tests.filter(isLikely)), ...batches(others)]) {
+    if (spent > budget) break;
+    spent += secondsOf(batch);
     const { end, output } = await run(batch, patience, mutant);
     if (end === "passed" || (end === "out of time" && secondsOf(batch) > QUICK_SECONDS)) continue;
     const started = [...output.matchAll(/^test (\S+) \.\.\. (?!ok)/gm)][0]?.[1];
