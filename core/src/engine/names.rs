@@ -45,7 +45,7 @@ impl Engine {
     }
 
     /// Threads can make their calls out of the order of their ids, so whoever has begun is ahead too.
-    fn ahead_of(&self, id: SubId, name: &str) -> impl Iterator<Item = &Subscription> {
+    fn ahead_of<'a>(&'a self, id: SubId, name: &'a str) -> impl Iterator<Item = &'a Subscription> {
         let is_ahead = move |(other, sub): &(SubId, &Subscription)| {
             sub.name.as_deref() == Some(name) && (*other < id || *other > id && !sub.is_pending())
         };
