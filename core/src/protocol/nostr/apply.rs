@@ -112,10 +112,11 @@ impl AtRelay<'_> {
             if !is_before_cursor || !history.wants(&sub.filters[index], event) {
                 continue;
             }
-            if quota == Some(0) && at <= sub.started {
+            let owed_after = history.shown_from.unwrap_or(u64::MAX).min(sub.started);
+            if quota == Some(0) && at <= owed_after {
                 // The limit cuts the load here. Only the rest of the origin's second is still read.
                 let oldest = taken.counted.last().copied().or(hole.top.map(|top| top + 1)).unwrap_or(at);
-                history.origin = history.origin.max(oldest.min(sub.started));
+                history.origin = history.origin.max(oldest.min(owed_after));
                 history.holes.first_mut()?.floor = history.origin;
                 history.holes.clip_unread(history.lowest(&sub.filters[index]));
                 (history.quota, history.cutting, quota) = (None, true, None);

@@ -119,14 +119,13 @@ impl AtRelay<'_> {
         for &member in &members {
             self.extend(member);
             let Some(sub) = self.subs.get_mut(member) else { continue };
-            let Some(track) = sub.tracks.get(link) else { continue };
+            let Some(track) = sub.tracks.get_mut(link) else { continue };
             let source = match track.position.cursor.live_until {
                 _ if !stored => Source::Live,
                 None => Source::Initial,
                 Some(_) => Source::Replay,
             };
-            let mut histories = sub.filters.iter().zip(&track.position.histories);
-            if stored && !histories.any(|(filter, history)| history.wants(filter, event)) {
+            if stored && !track.position.shows(&sub.filters, event) {
                 continue;
             }
             match sub.admit(self.cx, link, event, verified, source) {

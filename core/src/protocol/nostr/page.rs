@@ -20,7 +20,7 @@ pub(super) type Rider = (SubId, usize);
 const FAILURES_BEFORE_FALLBACK: u32 = 3;
 /// A refusal may be of the limit alone, so smaller pages are tried before a gap is reported.
 const MOST_HALVINGS: u32 = 4;
-/// With more such pages in a row, it is the relay that keeps no order.
+/// With more mixed pages in a row and no live event to blame, it is the relay that keeps no order.
 const MOST_MIXED_PAGES: u32 = 3;
 const MOST_SEEN_LIVE: usize = 4096;
 
@@ -200,7 +200,8 @@ impl AtRelay<'_> {
         page.check_last_rows();
         let paging = &mut self.relay.paging;
         let hint = if page.overflowed { Hint::More } else { hint };
-        paging.mixed_pages = if page.mixed { paging.mixed_pages.saturating_add(1) } else { 0 };
+        let is_unexplained = page.mixed && page.seen_live.is_empty();
+        paging.mixed_pages = if is_unexplained { paging.mixed_pages.saturating_add(1) } else { 0 };
         let suspect = page.mixed && page.holds_slot() && paging.mixed_pages <= MOST_MIXED_PAGES;
         let mixed = suspect && !page.summary(hint).is_short(paging);
         if mixed {

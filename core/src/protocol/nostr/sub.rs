@@ -75,6 +75,8 @@ pub(super) struct Sub {
     versions: Versions,
     lookback: Lookback,
     unclean: bool,
+    /// Stored events before this date may have been shown before a crash, and not read again since.
+    unclean_below: u64,
     checkpoint_due: (u32, u64),
 }
 
@@ -96,6 +98,7 @@ impl Sub {
             versions: Versions::default(),
             lookback,
             unclean: false,
+            unclean_below: 0,
             checkpoint_due: (0, 0),
         }
     }
@@ -233,6 +236,9 @@ impl Sub {
     }
 
     pub fn gap(&mut self, cx: &mut Context, link: LinkId, (from, to): (u64, u64), reason: &'static str) {
+        if self.unclean {
+            self.unclean_below = self.unclean_below.max(to.saturating_add(1));
+        }
         if let Some(query) = &mut self.query {
             query.complete = false;
         } else if let Some(sub) = cx.subs.get_mut(self.id) {
@@ -270,7 +276,8 @@ impl Sub {
         let (at, live) = (event.stamp.at, source == Source::Live);
         let item = Item {
             source,
-            redelivered: self.seen.may_have_forgotten(at) || live && at < self.seen.pruned_below,
+            redelivered: self.seen.may_have_forgotten(at)
+                || at < if live { self.seen.pruned_below } else { self.unclean_below },
             id: event.id.clone(),
             server: self.name_of(link),
             cursor: at.to_string(),
@@ -345,6 +352,10 @@ impl Sub {
             track.unclean &= !track.is_caught_up() && !matches!(track.live, Live::Refused(_));
         }
         self.unclean = self.tracks.values().any(|track| track.unclean);
+        // What a limit left out now, a later change of filters can still bring.
+        let histories = self.tracks.values().flat_map(|track| &track.position.histories);
+        self.unclean_below =
+            histories.map(|history| history.origin.saturating_add(1)).fold(self.unclean_below, u64::max);
         if let Some(sub) = cx.subs.get_mut(self.id) {
             sub.unclean = self.unclean;
         }

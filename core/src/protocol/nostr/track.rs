@@ -22,6 +22,9 @@ pub(super) struct History {
     /// Events of the origin's second that the limit left out.
     pub excluded: Vec<[u8; 32]>,
     pub holes: Holes,
+    /// The oldest date that a fallback has shown the app, above which the limit must leave no hole.
+    #[serde(skip)]
+    pub shown_from: Option<u64>,
     #[serde(skip)]
     pub reading: Reading,
 }
@@ -96,6 +99,20 @@ pub(super) struct Position {
     pub cursor: Cursor,
     /// One for each filter.
     pub histories: Vec<History>,
+}
+
+impl Position {
+    /// Whether a stored event from a fallback goes to the app.
+    pub fn shows(&mut self, filters: &[Filter], event: &Event) -> bool {
+        let histories = filters.iter().zip(&mut self.histories);
+        let mut wanting = histories.filter(|(filter, history)| history.wants(filter, event));
+        let Some((_, history)) = wanting.next() else { return false };
+        // One that two filters match may lie beyond the limit of either.
+        if wanting.next().is_none() {
+            history.shown_from = Some(history.shown_from.unwrap_or(u64::MAX).min(event.stamp.at));
+        }
+        true
+    }
 }
 
 #[derive(Clone, PartialEq, Eq)]

@@ -181,6 +181,13 @@ impl<'a> Case<'a> {
             .collect();
         let wishes: Vec<_> = self.wishes.iter().filter(|wish| wish.0.run >= first_run).collect();
         let gaps = self.sub.gaps();
+        // A crash starts an unfinished first load over, and the limit then counts from the newest again.
+        let ends_load = |delivery: &&Delivery| {
+            let stored_until = self.world.store.durable_until.get(&delivery.run).copied().unwrap_or(0);
+            let is_stored = delivery.settled.as_ref().is_some_and(|settled| settled.0 < stored_until);
+            delivery.item.kind == ItemKind::CaughtUp && (is_stored || delivery.run == self.world.run)
+        };
+        let loaded_in = deliveries().find(ends_load).map(|delivery| delivery.run);
 
         for relay in self.relays.iter().filter(|relay| self.world.net.reach(&relay.url) == Reach::Open) {
             let in_gap = |at| {
@@ -199,15 +206,16 @@ impl<'a> Case<'a> {
                 let owed_after = filter.limit.map(|limit| {
                     let newest = wanted.iter().rev().nth(limit).map_or(0, |stored| stored.event.at);
                     let is_fixed = wishes.iter().all(|wish| wish.0.args == wishes[0].0.args);
-                    let initial = || deliveries().filter(|delivery| delivery.item.source == Source::Initial);
-                    // A crash starts a first load over, and the limit then counts from the newest again.
-                    let last_load = initial().next_back().map(|delivery| delivery.run);
-                    let loaded = initial()
+                    let loaded = deliveries()
                         .filter(|delivery| {
-                            Some(delivery.run) == last_load && *delivery.item.server == relay.url
+                            delivery.item.source == Source::Initial && Some(delivery.run) == loaded_in
                         })
+                        .filter(|delivery| *delivery.item.server == relay.url)
                         .filter_map(|delivery| delivery.item.cursor.parse().ok());
-                    let started = wishes[0].0.wall_ms / 1000;
+                    // A run that delivered nothing may have stored its start, by a clock since set back.
+                    let starts = self.wishes.iter().filter(|wish| self.is_named && wish.0.run < first_run);
+                    let started =
+                        starts.map(|wish| wish.0.wall_ms).fold(wishes[0].0.wall_ms, u64::max) / 1000;
                     // What is newer than a loaded event is owed too, where it is plain which filter loaded it.
                     let loaded =
                         loaded.filter(|_| is_fixed && wishes[0].1.len() == 1).fold(started, u64::min);

@@ -278,3 +278,27 @@ fn an_older_event_published_between_two_pages_proves_no_cap() {
     world.assert_whole();
     assert_eq!((world.count(sub), world.sub(sub).gaps().len()), (3, 0));
 }
+
+#[test]
+fn live_events_in_page_after_page_are_not_taken_for_a_relay_without_order() {
+    let mut world = NostrWorld::nostr([Quirks { cap: 50, query_ms: 400, ..Quirks::default() }], json!({}), 1);
+    world.publish_many(51, 1, &Note::at(world.second() + 6));
+    world.follow(notes());
+    world.stream(100, 40);
+    world.run_for(5 * SECOND);
+    world.assert_whole();
+}
+
+#[test]
+fn a_limit_leaves_no_hole_above_what_a_fallback_has_shown() {
+    let mut world = client(json!({}));
+    let shown = world.publish(Note::at(world.second() - 60));
+    world.relay(0).spoil(Purpose::Live, 2, Mishap::NoEose);
+    let sub = world.follow(json!([{ "kinds": [1], "limit": 1 }]));
+    assert!(world.run_until(MINUTE, |world| world.has(sub, &shown)));
+    world.go_down();
+    world.publish_many(3, 3, &Note::at(world.second() - 40));
+    world.come_back();
+    world.assert_whole();
+    assert_eq!(world.count(sub), 4);
+}

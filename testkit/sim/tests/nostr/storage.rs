@@ -164,3 +164,20 @@ fn a_journal_keeps_ephemeral_events_that_no_relay_can_send_again() {
     let seen: Vec<_> = world.sub(sub).events().map(|event| (&event.item.id, event.redelivered)).collect();
     assert_eq!(seen, [(&a, false), (&b, false), (&b, true), (&c, true)]);
 }
+
+#[test]
+fn an_event_that_a_limit_left_out_after_a_crash_is_flagged_when_an_update_brings_it() {
+    let mut world = client(json!({}));
+    let filter = |name: &str| json!({ "kinds": [1], "#h": [name], "limit": 1 });
+    let shown = world.publish(in_channel(0, world.second() - 20));
+    let args = json!({ "filters": [filter("1"), filter("0")], "options": { "name": "feed" } });
+    let sub = world.subscribe(args, Consume::run(1).taking(SECOND));
+    assert!(world.run_until(MINUTE, |world| world.has(sub, &shown)));
+    world.crash(SECOND);
+    world.publish(in_channel(0, world.second() - 10));
+    world.run_for(10 * SECOND);
+    world.update(sub, "filters", json!([filter("0"), filter("0")]));
+    world.run_for(MINUTE);
+    let flags = world.sub(sub).events().filter(|had| had.item.id == shown.id).map(|had| had.redelivered);
+    assert_eq!(Vec::from_iter(flags), [false, true]);
+}
