@@ -283,10 +283,11 @@ fn an_older_event_published_between_two_pages_proves_no_cap() {
 fn live_events_in_page_after_page_are_not_taken_for_a_relay_without_order() {
     let mut world = NostrWorld::nostr([Quirks { cap: 50, query_ms: 400, ..Quirks::default() }], json!({}), 1);
     world.publish_many(51, 1, &Note::at(world.second() + 6));
-    world.follow(notes());
+    let sub = world.follow(notes());
     world.stream(100, 40);
-    world.run_for(5 * SECOND);
-    world.assert_whole();
+    world.run_for(MINUTE);
+    assert_eq!(judge(&world), Ok(()));
+    assert_eq!(Vec::from_iter(world.sub(sub).gaps().iter().map(|gap| &gap["reason"])), ["crowded"]);
 }
 
 #[test]
