@@ -13,6 +13,17 @@ use crate::time::Now;
 const RUN_MS: u64 = 3;
 const LONGEST_RUN: usize = 64;
 
+/// A run that ended with its batch was shorter than allowed, so its speed proves nothing.
+fn next_run_length(length: usize, took_ms: u64, was_full: bool) -> usize {
+    if took_ms > RUN_MS + 1 {
+        (length * 3 / 4).max(1)
+    } else if took_ms < RUN_MS && was_full {
+        (length + 1).min(LONGEST_RUN)
+    } else {
+        length
+    }
+}
+
 /// What a platform lends to restitch. The driver never holds a lock while it calls these, and
 /// never makes two `perform` calls at once, so they may call straight back into the driver.
 pub trait Host {
@@ -126,7 +137,7 @@ impl<H: Host> Driver<H> {
 
     /// Checks signatures for one slice of time, after [`Host::defer`].
     pub fn run_checks(&self) {
-        let slice_ends = self.host.now().after(RUN_MS);
+        let mut first_started = None;
         loop {
             let started = self.host.now().monotonic_ms;
             let mut state = self.lock();
@@ -134,7 +145,7 @@ impl<H: Host> Driver<H> {
                 state.checking = false;
                 return;
             }
-            if started > slice_ends {
+            if started > first_started.get_or_insert(started).saturating_add(RUN_MS) {
                 drop(state);
                 return self.host.defer();
             }
@@ -144,11 +155,7 @@ impl<H: Host> Driver<H> {
             let verdicts = check.run(run_length);
             let took = self.host.now().monotonic_ms.saturating_sub(started);
             let mut state = self.lock();
-            if took > RUN_MS + 1 {
-                state.run_length = (run_length * 3 / 4).max(1);
-            } else if took < RUN_MS && verdicts.is_none() {
-                state.run_length = (run_length + 1).min(LONGEST_RUN);
-            }
+            state.run_length = next_run_length(run_length, took, verdicts.is_none());
             match verdicts {
                 None => state.checks.push((call, check)),
                 Some(valid) => {
@@ -157,5 +164,17 @@ impl<H: Host> Driver<H> {
                 }
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_run_grows_slowly_while_it_is_quick_and_shrinks_fast_when_it_is_slow() {
+        assert_eq!([2, 3, 4, 5].map(|took_ms| next_run_length(20, took_ms, true)), [21, 20, 20, 15]);
+        assert_eq!(next_run_length(20, 0, false), 20);
+        assert_eq!((next_run_length(1, 9, true), next_run_length(LONGEST_RUN, 0, true)), (1, LONGEST_RUN));
     }
 }

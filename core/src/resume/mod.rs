@@ -2,6 +2,8 @@
 
 mod holes;
 mod log;
+#[cfg(test)]
+mod tests;
 mod window;
 
 pub(crate) use holes::{Hole, Holes};

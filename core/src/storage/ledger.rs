@@ -278,3 +278,36 @@ fn decode_stamps(body: &[u8]) -> Result<Vec<Stamp>> {
         _ => Err(Error::new(ErrorCode::StoreCorrupt, "a stored list of ids is damaged")),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Commits ten stamps for each decade, and returns the decades that the last commit deletes.
+    fn deleted(decades: u64, checkpoint: Checkpoint, most_ids: usize) -> (Vec<u64>, Ledger) {
+        let (mut ledger, mut deletes) = (Ledger::new("p", Some("n")), Vec::new());
+        for decade in 0..decades {
+            (0..10).for_each(|at| ledger.acknowledge(Stamp::from_fingerprint(decade * 10 + at, 0)));
+            ledger.start_commit(usize::MAX, &mut Vec::new(), &mut deletes);
+        }
+        ledger.set_checkpoint(&Arc::new(checkpoint));
+        ledger.start_commit(most_ids, &mut Vec::new(), &mut deletes);
+        let number = |key: &String| Ledger::number_of(key.strip_prefix("p/n/seen/").unwrap()).unwrap();
+        (deletes.iter().map(number).collect(), ledger)
+    }
+
+    #[test]
+    fn ids_are_deleted_once_no_resume_can_meet_them() {
+        let checkpoint = Checkpoint { keep_from: 59, keep_also: vec![(19, 20)], ..Checkpoint::default() };
+        let (decades, ledger) = deleted(7, checkpoint, 100);
+        assert_eq!((decades, ledger.overflowed), (vec![0, 3, 4], false));
+    }
+
+    #[test]
+    fn past_twice_the_limit_the_oldest_ids_go_and_a_restart_is_not_clean() {
+        assert!(deleted(4, Checkpoint::default(), 20).0.is_empty());
+        let (decades, mut ledger) = deleted(6, Checkpoint::default(), 20);
+        ledger.set_clean(true);
+        assert_eq!((decades, ledger.clean), (vec![0, 1], false));
+    }
+}

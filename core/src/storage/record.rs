@@ -68,3 +68,21 @@ pub(crate) fn read_checkpoint_text(text: &str, field: &Field) -> Result<Vec<u8>>
         body => body.map(<[u8]>::to_vec),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::json::Fields;
+
+    #[test]
+    fn only_a_sound_record_of_a_later_format_is_blamed_on_a_newer_release() {
+        let field = Fields::parse("{}").unwrap().take("start");
+        let codes = [FORMAT - 1, FORMAT + 1, FORMAT + 2].map(|format| {
+            let record = [&[format][..], &checksum(&[format])].concat();
+            let as_start = read_checkpoint_text(&URL_SAFE_NO_PAD.encode(&record), &field);
+            (unseal(&record).unwrap_err().code, as_start.unwrap_err().code)
+        });
+        let newer = (ErrorCode::StoreVersion, ErrorCode::StoreVersion);
+        assert_eq!(codes, [(ErrorCode::StoreCorrupt, ErrorCode::InvalidArgument), newer, newer]);
+    }
+}

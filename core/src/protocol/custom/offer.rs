@@ -62,7 +62,10 @@ impl Custom {
             }
             stream.has_live = true;
             stream.latest = rank;
-            let source = if stream.is_replaying { Source::Replay } else { Source::Live };
+            let head = stream.replay_to.filter(|_| stream.is_replaying);
+            cx.io.replan |= head.is_some() && rank >= head;
+            let is_replay = stream.is_replaying && (head.is_none() || rank <= head);
+            let source = if is_replay { Source::Replay } else { Source::Live };
             if !sub.deliver(cx, rule, id, event, source) {
                 sub.throttle(cx, id);
             }

@@ -72,10 +72,12 @@ impl Position {
         self.recent().map(|event| event.0).min().unwrap_or(self.start_us)
     }
 
-    /// Whether a replay that holds this event holds all that the position has yet to pass.
-    pub fn is_reached_by(&self, identity: u128) -> bool {
-        let in_order = if self.seq.is_some() { MOST_RECENT } else { 1 };
-        self.recent().take(in_order).any(|event| event.1 == identity)
+    /// Whether a replay that holds this known event holds all that the position has yet to pass.
+    pub fn is_reached_by(&self, identity: u128, had_at: u64) -> bool {
+        // A full list may have dropped earlier events of its oldest time.
+        let (oldest, is_full) = (self.oldest_us(), self.recent.len() == MOST_RECENT);
+        let vouches = |event: (u64, u128)| event.1 == identity && (self.seq.is_some() || event.0 == oldest);
+        had_at < oldest + u64::from(is_full) || self.recent().any(vouches)
     }
 
     pub fn earliest_us(&self) -> u64 {

@@ -27,8 +27,8 @@ pub(super) struct Session {
     pub by_seq: bool,
     /// Servers replay from the start of a segment, so older events than this were not asked for.
     floor_us: u64,
-    /// Just after the last event that it sent without moving the position.
-    skipped_us: u64,
+    /// The position by this replay alone. After a failover or a gap it takes over at the first new event.
+    successor: Option<Position>,
     /// The newest time had before the dial, until the replay shows whether it reaches back to it.
     unproven_us: Option<u64>,
     /// The replay must hold an event that we have, if it reaches back.
@@ -190,6 +190,10 @@ impl Stream {
                 .filter(|time| may_reorder && time + REORDERED_US >= newest && *time > self.forgotten_us);
             session.floor_us = near.fold(position.earliest_us(), u64::min);
         }
+        if session.is_failover || session.unproven_us.is_some() {
+            let ahead_us = if session.is_failover { 0 } else { position.ahead_us };
+            session.successor.insert(Position::at(server, session.floor_us)).ahead_us = ahead_us;
+        }
         Some(session.floor_us.max(EARLIEST_TIME))
     }
 
@@ -205,22 +209,29 @@ impl Stream {
         let (session, oldest) = (&mut self.session, self.position.oldest_us());
         // One that was acknowledged out of order says nothing of those before it.
         let had_at = self.seen.find(identity);
-        let touches = self.position.is_reached_by(identity) || had_at.is_some_and(|had_at| had_at < oldest);
-        // Another instance's times prove nothing, and nor do times that lost events may share.
-        let is_among_ours = session.is_failover || time_us >= oldest;
-        session.is_undecided |= session.is_failover && had_at.is_some();
-        let patience_us = if session.is_undecided || session.doubtful_us > 0 { options.rewind_us } else { 0 };
-        if !touches && session.expects_known && is_among_ours && time_us.saturating_sub(patience_us) <= newest
+        let touches = had_at.is_some_and(|had_at| self.position.is_reached_by(identity, had_at));
+        // Another instance's times prove nothing until they are a whole rewind later.
+        session.is_undecided |= session.is_failover && (had_at.is_some() || time_us <= newest);
+        let is_patient = session.expects_known && (session.is_undecided || session.doubtful_us > 0);
+        // Without numbers, events of one time may come in any order.
+        let may_be_reordered = session.expects_known && self.position.seq.is_none() && time_us == oldest;
+        if !touches && (may_be_reordered || is_patient && time_us.saturating_sub(options.rewind_us) <= newest)
         {
-            session.is_undecided = true;
             return;
         }
         session.unproven_us = None;
         let session = &self.session;
-        if !touches && time_us > newest && (session.expects_known || self.has_expired(cx, options)) {
+        // Lost events may share their time with the first that is left.
+        let starts_late = match session.expects_known {
+            true => time_us >= oldest,
+            false => time_us > newest && self.has_expired(cx, options),
+        };
+        if !touches && starts_late {
             let suspected = !(session.expects_known && session.was_told_outdated);
             let gap = Gap::between(oldest, time_us, "cursorTooOld", &options.urls[self.server]);
             self.gap(cx, &Gap { suspected, ..gap });
+        } else if !session.is_failover {
+            self.session.successor.take_if(|successor| successor.last().is_none());
         }
     }
 
@@ -236,10 +247,13 @@ impl Stream {
         self.prove(cx, options, time_us, identity);
         if is_known || time_us < self.session.floor_us {
             cx.subs.get_mut(self.sub).into_iter().for_each(|sub| sub.counters.duplicates += 1);
-            self.session.skipped_us = time_us + 1;
+            let is_asked_for = time_us >= self.session.floor_us;
+            if let Some(successor) = self.session.successor.as_mut().filter(|_| is_asked_for) {
+                successor.pass(self.filter.fingerprint, &event, identity, now_us);
+            }
             // It was acknowledged out of order, so the position has yet to pass it.
             let is_ahead = is_known
-                && self.position.server == self.session.server
+                && self.session.successor.is_none()
                 && time_us >= self.position.newest_us()
                 && event.seq >= self.position.seq
                 && !self.position.lists(identity);
@@ -293,12 +307,12 @@ impl Stream {
     fn pass(&mut self, event: &Event, identity: u128, now_us: u64) -> u64 {
         let session = &mut self.session;
         // Until a failover has met what we had, the old position stands, and this event is ahead of it.
-        if let Some(newest) = session.unproven_us {
-            session.skipped_us = event.time_us + 1;
+        if let Some((newest, successor)) = session.unproven_us.zip(session.successor.as_mut()) {
+            successor.pass(self.filter.fingerprint, event, identity, now_us);
             return event.time_us.max(newest + 1);
         }
-        if self.position.server != session.server {
-            self.position = Position::at(session.server, session.floor_us.max(session.skipped_us));
+        if let Some(successor) = session.successor.take() {
+            self.position = successor;
         }
         self.position.pass(self.filter.fingerprint, event, identity, now_us);
         self.distrusts_seq = false;

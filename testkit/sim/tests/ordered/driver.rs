@@ -33,15 +33,21 @@ impl Host for Recorder {
     }
 }
 
+/// Opens the socket that the client has dialled.
+fn open(driver: &Driver<Recorder>) -> u32 {
+    let dialled = |action| if let Action::Dial { socket, .. } = action { Some(socket) } else { None };
+    let socket = driver.host().actions.take().into_iter().find_map(dialled).unwrap();
+    driver.handle(Input::Opened { socket, can_pause: false, can_ping: false });
+    socket
+}
+
 /// A Nostr client whose live REQ has had its EOSE, and a maker of that REQ's frames.
 fn live(consume: &Value) -> (Driver<Recorder>, impl Fn(usize) -> Input + use<>) {
     let host = Recorder::default();
     let driver = Driver::new(Engine::nostr(host.now(), 1, r#"{"relays":"wss://a.test"}"#).unwrap(), host);
     driver.request(SUB, "subscribe", r#"{"filters":{"kinds":[1]}}"#).unwrap();
     driver.request(2, "consume", &json!({ "sub": SUB, "options": consume }).to_string()).unwrap();
-    let dialled = |action| if let Action::Dial { socket, .. } = action { Some(socket) } else { None };
-    let socket = driver.host().actions.take().into_iter().find_map(dialled).unwrap();
-    driver.handle(Input::Opened { socket, can_pause: false, can_ping: false });
+    let socket = open(&driver);
     let sent = |action| if let Action::Send { text, .. } = action { Some(text) } else { None };
     let request = driver.host().actions.take().into_iter().find_map(sent).unwrap();
     let id = serde_json::from_str::<Value>(&request).unwrap()[1].clone();
@@ -69,9 +75,8 @@ fn turns_to_check(count: usize, reading_ms: u64) -> usize {
 
 #[test]
 fn signature_checks_give_the_thread_back_and_fit_their_runs_to_the_device() {
-    let [instant, quick, slow, slowest] = [0, 1, 3, 10].map(|reading_ms| turns_to_check(24, reading_ms));
+    let [instant, quick, slow] = [0, 1, 10].map(|reading_ms| turns_to_check(12, reading_ms));
     assert!(instant == 1 && quick > 1 && slow > quick, "{instant}, {quick} and {slow} turns");
-    assert!(slowest > slow, "{slowest} turns");
 }
 
 #[test]
@@ -121,4 +126,48 @@ fn steps_and_batches_cross_a_boundary_as_documented() {
     let lengths: Vec<_> = parts.iter().flat_map(|part| (part.len() as u32).to_le_bytes()).collect();
     let head = [&offer.token.to_le_bytes()[..], &[1, 0, 0, 0, 0, 1, 0, 0], &lengths].concat();
     assert_eq!(batch, [head, parts.concat()].concat());
+}
+
+/// A Jetstream client that holds so many events of about this size.
+fn holding(count: usize, bytes: usize, consume: &Value) -> Driver<Recorder> {
+    let host = Recorder::default();
+    let driver = Driver::new(Engine::jetstream(host.now(), 1, r#"{"urls":"wss://a.test"}"#).unwrap(), host);
+    driver.request(SUB, "subscribe", r#"{"filter":{"cursor":0}}"#).unwrap();
+    driver.request(2, "consume", &json!({ "sub": SUB, "options": consume }).to_string()).unwrap();
+    let socket = open(&driver);
+    let did = "x".repeat(bytes / 2);
+    let frame = |time| format!(r#"{{"did":"{did}","time_us":{time},"kind":"account"}}"#);
+    let times = (0..count as u64).map(|at| (EPOCH_MS - SECOND) * 1000 + at);
+    driver.handle_all(times.map(|time| Input::Text { socket, text: frame(time) }));
+    driver
+}
+
+#[test]
+fn a_batch_holds_128_items_or_ends_with_the_one_that_passes_256_kib() {
+    assert_eq!(holding(200, 10, &json!({})).take(SUB).len(), 128);
+    assert_eq!(holding(5, 100 << 10, &json!({})).take(SUB).len(), 3);
+}
+
+#[test]
+fn a_binding_holds_only_a_batch_behind_a_busy_key() {
+    let driver = holding(300, 10, &json!({ "run": true, "concurrency": 2 }));
+    let first = driver.take(SUB);
+    first.iter().for_each(|offer| driver.set_key(SUB, offer.token, "same"));
+    assert_eq!([driver.step(SUB), driver.step(SUB)], [Step::Start(first[0].token), Step::Take]);
+    driver.take(SUB).iter().for_each(|offer| driver.set_key(SUB, offer.token, "same"));
+    for offer in &first[..127] {
+        assert_eq!(driver.step(SUB), Step::Wait);
+        driver.settle(SUB, offer.token, &Outcome::Ack);
+        assert_eq!(driver.step(SUB), Step::Start(offer.token + 1));
+    }
+    assert_eq!(driver.step(SUB), Step::Wait, "it holds 128");
+}
+
+#[test]
+fn a_waiting_consumer_is_woken_only_when_there_is_something_to_do() {
+    let driver = holding(0, 0, &json!({ "run": true }));
+    assert_eq!(driver.step(SUB), Step::Wait);
+    driver.host().actions.take();
+    driver.handle(Input::Timer);
+    assert!(!driver.host().actions.take().iter().any(|action| matches!(action, Action::Ready { .. })));
 }

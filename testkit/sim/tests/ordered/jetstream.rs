@@ -243,3 +243,18 @@ fn each_of_two_unreadable_events_has_a_gap_though_a_replay_starts_with_the_first
     world.assert_kept();
     assert_eq!(numbers(world.sub(sub)), [0, 2, 4]);
 }
+
+#[test]
+fn an_event_of_the_cursors_own_time_that_expired_is_a_gap_at_once_and_only_once() {
+    let mut world = jetstream_of(Quirks { equal_times: 9, ..Quirks::default() }, json!({}));
+    let sub = follow(&mut world, &json!({}), Consume::run(1));
+    world.net.frame_us = 50_000;
+    world.emit(0, 4);
+    assert!(world.run_until(MINUTE, |world| numbers(world.sub(sub)) == [0]));
+    world.server.expire(2);
+    for _ in 0..3 {
+        world.net.cut("");
+        world.run_for(MINUTE);
+        assert_eq!((numbers(world.sub(sub)), world.sub(sub).gaps().len()), (vec![0, 2, 3], 1));
+    }
+}
