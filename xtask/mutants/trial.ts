@@ -59,14 +59,17 @@ export function listTests(programs: string[], wanted: RegExp): Test[] {
 }
 
 /** Times each test without a mutant, and notes the bodies that it runs. */
-export function measure(tests: Test[], patience: number): Promise<void> {
-  return inParallel(tests, async (test) => {
+export async function measure(tests: Test[], patience: number): Promise<void> {
+  await inParallel(tests, async (test) => {
     const started = performance.now();
     const { end, output } = await run([test], patience);
     if (end === "failed") throw new Error(`${test.label} fails without a mutant:\n${output}`);
     test.seconds = (performance.now() - started) / 1000;
     for (const [, body] of output.matchAll(/reached (\d+)$/gm)) test.reaches.add(Number(body));
   });
+  // Starting a process is paid once for a batch.
+  const [start = 0] = tests.map(({ seconds }) => seconds).sort((a, b) => a - b);
+  for (const test of tests) test.seconds -= start;
 }
 
 const secondsOf = (tests: Test[]): number => tests.reduce((sum, test) => sum + test.seconds, 0);

@@ -254,3 +254,12 @@ fn a_subscription_is_not_caught_up_while_its_store_is_loading() {
     world.run_for(2 * SECOND);
     assert_eq!((story(&world, sub), asked(&mut world)), (String::new(), vec!["sub a".into()]));
 }
+
+#[test]
+fn reaching_the_head_ends_a_replay_by_number_at_once() {
+    let (mut world, sub) = live(cursors("number"));
+    reconnect(&mut world);
+    answer(&mut world, json!({ "head": 20 }));
+    emit(&mut world, [20, 30]);
+    assert_eq!(story(&world, sub), "caught up, replay 20, caught up, 30");
+}
