@@ -1,0 +1,134 @@
+//! Moving between instances, and the ids that dedupe keeps for it.
+
+use crate::jetstream_stage::*;
+
+fn pair(mut options: Value) -> Stage {
+    options["urls"] = json!([ONE, TWO]);
+    client(options)
+}
+
+#[test]
+fn a_bad_request_fails_the_subscription_unless_there_is_another_instance() {
+    for (urls, status, failure) in [
+        (json!([ONE]), 400, Some(ErrorCode::Refused)),
+        (json!([ONE]), 503, None),
+        (json!([ONE, TWO]), 400, None),
+    ] {
+        let mut world = client(json!({ "urls": urls }));
+        world.server.refusals.push_back(refusal(Some(status)));
+        let sub = listen(&mut world, json!({}));
+        world.run_for(2 * SECOND);
+        assert_eq!(world.sub(sub).failure.as_ref().map(|error| error.code), failure, "{urls} {status}");
+        assert_eq!(world.net.held(), usize::from(failure.is_none()));
+    }
+}
+
+#[test]
+fn a_restart_goes_back_to_the_instance_that_worked() {
+    let mut world = pair(json!({}));
+    listen_as(&mut world, "posts");
+    move_to(&mut world, TWO);
+    world.say(numbered(0, at(1)));
+    restart(&mut world);
+    assert_eq!(url(&world), format!("{TWO}/subscribe?cursor=100"));
+}
+
+#[test]
+fn a_sequence_number_is_never_carried_to_another_instance() {
+    let mut world = pair(json!({}));
+    listen(&mut world, json!({}));
+    say_all(&mut world, [numbered(0, at(1)), numbered(1, at(2))]);
+    move_to(&mut world, TWO);
+    assert_eq!(cursor(&world), Some(at(2) - 10_000_000));
+    let mut copy = post(0, at(3000));
+    copy["cursor"] = 900.into();
+    world.say(copy);
+    move_to(&mut world, ONE);
+    assert_eq!(cursor(&world), Some(101));
+}
+
+#[test]
+fn asking_for_all_that_is_kept_is_neither_a_gap_nor_a_risk_of_repeats_on_any_instance() {
+    let mut world = pair(json!({}));
+    let sub = listen(&mut world, json!({ "cursor": 0 }));
+    move_to(&mut world, TWO);
+    world.say(post(0, at(1)));
+    assert_eq!((posts(&world, sub), gaps(&world, sub)), (vec![0], vec![]));
+    assert!(!world.report_codes().contains(&"dedupe-limit"));
+}
+
+#[test]
+fn any_event_from_before_the_position_proves_that_a_failover_reaches_back() {
+    let mut world = pair(json!({}));
+    let sub = listen(&mut world, json!({}));
+    say_all(&mut world, [numbered(0, at(1)), numbered(1, at(2))]);
+    move_to(&mut world, TWO);
+    say_all(&mut world, [numbered(0, at(1)), numbered(2, at(MINUTE))]);
+    assert_eq!((posts(&world, sub), gaps(&world, sub)), (vec![0, 1, 2], vec![]));
+}
+
+#[test]
+fn an_instance_that_dates_known_events_later_and_in_another_order_is_no_gap() {
+    let mut world = pair(json!({}));
+    let sub = listen(&mut world, json!({}));
+    say_all(&mut world, [post(0, at(1)), post(1, at(2))]);
+    move_to(&mut world, TWO);
+    say_all(&mut world, [post(1, at(2001)), post(0, at(2002)), post(2, at(MINUTE))]);
+    assert_eq!((posts(&world, sub), gaps(&world, sub)), (vec![0, 1, 2], vec![]));
+}
+
+#[test]
+fn an_event_that_only_the_new_instance_sent_proves_no_overlap_when_it_comes_again() {
+    let mut world = pair(json!({}));
+    let sub = listen(&mut world, json!({}));
+    world.say(numbered(0, at(50)));
+    move_to(&mut world, TWO);
+    world.say(numbered(1, at(40)));
+    redial(&mut world);
+    say_all(&mut world, [numbered(1, at(40)), numbered(2, at(MINUTE))]);
+    assert_eq!(posts(&world, sub), [0, 1, 2]);
+    assert_eq!(gaps(&world, sub), [json!(["cursorTooOld", at(50), at(MINUTE)])]);
+}
+
+#[test]
+fn a_checkpoint_from_just_after_a_failover_is_exact_on_the_new_instance() {
+    for (first, expected) in [(0, vec![0, 2, 3]), (1, vec![0, 1, 2, 3])] {
+        let mut world = pair(json!({ "failoverRewindMs": 1000 }));
+        let sub = listen(&mut world, json!({}));
+        world.say(post(0, at(50)));
+        move_to(&mut world, TWO);
+        let replay = [post(first, at(40)), post(2, at(2000)), post(3, at(2001))];
+        say_all(&mut world, replay[..2].to_vec());
+        restart_from_checkpoint(&mut world, sub);
+        say_all(&mut world, replay);
+        assert_eq!(posts(&world, sub), expected);
+    }
+}
+
+#[test]
+fn dedupe_keeps_three_rewinds_behind_the_buffer_and_at_most_half_of_its_limit() {
+    // A rewind may return to the oldest buffered event, and a resume looks 64 further back.
+    const REACH: u64 = 8 + 64;
+    for (apart_ms, limit, kept) in [(1000, 1000, REACH + 1 + 30), (1, 200, 100), (1, 64, REACH)] {
+        let mut world = client(json!({ "buffer": { "maxItems": 8 }, "maxRememberedIds": limit }));
+        let sub = listen(&mut world, json!({}));
+        say_all(&mut world, (0..120).map(|number| numbered(number, at(number * apart_ms))));
+        assert_eq!(world.sub_stats(sub)["rememberedIds"], kept);
+    }
+}
+
+#[test]
+fn a_failover_after_a_restart_reports_the_dedupe_limit_only_if_the_stream_was_too_fast() {
+    for (apart_ms, limit, is_too_fast) in [(1000, 1000, false), (1, 64, true)] {
+        let mut world = pair(json!({ "maxRememberedIds": limit }));
+        let sub = listen_as(&mut world, "posts");
+        let events = Vec::from_iter((0..60).map(|number| numbered(number, at(number * apart_ms))));
+        say_all(&mut world, events.clone());
+        restart(&mut world);
+        move_to(&mut world, TWO);
+        say_all(&mut world, events);
+        assert_eq!(world.report_codes().contains(&"dedupe-limit"), is_too_fast);
+        let repeats = Vec::from_iter(world.sub(sub).events().skip(60).map(|had| had.redelivered));
+        assert!(repeats.iter().all(|is_flagged| *is_flagged) && (is_too_fast || repeats.is_empty()));
+    }
+}
