@@ -73,9 +73,7 @@ pub(crate) trait Protocol: Send {
     fn has_probe(&self) -> bool;
     fn probe(&mut self, _cx: &mut Context, _link: LinkId) {}
     /// Whether a WebSocket ping or pong shows that the stream is working.
-    fn trusts_heartbeat(&self, _link: LinkId) -> bool {
-        true
-    }
+    fn trusts_heartbeat(&self, link: LinkId) -> bool;
     fn handle_opened(&mut self, cx: &mut Context, link: LinkId);
     fn handle_frame(&mut self, cx: &mut Context, link: LinkId, frame: Frame);
     fn handle_down(&mut self, cx: &mut Context, link: LinkId, failure: Option<&Close>);

@@ -20,9 +20,15 @@ impl Custom {
         match Json::parse_all(text) {
             Ok(frames) => frames.into_iter().for_each(|frame| self.handle_json(cx, link, frame)),
             Err(cause) => {
-                // A plain `ping` or `pong` is matched as the string that it is.
+                // Plain text, such as `pong`, is matched as the string that it is.
                 let quoted = quote(text.trim());
-                if !Json::parse(&quoted).is_ok_and(|frame| self.handle_housekeeping(cx, link, frame)) {
+                let frame = Json::parse(&quoted).unwrap_or(Json::NULL);
+                let description = &self.description;
+                if description.error.when.spells_out(frame)
+                    || description.exchanges().any(|exchange| exchange.reply.spells_out(frame))
+                {
+                    self.handle_json(cx, link, frame);
+                } else if !self.handle_housekeeping(cx, link, frame) {
                     cx.bad_frame(&self.server, cause);
                 }
             }

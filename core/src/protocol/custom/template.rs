@@ -174,6 +174,11 @@ impl Match {
         self.matches_for(frame, None)
     }
 
+    /// Whether an entry is this very frame. A test for an absent member would pass any plain text.
+    pub fn spells_out(&self, frame: Json) -> bool {
+        self.0.iter().flatten().any(|(pointer, expected)| pointer.is_empty() && expected == frame.raw())
+    }
+
     /// `"*"` stands for any value, null for none, and `"{topic}"` for the topic that was asked about.
     pub fn matches_for(&self, frame: Json, topic: Option<&str>) -> bool {
         let holds = |(pointer, expected): &(String, String)| {

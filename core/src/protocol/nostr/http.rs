@@ -89,7 +89,7 @@ impl AtRelay<'_> {
         for row in rows {
             messages.push(if row.raw().len() > self.cx.settings.max_frame_bytes {
                 self.cx.oversized_frame(&self.relay.url);
-                Message::Unusable(id)
+                Message::oversized(id, row.raw())
             } else {
                 Event::read(*row).map_or_else(
                     |cause| self.refuse_event(id, cause),

@@ -125,7 +125,9 @@ impl AtRelay<'_> {
                 None => Source::Initial,
                 Some(_) => Source::Replay,
             };
-            if stored && !track.position.shows(&sub.filters, event) {
+            // Its id may have been let go, and outside the holes nothing is owed.
+            let is_settled = event.stamp.at < sub.seen.pruned_below && !track.has_hole_at(event.stamp.at);
+            if stored && (is_settled || !track.position.shows(&sub.filters, event)) {
                 continue;
             }
             match sub.admit(self.cx, link, event, verified, source) {

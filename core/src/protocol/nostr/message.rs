@@ -101,9 +101,14 @@ impl Message {
         (quoted.next()? == "EVENT").then(|| Some(Self::Unusable(read_id(quoted.next()?))))?
     }
 
-    /// The same for a frame over the size limit, with the event's date if a search finds one.
+    /// The same for a frame over the size limit.
     pub fn salvage_oversized(text: &str) -> Option<Self> {
         let Self::Unusable(id) = Self::salvage(text)? else { return None };
+        Some(Self::oversized(id, text))
+    }
+
+    /// An event over the size limit, with its date if a search finds one.
+    pub fn oversized(id: ReqId, text: &str) -> Self {
         // Quotes within strings are escaped, and a tag's are not followed by a colon.
         let value = |key: &str| {
             let mut rests = text.split(key).skip(1);
@@ -111,9 +116,9 @@ impl Message {
             rest.split([',', '}']).next().map(str::trim)
         };
         let at = value("\"created_at\"").and_then(|at| at.parse().ok()).filter(|at| *at <= LATEST_TIME);
-        Some(at.zip(value("\"id\"")).map_or(Self::Unusable(id), |(at, event)| {
+        at.zip(value("\"id\"")).map_or(Self::Unusable(id), |(at, event)| {
             Self::TooLarge(id, Stamp::from_fingerprint(at, fingerprint(event)))
-        }))
+        })
     }
 }
 

@@ -55,6 +55,14 @@ struct Delivery {
     progress: Progress,
     /// Set from the first send, or while the relay is not connected. Pacing does not count.
     deadline: Option<u64>,
+    /// On any connection, so the relay may have the event.
+    was_sent: bool,
+}
+
+impl Delivery {
+    fn new(relay: &Relay, progress: Progress) -> Self {
+        Self { link: relay.link, url: relay.url.clone(), progress, deadline: None, was_sent: false }
+    }
 }
 
 pub(super) struct Publish {
@@ -91,12 +99,7 @@ impl Publish {
     /// The client's relays may change while an event sits in the outbox.
     fn follow(&mut self, relay: &Relay) {
         if self.outbox && !self.has_own_relays && relay.is_default && !self.uses(relay.link) {
-            self.deliveries.push(Delivery {
-                link: relay.link,
-                url: relay.url.clone(),
-                progress: Progress::Unsent,
-                deadline: None,
-            });
+            self.deliveries.push(Delivery::new(relay, Progress::Unsent));
         }
     }
 
@@ -104,6 +107,7 @@ impl Publish {
         let relays = self.deliveries.iter().map(|delivery| {
             let (status, message) = match &delivery.progress {
                 Progress::Over(status, message) => (*status, message.as_str()),
+                _ if delivery.was_sent && unanswered == "unreachable" => ("unanswered", ""),
                 _ => (unanswered, ""),
             };
             Object::new().text("relay", &delivery.url).text("status", status).text("message", message).end()
@@ -227,8 +231,7 @@ impl Nostr {
         });
         let deliveries = chosen.map(|relay| {
             let is_down = known.contains(&relay.link) && !relay.is_up(cx) && !options.outbox;
-            let progress = if is_down { Progress::Dialing } else { Progress::Unsent };
-            Delivery { link: relay.link, url: relay.url.clone(), progress, deadline: None }
+            Delivery::new(relay, if is_down { Progress::Dialing } else { Progress::Unsent })
         });
         let publish = Publish {
             event,
@@ -339,13 +342,12 @@ impl AtRelay<'_> {
                 delivery.deadline = Some(self.cx.io.deadline(publish.timeout_ms));
             }
             if sends {
-                delivery.progress = Progress::Sent;
+                (delivery.progress, delivery.was_sent) = (Progress::Sent, true);
                 let frame = ["[\"EVENT\",", &publish.event.json, "]"].concat();
                 self.send_paced(frame);
             } else if delivery.deadline.take_if(|deadline| self.cx.io.due(*deadline)).is_some() {
                 self.cx.io.replan = true;
-                let status =
-                    if is_up || delivery.progress == Progress::Sent { "unanswered" } else { "unreachable" };
+                let status = if is_up || delivery.was_sent { "unanswered" } else { "unreachable" };
                 delivery.progress = Progress::Over(status, String::new());
                 if publish.outbox && !publish.is_answered() {
                     publish.reopen(self.relay.link);

@@ -163,6 +163,11 @@ impl Track {
         self.position.histories.iter().map(|history| history.holes.len()).sum()
     }
 
+    pub fn has_hole_at(&self, at: u64) -> bool {
+        let mut holes = self.position.histories.iter().flat_map(|history| history.holes.iter());
+        holes.any(|hole| (hole.floor..=hole.top.unwrap_or(u64::MAX)).contains(&at))
+    }
+
     pub fn is_caught_up(&self) -> bool {
         matches!(self.live, Live::On | Live::Never) && self.holes() == 0
     }

@@ -153,7 +153,7 @@ impl Stage {
             },
             _ if page.mixed => Verdict::Continue,
             Self::Below { .. } | Self::Split { .. } if crowded_out => Verdict::Continue,
-            &mut Self::Below { total, valid } if page.valid > 0 => {
+            &mut Self::Below { total, valid } if page.total > 0 => {
                 *self = Self::Unbounded { total, valid, has_older: true };
                 Verdict::Continue
             }

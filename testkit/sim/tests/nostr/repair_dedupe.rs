@@ -123,3 +123,19 @@ fn the_newest_version_is_known_for_as_many_addresses_as_ids_are() {
         assert_eq!(world.sub(SUB).ids().len() as u64, addresses + u64::from(!is_known));
     }
 }
+
+#[test]
+fn a_fallback_does_not_repeat_what_the_repair_has_passed() {
+    let mut world = NostrWorld::nostr([capped(100)], forgetful(), 1);
+    world.publish_many(300, 300, &Note::at(1000));
+    let has_passed_the_newest = |until: u64| until < 850;
+    world.relay(0).set_trouble(move |request| {
+        request.filters[0].until.is_some_and(has_passed_the_newest).then_some(Mishap::Ignore)
+    });
+    world.follow(notes());
+    world.run_for(SECOND);
+    world.chat(30);
+    world.relay(0).set_trouble(|_| None);
+    world.run_for(60 * SECOND);
+    assert_eq!(world.count(SUB), 330);
+}

@@ -46,6 +46,7 @@ fn a_row_larger_than_a_frame_may_be_is_refused() {
         world.reply(&[], "");
         assert_eq!(world.sub(SUB).ids().len(), usize::from(fits));
         assert_eq!(world.report_codes().contains(&"frame-too-large"), !fits);
+        assert_eq!(gaps(&world), Vec::from_iter((!fits).then(|| json!(["unreadable", 100, 100]))));
     }
 }
 

@@ -185,3 +185,14 @@ fn rows_beyond_twice_the_limit_are_left_for_the_next_page() {
         assert_eq!(world.sub(SUB).ids().len(), 20);
     }
 }
+
+#[test]
+fn an_unusable_row_below_a_crowded_second_does_not_end_the_walk() {
+    let mut world = loading(json!({ "repair": { "reconcile": false } }), &notes());
+    let second = crowd(&Note::at(100), 3);
+    world.reply(&second, "");
+    assert_eq!(world.reply(&second, "")["limit"], 1);
+    world.reply(&[Value::Null], "");
+    assert_eq!(world.reply(&second, "")["until"], 100);
+    assert_eq!((gaps(&world), is_caught_up(&world, SUB)), (vec![json!(["crowded", 100, 100])], false));
+}

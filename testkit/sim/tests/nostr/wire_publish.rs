@@ -224,3 +224,15 @@ fn closing_ends_a_plain_publish_as_unanswered_and_leaves_an_outbox_event_for_the
     world.run_for(SECOND);
     assert_eq!(world.heard(), [json!(["EVENT", note(2)])]);
 }
+
+#[test]
+fn a_relay_that_went_down_after_the_send_may_have_the_event() {
+    for options in [json!({}), outbox()] {
+        let mut world = relays([Verdict::Accept, Verdict::Silent], &[0, 1]);
+        world.run_for(SECOND);
+        let pending = publish(&mut world, 1, &options);
+        world.run_for(100);
+        world.go_down();
+        assert_eq!(statuses(&world.wait(pending).unwrap()), json!(["accepted", "unanswered"]));
+    }
+}

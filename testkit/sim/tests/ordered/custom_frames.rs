@@ -154,3 +154,17 @@ fn ids_tell_apart_events_that_have_the_same_number() {
     }
     assert_eq!(world.sub(sub).ids(), ["x", "y"]);
 }
+
+#[test]
+fn plain_text_is_a_reply_or_an_error_only_where_a_match_spells_it_out() {
+    let hello = json!({ "send": "hello", "reply": ["welcome", { "error": null }] });
+    let mut world = client(json!({ "hello": hello, "error": { "when": "oops" } }));
+    watch(&mut world, "a", json!({}));
+    world.beat();
+    world.say("noise");
+    assert_eq!(world.net.dials[0].sent.len(), 1);
+    world.say("welcome");
+    assert_eq!(world.net.dials[0].sent.len(), 2);
+    world.say("oops");
+    assert_eq!(world.report_codes(), ["bad-frame", "server-error"]);
+}

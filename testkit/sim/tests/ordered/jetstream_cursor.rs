@@ -98,13 +98,15 @@ fn a_legacy_gap_starts_four_events_back_however_often_they_were_replayed() {
 }
 
 #[test]
-fn a_legacy_replay_that_lacks_the_first_of_several_events_of_one_time_is_a_gap() {
-    let mut world = client(json!({}));
-    let sub = listen(&mut world, json!({}));
-    say_all(&mut world, [post(0, at(1)), post(1, at(1))]);
-    redial(&mut world);
-    say_all(&mut world, [post(1, at(1)), post(2, at(MINUTE))]);
-    assert_eq!(gaps(&world, sub), [json!(["cursorTooOld", at(1), at(MINUTE)])]);
+fn a_legacy_replay_must_hold_an_event_of_the_oldest_time_that_may_be_reordered() {
+    for (second_at, is_gap) in [(at(1), false), (at(2), true)] {
+        let mut world = client(json!({}));
+        let sub = listen(&mut world, json!({}));
+        say_all(&mut world, [post(0, at(1)), post(1, second_at)]);
+        redial(&mut world);
+        say_all(&mut world, [post(1, second_at), post(2, at(MINUTE))]);
+        assert_eq!(gaps(&world, sub).len(), usize::from(is_gap));
+    }
 }
 
 #[test]

@@ -1,13 +1,13 @@
 //! The Jetstream and custom clients against model servers, on virtual time.
 
 mod buffer;
-mod closing;
-mod consuming;
 mod client_credentials;
 mod client_link;
 mod client_names;
 mod client_options;
 mod client_status;
+mod closing;
+mod consuming;
 mod custom;
 mod custom_connection;
 mod custom_description;
