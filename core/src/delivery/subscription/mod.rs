@@ -31,14 +31,13 @@ pub(crate) struct Counters {
 }
 
 impl Counters {
+    /// Adds a subscription's counts. Bad input is counted for the client alone.
     pub fn add(&mut self, other: &Self) {
         self.delivered += other.delivered;
         self.duplicates += other.duplicates;
         self.gaps += other.gaps;
         self.pages_read += other.pages_read;
         self.pages_shared += other.pages_shared;
-        self.bad_frames += other.bad_frames;
-        self.bad_events += other.bad_events;
     }
 }
 

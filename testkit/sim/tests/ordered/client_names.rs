@@ -144,3 +144,26 @@ fn results_can_be_read_again_after_their_consumer_has_left() {
     world.run_for(5 * SECOND);
     assert_eq!(world.sub(second).of_kind(ItemKind::Result).count(), 1);
 }
+
+#[test]
+fn forgetting_a_name_waits_for_its_holder_to_finish_closing() {
+    let mut world = client(json!({}));
+    let slow = Consume::run(1).taking(3 * SECOND);
+    let holder = listen_with(&mut world, json!({}), json!({ "name": "posts" }), slow);
+    world.say(post(0, at(1)));
+    world.unsubscribe(holder);
+    assert!(!world.store.records.is_empty());
+    world.call("forget", &json!({ "name": "posts" })).unwrap();
+    assert!(world.store.records.is_empty());
+}
+
+#[test]
+fn a_journalled_event_does_not_wait_for_the_routine_commit() {
+    let mut world = client(json!({ "commitIntervalMs": 10 * SECOND }));
+    let options = json!({ "name": "posts", "journal": true });
+    let sub = listen_with(&mut world, json!({}), options, Consume::run(1));
+    for number in 0..5 {
+        world.say(post(number, at(world.time())));
+        assert_eq!(posts(&world, sub).last(), Some(&number));
+    }
+}

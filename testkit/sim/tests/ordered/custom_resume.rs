@@ -263,3 +263,16 @@ fn reaching_the_head_ends_a_replay_by_number_at_once() {
     emit(&mut world, [20, 30]);
     assert_eq!(story(&world, sub), "caught up, replay 20, caught up, 30");
 }
+
+#[test]
+fn a_topic_that_a_checkpoint_lacks_starts_with_a_gap() {
+    let (mut world, sub) = live(json!({}));
+    emit(&mut world, [11]);
+    let options = json!({ "start": world.sub(sub).events().last().unwrap().checkpoint() });
+
+    let mut world = client(json!({}));
+    let sub = world.subscribe(json!({ "topics": ["a", "b"], "options": options }), Consume::run(1));
+    world.beat();
+    let topics = Vec::from_iter(world.sub(sub).gaps().iter().map(|gap| gap["topic"].clone()));
+    assert_eq!(topics, ["b"]);
+}
