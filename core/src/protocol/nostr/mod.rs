@@ -2,6 +2,7 @@
 
 mod apply;
 mod auth;
+mod crash;
 mod cursor;
 mod event;
 mod filter;

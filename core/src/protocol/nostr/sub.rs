@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::crash::Crash;
 use super::event::Event;
 use super::filter::Filter;
 use super::options::Lookback;
@@ -75,8 +76,7 @@ pub(super) struct Sub {
     versions: Versions,
     lookback: Lookback,
     unclean: bool,
-    /// Stored events before this date may have been shown before a crash, and not read again since.
-    unclean_below: u64,
+    crash: Crash,
     checkpoint_due: (u32, u64),
 }
 
@@ -98,7 +98,7 @@ impl Sub {
             versions: Versions::default(),
             lookback,
             unclean: false,
-            unclean_below: 0,
+            crash: Crash::default(),
             checkpoint_due: (0, 0),
         }
     }
@@ -107,6 +107,10 @@ impl Sub {
         self.versions.restore(restored)?;
         restored.stamps.iter().for_each(|stamp| self.seen.insert(*stamp, false));
         self.unclean = cx.subs.get(self.id).is_some_and(|sub| sub.unclean);
+        self.crash.restore(restored)?;
+        if self.unclean {
+            self.crash.note_restart(cx.io.now.unix_seconds());
+        }
         let Some(bytes) = &restored.checkpoint else { return Ok(()) };
         let stored = Stored::read(bytes)?;
         (self.started, self.parked) = (stored.started, stored.relays);
@@ -133,6 +137,9 @@ impl Sub {
             Some(vec![gone.remove(at)])
         };
         let kept: Vec<_> = filters.iter().map(&mut claim).collect();
+        if kept.contains(&None) {
+            self.crash.doubt_source(None);
+        }
         let sources: Vec<_> = kept.into_iter().map(|kept| kept.unwrap_or_else(|| gone.clone())).collect();
         for (filter, sources) in filters.iter_mut().zip(&sources) {
             match sources.iter().map(|&index| old[index].1).min() {
@@ -175,6 +182,9 @@ impl Sub {
         });
         for history in position.histories.iter_mut().filter(|_| late) {
             history.holes.clip(self.seen.pruned_below);
+        }
+        if !self.unclean {
+            self.crash.doubt_source(position.cursor.live_until);
         }
         let live = if self.query.is_some() { Live::Never } else { Live::NOW };
         self.tracks.insert(link, Track::new(position, live, self.unclean));
@@ -237,7 +247,7 @@ impl Sub {
 
     pub fn gap(&mut self, cx: &mut Context, link: LinkId, (from, to): (u64, u64), reason: &'static str) {
         if self.unclean {
-            self.unclean_below = self.unclean_below.max(to.saturating_add(1));
+            self.crash.doubt_below(to.saturating_add(1));
         }
         if let Some(query) = &mut self.query {
             query.complete = false;
@@ -277,7 +287,7 @@ impl Sub {
         let item = Item {
             source,
             redelivered: self.seen.may_have_forgotten(at)
-                || at < if live { self.seen.pruned_below } else { self.unclean_below },
+                || if live { at < self.seen.pruned_below } else { self.crash.may_have_shown(at) },
             id: event.id.clone(),
             server: self.name_of(link),
             cursor: at.to_string(),
@@ -335,6 +345,9 @@ impl Sub {
         };
         self.checkpoint_due = (EVENTS_PER_CHECKPOINT, cx.io.now.after(CHECKPOINT_MS));
         if let Some(sub) = cx.subs.get_mut(self.id) {
+            if let Some(ledger) = sub.open_ledger() {
+                self.crash.save(&mut cx.io, ledger);
+            }
             let bytes = encode_tagged(TAG, &stored);
             sub.advance(
                 &mut cx.io,
@@ -354,8 +367,7 @@ impl Sub {
         self.unclean = self.tracks.values().any(|track| track.unclean);
         // What a limit left out now, a later change of filters can still bring.
         let histories = self.tracks.values().flat_map(|track| &track.position.histories);
-        self.unclean_below =
-            histories.map(|history| history.origin.saturating_add(1)).fold(self.unclean_below, u64::max);
+        histories.for_each(|history| self.crash.doubt_below(history.origin.saturating_add(1)));
         if let Some(sub) = cx.subs.get_mut(self.id) {
             sub.unclean = self.unclean;
         }

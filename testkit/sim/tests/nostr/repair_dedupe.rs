@@ -139,3 +139,45 @@ fn a_fallback_does_not_repeat_what_the_repair_has_passed() {
     world.run_for(60 * SECOND);
     assert_eq!(world.count(SUB), 330);
 }
+
+/// Crashes just after a note, before its acknowledgement is stored.
+fn crashed_after_a_note(at: u64) -> NostrWorld {
+    let options = json!({ "relays": url(0), "commitIntervalMs": MINUTE });
+    let mut world = NostrWorld::nostr([Quirks::default(), Quirks::default()], options, 1);
+    world.subscribe(json!({ "filters": notes(), "options": { "name": "notes" } }), Consume::run(1));
+    world.run_for(SECOND);
+    world.publish(Note::at(at));
+    world.run_for(100);
+    world.crash(100);
+    world
+}
+
+#[test]
+fn a_filter_that_returns_after_a_crash_flags_what_it_may_have_shown() {
+    for (at, restarts) in [(START, false), (START, true), (START + 600, false)] {
+        let mut world = crashed_after_a_note(at);
+        world.subs[0].args["filters"] = json!({ "kinds": [7] });
+        world.run_for(2 * SECOND);
+        if restarts {
+            world.call("close", &json!({})).unwrap();
+            world.crash(0);
+            world.run_for(SECOND);
+        }
+        world.update(SUB, "filters", notes());
+        world.run_for(SECOND);
+        assert_eq!(flags(&world), [false, true], "{at} {restarts}");
+    }
+}
+
+#[test]
+fn a_relay_that_joins_after_a_crash_flags_what_it_may_have_shown() {
+    for (at, is_flagged) in [(START, true), (START + 1000, false)] {
+        let mut world = crashed_after_a_note(START);
+        world.run_for(2000 * SECOND);
+        let event = world.make(Note::at(at));
+        world.publish_to(1, &event);
+        world.call("addRelay", &json!({ "url": url(1) })).unwrap();
+        world.run_for(SECOND);
+        assert_eq!(flags(&world), [false, true, is_flagged]);
+    }
+}
