@@ -63,8 +63,9 @@ impl AtRelay<'_> {
             }
         };
 
-        // The top second is read again, and counted then, unless the source resumes by id.
-        let passed = |at: &&u64| hole.after_id.is_some() || hole.top.is_some_and(|top| **at > top);
+        // The top second is read again, and counted then, unless an id cursor has moved past the page.
+        let is_past_page = hole.after_id.is_some() && taken.stopped_at.is_none();
+        let passed = |at: &&u64| is_past_page || hole.top.is_some_and(|top| **at > top);
         history.quota = history
             .quota
             .map(|quota| quota.saturating_sub(taken.counted.iter().filter(passed).count() as u32));
@@ -115,7 +116,8 @@ impl AtRelay<'_> {
             let owed_after = history.shown_from.unwrap_or(u64::MAX).min(sub.started);
             if quota == Some(0) && at <= owed_after {
                 // The limit cuts the load here. Only the rest of the origin's second is still read.
-                let oldest = taken.counted.last().copied().or(hole.top.map(|top| top + 1)).unwrap_or(at);
+                let counted_to = hole.top.map(|top| top + u64::from(hole.after_id.is_none()));
+                let oldest = taken.counted.last().copied().or(counted_to).unwrap_or(at);
                 history.origin = history.origin.max(oldest.min(owed_after));
                 history.holes.first_mut()?.floor = history.origin;
                 history.holes.clip_unread(history.lowest(&sub.filters[index]));

@@ -95,3 +95,37 @@ fn a_page_cut_short_by_a_full_buffer_resumes_at_the_row_that_found_no_room() {
     world.run_for(5 * SECOND);
     assert_eq!(world.sub(SUB).ids(), in_relay_order(&events));
 }
+
+#[test]
+fn a_page_that_is_read_again_counts_once_towards_the_limit() {
+    for (max_items, limit) in (4..=24).flat_map(|max_items| [(max_items, 19), (max_items, 40)]) {
+        let mut options = by_callback();
+        options["buffer"] = json!({ "maxItems": max_items });
+        let mut world = client(options);
+        let events = world.publish_many(40, 1, &Note::at(100));
+        // Live events take the room that a page was asked for.
+        world.every(15, 30, |world| drop(world.publish(Note::at(world.second()).tag("t", "live"))));
+        let filters = json!([{ "kinds": [1], "until": 100, "limit": limit }, { "#t": ["live"] }]);
+        world.subscribe(json!({ "filters": filters }), Consume::iterate().taking(10));
+        world.run_for(10 * SECOND);
+        let loaded =
+            world.sub(SUB).ids().into_iter().filter(|id| events.iter().any(|event| event.id == **id));
+        assert_eq!(loaded.count(), limit, "with room for {max_items}");
+    }
+}
+
+#[test]
+fn a_limit_that_ends_with_a_page_is_followed_from_its_oldest_second() {
+    for limit in 1..=12 {
+        let mut options = by_callback();
+        options["buffer"] = json!({ "maxItems": 8 });
+        let mut world = client(options);
+        world.publish_many(14, 1, &Note::at(START - 10));
+        world.follow(json!({ "kinds": [1], "limit": limit }));
+        world.run_for(SECOND);
+        world.net.cut(&url(0));
+        let late = world.publish(Note::at(START - 10));
+        world.run_for(10 * SECOND);
+        assert_eq!(world.sub(SUB).ids()[limit..], [&late.id], "with a limit of {limit}");
+    }
+}
