@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 use restitch_core::{ItemKind, Outcome, Source};
 use serde_json::Value;
 
-use super::{Filter, NostrWorld, Relay, Stored};
+use super::{Filter, Mishap, NostrWorld, Relay, Stored};
 use crate::{Asked, Delivery, Reach, Subscriber};
 
 /// Gaps and `caughtUp` may enter a full buffer.
@@ -135,7 +135,7 @@ impl<'a> Case<'a> {
     }
 
     /// The date of the oldest event that the limit let in when the app first subscribed.
-    fn oldest_within_limit(&self, relay: &Relay, filter: &Filter) -> u64 {
+    fn oldest_within_limit(&self, relay: &'a Relay, filter: &Filter) -> u64 {
         let first = self.wishes[0].0;
         let was_updated = self.wishes.iter().any(|wish| wish.0.args != first.args);
         // No one can count what a gap hides.
@@ -144,7 +144,21 @@ impl<'a> Case<'a> {
         let history = relay.archive.iter().rev().filter(|stored| stored.since <= first.at);
         let mut dates = history.filter(|stored| filter.matches(&stored.event)).map(|stored| stored.event.at);
         let oldest = limit.checked_sub(1).map_or(u64::MAX, |skipped| dates.nth(skipped).unwrap_or(0));
-        self.wishes.iter().map(|wish| wish.0.wall_ms / 1000).fold(oldest, u64::min)
+        let starts = self.wishes.iter().map(|wish| wish.0.wall_ms / 1000);
+        starts.chain(self.live_taken_for_stored(relay)).fold(oldest, u64::min)
+    }
+
+    /// The dates of new events that came before an EOSE, so that they joined the first load.
+    fn live_taken_for_stored(&self, relay: &'a Relay) -> impl Iterator<Item = u64> {
+        let was_loaded = |stored: &&Stored| {
+            let mut items = self.sub.events().map(|delivery| &delivery.item);
+            items.any(|item| *item.id == *stored.event.id && item.source == Source::Initial)
+        };
+        let withheld =
+            relay.tally.mishaps.iter().any(|met| matches!(met, Mishap::NoEose | Mishap::LateEose(_)));
+        let could_pass = withheld || relay.tally.live_before_eose > 0;
+        let is_new = move |stored: &&Stored| could_pass && stored.since > self.wishes[0].0.at;
+        relay.archive.iter().filter(is_new).filter(was_loaded).map(|stored| stored.event.at)
     }
 
     fn bounded(&self) -> Finding {
