@@ -104,11 +104,11 @@ pub(super) struct Position {
 impl Position {
     /// Whether a stored event from a fallback goes to the app.
     pub fn shows(&mut self, filters: &[Filter], event: &Event) -> bool {
-        let histories = filters.iter().zip(&mut self.histories);
-        let mut wanting = histories.filter(|(filter, history)| history.wants(filter, event));
-        let Some((_, history)) = wanting.next() else { return false };
+        let mut histories = filters.iter().zip(&mut self.histories);
+        let wanting = histories.find(|(filter, history)| history.wants(filter, event));
+        let Some((_, history)) = wanting else { return false };
         // One that two filters match may lie beyond the limit of either.
-        if wanting.next().is_none() {
+        if filters.iter().filter(|filter| filter.matches(event)).count() == 1 {
             history.shown_from = Some(history.shown_from.unwrap_or(u64::MAX).min(event.stamp.at));
         }
         true

@@ -94,3 +94,20 @@ fn a_query_gives_only_the_newest_version_that_any_relay_has() {
     versions.iter().enumerate().for_each(|(relay, event)| world.publish_to(relay, event));
     assert_eq!(ids(&query(&mut world, &json!({ "kinds": [0] }), &json!({}))), [&versions[1].id]);
 }
+
+#[test]
+fn a_fallback_for_one_filter_does_not_stretch_the_limit_of_another() {
+    let mut world = client(json!({ "repair": { "timeoutMs": 500 } }));
+    world.publish_many(6, 1, &Note::at(START - 100).tag("t", "old"));
+    let newer = world.publish_many(10, 10, &Note::at(START - 10));
+    // The fallback comes while the first filter's cut is half made, and the second has read nothing.
+    let mut pages = 0;
+    world.relay(0).set_trouble(move |request| {
+        pages += u32::from(request.purpose == Purpose::Page);
+        (request.purpose == Purpose::Page && (2..=3).contains(&pages)).then_some(Mishap::Ignore)
+    });
+    world.follow(json!([{ "#t": ["old"], "limit": 2 }, { "kinds": [1], "limit": 2 }]));
+    world.run_for(MINUTE);
+    let ids = world.sub(SUB).ids();
+    assert_eq!(newer.iter().filter(|event| ids.contains(&&*event.id)).count(), 2);
+}
