@@ -119,6 +119,11 @@ impl Page {
         }
     }
 
+    /// The rows that surely took a place under the relay's cap.
+    fn stored_rows(&self) -> usize {
+        self.rows.iter().filter(|row| !self.seen_live.contains_key(&row.event.stamp.fingerprint())).count()
+    }
+
     pub fn summary(&self, hint: Hint) -> Summary {
         let span = self
             .rows
@@ -198,6 +203,10 @@ impl AtRelay<'_> {
             );
         }
         page.check_last_rows();
+        let stored_rows = page.stored_rows();
+        // Within one second a live event breaks no order, and there the page's length is all we have.
+        let is_one_second = page.summary(hint).span.is_some_and(|(oldest, newest)| oldest == newest);
+        page.mixed |= is_one_second && stored_rows < page.rows.len();
         let paging = &mut self.relay.paging;
         let hint = if page.overflowed { Hint::More } else { hint };
         let is_unexplained = page.mixed && page.seen_live.is_empty();
@@ -209,7 +218,7 @@ impl AtRelay<'_> {
             let last_at = page.last_at;
             page.rows.retain(|row| Some(row.event.stamp.at) >= last_at);
         } else if !suspect {
-            paging.largest = paging.largest.max(page.rows.len().min(page.ask.limit));
+            paging.largest = paging.largest.max(stored_rows.min(page.ask.limit));
             paging.largest_ever = paging.largest_ever.max(paging.largest);
         }
         paging.inclusive |= page.rows.first().is_some_and(|row| Some(row.event.stamp.at) == page.until);

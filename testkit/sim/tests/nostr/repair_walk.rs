@@ -137,6 +137,22 @@ fn the_oldest_second_is_named_only_if_it_holds_exactly_a_likely_cap() {
 }
 
 #[test]
+fn a_live_event_in_a_page_does_not_hide_the_cap_of_the_oldest_second() {
+    for newer_rows in [0, 20] {
+        let quirks = Quirks { cap: 50, query_ms: 50, ..Quirks::default() };
+        let mut world = NostrWorld::nostr([quirks], json!({}), 1);
+        let crowded = START - u64::from(newer_rows > 0);
+        world.publish_many(70, 1, &Note::at(crowded));
+        world.publish_many(newer_rows, 1, &Note::at(START));
+        world.follow(notes());
+        assert!(world.run_until(SECOND, |world| !world.pages().is_empty()));
+        world.publish(Note::at(START));
+        world.run_for(10 * SECOND);
+        assert_eq!(gaps(&world), [json!(["crowded", crowded, crowded])], "{newer_rows}");
+    }
+}
+
+#[test]
 fn a_page_out_of_order_moves_the_walk_only_to_its_last_row() {
     for (dates, until) in [(vec![60, 100, 99, 98], 99), (vec![60, 100], 101)] {
         let mut world = loading(json!({}), &since_50());
