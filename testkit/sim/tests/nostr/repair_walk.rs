@@ -142,7 +142,7 @@ fn a_live_event_in_a_page_does_not_hide_the_cap_of_the_oldest_second() {
         let quirks = Quirks { cap: 50, query_ms: 50, ..Quirks::default() };
         let mut world = NostrWorld::nostr([quirks], json!({}), 1);
         let crowded = START - u64::from(newer_rows > 0);
-        world.publish_many(70, 1, &Note::at(crowded));
+        world.publish_many(400, 1, &Note::at(crowded));
         world.publish_many(newer_rows, 1, &Note::at(START));
         world.follow(notes());
         assert!(world.run_until(SECOND, |world| !world.pages().is_empty()));
