@@ -94,7 +94,8 @@ export class Host {
   wakeIn(delayMs?: number): void {
     clearTimeout(this.#timer);
     if (delayMs === undefined) return;
-    const delay = Math.min(Math.max(Math.ceil(delayMs), 0), LONGEST_TIMER_MS);
+    // Node rounds a timer's start down, so it can fire up to 1 ms early and cost a second wake-up.
+    const delay = delayMs > 0 ? Math.min(Math.ceil(delayMs) + 1, LONGEST_TIMER_MS) : 0;
     this.#timer = setTimeout(() => this.core?.timer(), delay);
   }
 
