@@ -1,69 +1,78 @@
 /// A map from ids to values, in id order.
 ///
-/// Ids mostly rise, so a sorted vector is quick. It iterates the same way on every run, and adds far
+/// Ids mostly rise, so sorted vectors are quick. They iterate the same way on every run, and add far
 /// less to a wasm build than a `BTreeMap` for each value type.
-pub(crate) struct Table<V>(Vec<(u32, V)>);
+pub(crate) struct Table<V> {
+    /// Apart from the values, so that a search stays within a few cache lines.
+    ids: Vec<u32>,
+    values: Vec<V>,
+}
 
 impl<V> Default for Table<V> {
     fn default() -> Self {
-        Self(Vec::new())
+        Self { ids: Vec::new(), values: Vec::new() }
     }
 }
 
-impl<V> Table<V> {
-    fn position(&self, id: u32) -> Result<usize, usize> {
-        self.0.binary_search_by_key(&id, |entry| entry.0)
-    }
+fn position(ids: &[u32], id: u32) -> Result<usize, usize> {
+    ids.binary_search(&id)
+}
 
+impl<V> Table<V> {
     pub fn insert(&mut self, id: u32, value: V) {
-        match self.position(id) {
-            Ok(at) => self.0[at].1 = value,
-            Err(at) => self.0.insert(at, (id, value)),
+        match position(&self.ids, id) {
+            Ok(at) => self.values[at] = value,
+            Err(at) => {
+                self.ids.insert(at, id);
+                self.values.insert(at, value);
+            }
         }
     }
 
     pub fn remove(&mut self, id: u32) -> Option<V> {
-        self.position(id).ok().map(|at| self.0.remove(at).1)
+        let at = position(&self.ids, id).ok()?;
+        self.ids.remove(at);
+        Some(self.values.remove(at))
     }
 
     pub fn get(&self, id: u32) -> Option<&V> {
-        self.position(id).ok().map(|at| &self.0[at].1)
+        self.values.get(position(&self.ids, id).ok()?)
     }
 
     pub fn get_mut(&mut self, id: u32) -> Option<&mut V> {
-        self.position(id).ok().map(|at| &mut self.0[at].1)
+        self.values.get_mut(position(&self.ids, id).ok()?)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (u32, &V)> {
-        self.0.iter().map(|(id, value)| (*id, value))
+        self.ids.iter().copied().zip(&self.values)
     }
 
     pub fn iter_mut(&mut self) -> impl Iterator<Item = (u32, &mut V)> {
-        self.0.iter_mut().map(|(id, value)| (*id, value))
+        self.ids.iter().copied().zip(&mut self.values)
     }
 
     pub fn values(&self) -> impl Iterator<Item = &V> {
-        self.0.iter().map(|entry| &entry.1)
+        self.values.iter()
     }
 
     pub fn values_mut(&mut self) -> impl Iterator<Item = &mut V> {
-        self.0.iter_mut().map(|entry| &mut entry.1)
+        self.values.iter_mut()
     }
 
     /// A copy of the ids, for loops that change the table.
     pub fn ids(&self) -> Vec<u32> {
-        self.0.iter().map(|entry| entry.0).collect()
+        self.ids.clone()
     }
 
     pub fn find(&self, test: impl Fn(&V) -> bool) -> Option<u32> {
-        self.0.iter().find(|entry| test(&entry.1)).map(|entry| entry.0)
+        self.values.iter().position(test).map(|at| self.ids[at])
     }
 
     pub fn len(&self) -> usize {
-        self.0.len()
+        self.ids.len()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.ids.is_empty()
     }
 }
