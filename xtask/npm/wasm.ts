@@ -33,7 +33,7 @@ export function sourceDigest(): string {
   ]);
   const settings = ["Cargo.toml", "Cargo.lock", "environment.yml", ".cargo/config.toml"];
   const hash = createHash("sha256");
-  for (const file of [...sources, ...settings.filter(fs.existsSync), "xtask/npm/wasm.ts"].sort()) {
+  for (const file of [...sources, ...settings, "xtask/npm/wasm.ts"].sort()) {
     hash.update(file).update(fs.readFileSync(file));
   }
   return hash.digest("hex");
