@@ -7,7 +7,7 @@ import { build } from "esbuild";
 const LIMITS: Record<string, { ceiling: number; target?: number }> = {
   jetstream: { ceiling: 129, target: 70 },
   custom: { ceiling: 150, target: 70 },
-  nostr: { ceiling: 215, target: 125 },
+  nostr: { ceiling: 201, target: 125 },
   indexeddb: { ceiling: 1.5 },
   react: { ceiling: 1.4 },
 };
