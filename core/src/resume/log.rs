@@ -39,6 +39,11 @@ impl SeenLog {
         self.order.retain(|entry| self.identities.contains(&u128::from_le_bytes(entry.0)));
     }
 
+    /// Each identity and its place, newest first.
+    pub fn latest(&self) -> impl Iterator<Item = (u128, u64)> {
+        self.order.iter().rev().map(|entry| (u128::from_le_bytes(entry.0), entry.1))
+    }
+
     /// The place of the event that came `back` before the newest.
     pub fn place_of(&self, back: usize) -> Option<u64> {
         self.order.get(self.order.len().checked_sub(back + 1)?).map(|entry| entry.1)

@@ -34,6 +34,8 @@ pub(super) struct Position {
     pub ahead_us: u64,
     /// The time and identity of the latest events.
     recent: VecDeque<(u64, [u8; 16])>,
+    /// Events had out of turn, which a resume can meet. Each is dated by when it was noted.
+    strays: VecDeque<(u64, [u8; 16])>,
 }
 
 impl Position {
@@ -43,7 +45,7 @@ impl Position {
 
     pub fn read(bytes: &[u8]) -> Result<Self> {
         let position: Self = decode_tagged(TAG, bytes)?;
-        let times = position.recent().map(|event| event.0).chain([position.start_us, position.ahead_us]);
+        let times = position.known().map(|event| event.0).chain([position.start_us, position.ahead_us]);
         check_stored_times(times).map(|()| position)
     }
 
@@ -51,8 +53,22 @@ impl Position {
         encode_tagged(TAG, self)
     }
 
-    pub fn recent(&self) -> impl DoubleEndedIterator<Item = (u64, u128)> {
+    fn recent(&self) -> impl DoubleEndedIterator<Item = (u64, u128)> {
         self.recent.iter().map(|(time, identity)| (*time, u128::from_le_bytes(*identity)))
+    }
+
+    /// Every event that a resume from this position alone must recognise.
+    pub fn known(&self) -> impl Iterator<Item = (u64, u128)> {
+        let events = self.recent.iter().chain(&self.strays);
+        events.map(|(time, identity)| (*time, u128::from_le_bytes(*identity)))
+    }
+
+    /// Notes an event that the app has had, and that the position may not have passed.
+    pub fn note_stray(&mut self, identity: u128) {
+        if self.known().all(|event| event.1 != identity) {
+            self.strays.drain(..usize::from(self.strays.len() >= MOST_RECENT));
+            self.strays.push_back((self.newest_us() + 1, identity.to_le_bytes()));
+        }
     }
 
     pub fn last(&self) -> Option<u128> {
@@ -67,7 +83,7 @@ impl Position {
         self.recent().map(|event| event.0).max().unwrap_or(self.start_us)
     }
 
-    /// An event that was overtaken, and is still to come, is no older than this.
+    /// The time of the oldest event that it lists.
     pub fn oldest_us(&self) -> u64 {
         self.recent().map(|event| event.0).min().unwrap_or(self.start_us)
     }
@@ -80,6 +96,7 @@ impl Position {
         had_at < oldest + u64::from(is_full) || self.recent().any(vouches)
     }
 
+    /// An event that was overtaken, and is still to come, is no older than this.
     pub fn earliest_us(&self) -> u64 {
         self.recent().map(|event| event.0).fold(self.start_us, u64::min)
     }
@@ -100,5 +117,9 @@ impl Position {
             self.start_us = self.start_us.max(time_us + 1);
         }
         self.start_us = self.start_us.max(line);
+        if !self.strays.is_empty() {
+            let earliest = self.earliest_us();
+            self.strays.retain(|stray| stray.0 + REORDERED_US >= earliest);
+        }
     }
 }

@@ -18,6 +18,8 @@ use crate::storage::{Checkpoint, Restored, Stamp};
 
 /// How many events back a resume by time looks for a reordered one.
 const OVERLAP_EVENTS: usize = 64;
+/// How many of the latest events a new instance may have yet to send when it takes over.
+const UNMET_EVENTS: usize = 8;
 
 /// One dial, and what it has shown.
 #[derive(Default)]
@@ -113,7 +115,7 @@ impl Stream {
     }
 
     fn go_back_to(&mut self, position: Position) {
-        position.recent().for_each(|(time, identity)| self.seen.insert(identity, time));
+        position.known().for_each(|(time, identity)| self.seen.insert(identity, time));
         (self.position, self.is_new) = (position, false);
     }
 
@@ -185,7 +187,7 @@ impl Stream {
             return position.seq;
         } else {
             let may_reorder = position.last().is_some() && position.seq.is_none();
-            let latest = (0..OVERLAP_EVENTS).filter_map(|back| self.seen.place_of(back));
+            let latest = self.seen.latest().take(OVERLAP_EVENTS).map(|had| had.1);
             let near = latest
                 .filter(|time| may_reorder && time + REORDERED_US >= newest && *time > self.forgotten_us);
             session.floor_us = near.fold(position.earliest_us(), u64::min);
@@ -204,8 +206,8 @@ impl Stream {
     }
 
     /// Reports a gap if the replay has passed what we had without touching it.
-    fn prove(&mut self, cx: &mut Context, options: &Options, time_us: u64, identity: u128) {
-        let Some(newest) = self.session.unproven_us else { return };
+    fn prove(&mut self, cx: &mut Context, options: &Options, event: &Event, identity: u128) {
+        let (Some(newest), time_us) = (self.session.unproven_us, event.time_us) else { return };
         let (session, oldest) = (&mut self.session, self.position.oldest_us());
         // One that was acknowledged out of order says nothing of those before it.
         let had_at = self.seen.find(identity);
@@ -213,10 +215,11 @@ impl Stream {
         // Another instance's times prove nothing until they are a whole rewind later.
         session.is_undecided |= session.is_failover && (had_at.is_some() || time_us <= newest);
         let is_patient = session.expects_known && (session.is_undecided || session.doubtful_us > 0);
-        // Without numbers, events of one time may come in any order.
-        let may_be_reordered = session.expects_known && self.position.seq.is_none() && time_us == oldest;
-        if !touches && (may_be_reordered || is_patient && time_us.saturating_sub(options.rewind_us) <= newest)
-        {
+        // The event that we have may follow others of its time: any, or those with lower numbers.
+        let may_precede = session.expects_known
+            && time_us == oldest
+            && self.position.seq.is_none_or(|last| event.seq.is_some_and(|seq| seq < last));
+        if !touches && (may_precede || is_patient && time_us.saturating_sub(options.rewind_us) <= newest) {
             return;
         }
         session.unproven_us = None;
@@ -228,7 +231,8 @@ impl Stream {
         };
         if !touches && starts_late {
             let suspected = !(session.expects_known && session.was_told_outdated);
-            let gap = Gap::between(oldest, time_us, "cursorTooOld", &options.urls[self.server]);
+            let from = if self.position.seq.is_some() { oldest } else { self.position.earliest_us() };
+            let gap = Gap::between(from, time_us, "cursorTooOld", &options.urls[self.server]);
             self.gap(cx, &Gap { suspected, ..gap });
         } else if !session.is_failover {
             self.session.successor.take_if(|successor| successor.last().is_none());
@@ -244,7 +248,7 @@ impl Stream {
         }
         self.session.behind = (Some(identity), 0);
         let is_known = self.seen.contains(identity);
-        self.prove(cx, options, time_us, identity);
+        self.prove(cx, options, &event, identity);
         if is_known || time_us < self.session.floor_us {
             cx.subs.get_mut(self.sub).into_iter().for_each(|sub| sub.counters.duplicates += 1);
             let is_asked_for = time_us >= self.session.floor_us;
@@ -309,12 +313,20 @@ impl Stream {
         // Until a failover has met what we had, the old position stands, and this event is ahead of it.
         if let Some((newest, successor)) = session.unproven_us.zip(session.successor.as_mut()) {
             successor.pass(self.filter.fingerprint, event, identity, now_us);
+            self.position.note_stray(identity);
             return event.time_us.max(newest + 1);
         }
-        if let Some(successor) = session.successor.take() {
-            self.position = successor;
-        }
+        let takes_over = session.successor.take().map(|successor| self.position = successor).is_some();
+        let was_overtaken = event.time_us < self.position.start_us;
         self.position.pass(self.filter.fingerprint, event, identity, now_us);
+        if takes_over {
+            self.seen.latest().take(UNMET_EVENTS).for_each(|had| self.position.note_stray(had.0));
+        }
+        if was_overtaken {
+            // A resume now starts at this event, among others that the position had let go.
+            let since = self.seen.latest().take(OVERLAP_EVENTS).filter(|had| had.1 >= event.time_us);
+            since.for_each(|had| self.position.note_stray(had.0));
+        }
         self.distrusts_seq = false;
         event.time_us
     }

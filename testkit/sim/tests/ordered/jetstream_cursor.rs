@@ -195,3 +195,41 @@ fn after_a_crash_events_are_flagged_for_as_long_as_the_servers_clock_may_be_ahea
     say_all(&mut world, [post(0, at(1)), post(1, last_doubtful), post(2, last_doubtful + 1)]);
     assert_eq!(Vec::from_iter(world.sub(sub).events().map(|had| had.redelivered)), [false, true, false]);
 }
+
+#[test]
+fn a_checkpoint_knows_what_a_long_overtaken_event_brings_back_into_the_overlap() {
+    let mut world = client(json!({}));
+    let sub = listen(&mut world, json!({}));
+    let event = |number: u64| post(number, at(number.max(1)));
+    say_all(&mut world, [0, 2, 3, 4, 5, 1].map(event));
+    restart_from_checkpoint(&mut world, sub);
+    say_all(&mut world, (0..7).map(event));
+    assert_eq!(posts(&world, sub), [0, 2, 3, 4, 5, 1, 6]);
+}
+
+#[test]
+fn a_gap_on_the_legacy_wire_starts_where_an_overtaken_event_could_be() {
+    let mut world = client(json!({}));
+    let sub = listen(&mut world, json!({}));
+    say_all(&mut world, [post(0, at(1)), post(2, at(20_000))]);
+    redial(&mut world);
+    world.say(post(3, at(MINUTE)));
+    assert_eq!(gaps(&world, sub), [json!(["cursorTooOld", at(15_000), at(MINUTE)])]);
+}
+
+#[test]
+fn a_replay_by_time_that_starts_with_a_lower_number_of_the_same_time_is_no_gap() {
+    for (first, expected) in [(0, 0), (2, 1)] {
+        let mut world = client(json!({}));
+        let sub = listen(&mut world, json!({}));
+        world.say(numbered(1, at(1)));
+        world.server.refusals.push_back(refusal(Some(400)));
+        redial(&mut world);
+        if cursor(&world) != Some(at(1)) {
+            next_dial(&mut world);
+        }
+        assert_eq!(cursor(&world), Some(at(1)));
+        say_all(&mut world, (first..4).map(|number| numbered(number, at(1))));
+        assert_eq!(gaps(&world, sub).len(), expected, "from {first}");
+    }
+}

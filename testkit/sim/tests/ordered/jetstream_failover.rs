@@ -132,3 +132,41 @@ fn a_failover_after_a_restart_reports_the_dedupe_limit_only_if_the_stream_was_to
         assert!(repeats.iter().all(|is_flagged| *is_flagged) && (is_too_fast || repeats.is_empty()));
     }
 }
+
+#[test]
+fn a_checkpoint_knows_an_event_that_came_before_a_failover_was_proven() {
+    let mut world = pair(json!({}));
+    let sub = listen(&mut world, json!({}));
+    world.say(numbered(0, at(2000)));
+    move_to(&mut world, TWO);
+    world.say(numbered(1, at(1000)));
+    restart_from_checkpoint(&mut world, sub);
+    move_to(&mut world, ONE);
+    say_all(&mut world, [numbered(0, at(2000)), numbered(1, at(2001)), numbered(2, at(2002))]);
+    assert_eq!(posts(&world, sub), [0, 1, 2]);
+}
+
+#[test]
+fn a_checkpoint_knows_an_event_that_the_new_instance_has_yet_to_send() {
+    let mut world = pair(json!({}));
+    let sub = listen(&mut world, json!({}));
+    say_all(&mut world, [numbered(0, at(1)), numbered(1, at(2))]);
+    move_to(&mut world, TWO);
+    say_all(&mut world, [post(0, at(1)), post(2, at(3))]);
+    restart_from_checkpoint(&mut world, sub);
+    say_all(&mut world, (0..4).map(|number| post(number, at(number + 1))));
+    assert_eq!(posts(&world, sub), [0, 1, 2, 3]);
+}
+
+#[test]
+fn a_checkpoint_is_short_again_once_a_failover_is_well_behind_it() {
+    let mut world = pair(json!({}));
+    let sub = listen(&mut world, json!({}));
+    say_all(&mut world, (0..20).map(|number| numbered(number, at(number))));
+    move_to(&mut world, TWO);
+    say_all(&mut world, [19, 20, 21].map(|number| numbered(number, at(number))));
+    world.say(numbered(22, at(6000)));
+    let length = |number| world.sub(sub).events().nth(number).unwrap().checkpoint().len();
+    assert!(length(21) > 2 * length(19));
+    assert!(length(22) < length(19) + 16);
+}
