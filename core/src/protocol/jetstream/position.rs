@@ -111,7 +111,8 @@ impl Position {
         // After a quiet spell the newest event may have overtaken others that are still to come.
         let by_count = latest.min().filter(|_| self.recent.len() >= reach).unwrap_or(0);
         let line = by_count.max(event.time_us.saturating_sub(REORDERED_US));
-        while (self.recent.len() > MOST_RECENT || self.recent.front().is_some_and(|first| first.0 < line))
+        self.recent.retain(|event| event.0 >= line);
+        if self.recent.len() > MOST_RECENT
             && let Some((time_us, _)) = self.recent.pop_front()
         {
             self.start_us = self.start_us.max(time_us + 1);

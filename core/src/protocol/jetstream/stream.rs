@@ -213,7 +213,8 @@ impl Stream {
         let had_at = self.seen.find(identity);
         let touches = had_at.is_some_and(|had_at| self.position.is_reached_by(identity, had_at));
         // Another instance's times prove nothing until they are a whole rewind later.
-        session.is_undecided |= session.is_failover && (had_at.is_some() || time_us <= newest);
+        let may_be_old = had_at.is_some() || time_us <= newest || self.strikes.may_have_skipped();
+        session.is_undecided |= session.is_failover && may_be_old;
         let is_patient = session.expects_known && (session.is_undecided || session.doubtful_us > 0);
         // The event that we have may follow others of its time: any, or those with lower numbers.
         let may_precede = session.expects_known

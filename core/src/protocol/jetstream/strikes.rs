@@ -39,6 +39,11 @@ impl Strikes {
         }
     }
 
+    /// If so, an event that is not known may still be older than the position.
+    pub fn may_have_skipped(&self) -> bool {
+        !self.by_place.is_empty()
+    }
+
     pub fn forget_reports(&mut self) {
         self.reported.clear();
     }

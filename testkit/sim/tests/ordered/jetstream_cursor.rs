@@ -233,3 +233,14 @@ fn a_replay_by_time_that_starts_with_a_lower_number_of_the_same_time_is_no_gap()
         assert_eq!(gaps(&world, sub).len(), expected, "from {first}");
     }
 }
+
+#[test]
+fn a_checkpoint_lets_go_of_all_the_events_of_one_time_together() {
+    let mut world = client(json!({}));
+    let sub = listen(&mut world, json!({}));
+    let event = |number: u64| post(number, at(number.max(1)));
+    say_all(&mut world, [0, 3, 1, 2, 4, 5, 6].map(event));
+    restart_from_checkpoint(&mut world, sub);
+    say_all(&mut world, (0..8).map(event));
+    assert_eq!(posts(&world, sub), [0, 3, 1, 2, 4, 5, 6, 7]);
+}

@@ -170,3 +170,13 @@ fn a_checkpoint_is_short_again_once_a_failover_is_well_behind_it() {
     assert!(length(21) > 2 * length(19));
     assert!(length(22) < length(19) + 16);
 }
+
+#[test]
+fn a_failover_that_starts_with_a_skipped_event_waits_for_the_known_one() {
+    let mut world = pair(json!({ "maxFrameBytes": 1024 }));
+    let sub = listen(&mut world, json!({}));
+    say_all(&mut world, [json!({ "padding": "x".repeat(2000) }), numbered(1, at(2))]);
+    move_to(&mut world, TWO);
+    say_all(&mut world, (0..3).map(|number| numbered(number, at(3000 + number))));
+    assert_eq!((posts(&world, sub), gap_reasons(&world, sub)), (vec![1, 0, 2], vec![json!("unreadable")]));
+}
