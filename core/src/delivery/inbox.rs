@@ -209,3 +209,36 @@ impl Inbox {
         dropped
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn holding(slots: &[Option<u128>]) -> Inbox {
+        let mut inbox = Inbox::new(Capacity { items: 8, bytes: 1024 });
+        slots.iter().for_each(|slot| _ = inbox.push(Item::default(), *slot));
+        inbox
+    }
+
+    fn settle_first(inbox: &mut Inbox) {
+        inbox.get(inbox.first()).unwrap().state = State::Settled;
+        inbox.advance();
+    }
+
+    #[test]
+    fn a_slot_is_kept_until_its_newest_item_leaves() {
+        let mut inbox = holding(&[Some(7), Some(7)]);
+        settle_first(&mut inbox);
+        assert_eq!(inbox.occupant(7), Some(inbox.first()));
+        settle_first(&mut inbox);
+        assert!(inbox.slots.is_empty());
+    }
+
+    #[test]
+    fn tokens_go_on_rising_after_the_whole_buffer_is_dropped() {
+        let mut inbox = holding(&[None, None]);
+        let end = inbox.end();
+        assert_eq!(inbox.drop_unstarted().len(), 2);
+        assert_eq!(inbox.end(), end);
+    }
+}

@@ -34,6 +34,17 @@ fn a_full_buffer_redials_at_half_free_from_its_newest_event_with_no_backoff() {
 }
 
 #[test]
+fn a_buffer_of_many_batches_redials_at_half_free_too() {
+    let mut world = jetstream(Wire::V1, json!({ "buffer": { "maxItems": 600 } }));
+    world.net.can_pause = false;
+    let sub = follow(&mut world, &json!({}), Consume::run(1).taking(SECOND));
+    world.emit(0, 700);
+    world.run_for(15 * MINUTE);
+    let started = world.sub(sub).events().filter(|had| had.at <= world.net.dials[1].at).count();
+    assert!((300..=302).contains(&started), "{started} had started");
+}
+
+#[test]
 fn a_socket_that_can_pause_is_kept_and_the_watchdog_rests() {
     let mut world = jetstream(Wire::V1, json!({ "buffer": { "maxItems": 100 } }));
     (world.net.can_pause, world.net.frame_us) = (true, 1000);

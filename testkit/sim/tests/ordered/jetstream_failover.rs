@@ -180,3 +180,13 @@ fn a_failover_that_starts_with_a_skipped_event_waits_for_the_known_one() {
     say_all(&mut world, (0..3).map(|number| numbered(number, at(3000 + number))));
     assert_eq!((posts(&world, sub), gap_reasons(&world, sub)), (vec![1, 0, 2], vec![json!("unreadable")]));
 }
+
+#[test]
+fn a_failover_that_starts_after_all_that_we_had_is_a_gap_at_once() {
+    let mut world = pair(json!({}));
+    let sub = listen(&mut world, json!({}));
+    world.say(numbered(0, at(1)));
+    move_to(&mut world, TWO);
+    world.say(numbered(2, at(3000)));
+    assert_eq!(gaps(&world, sub), [json!(["cursorTooOld", at(1), at(3000)])]);
+}
