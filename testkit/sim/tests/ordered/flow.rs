@@ -34,10 +34,10 @@ fn a_full_buffer_redials_at_half_free_from_its_newest_event_with_no_backoff() {
 }
 
 #[test]
-fn a_buffer_of_many_batches_redials_at_half_free_too() {
+fn a_loop_over_a_buffer_of_many_batches_redials_at_half_free_too() {
     let mut world = jetstream(Wire::V1, json!({ "buffer": { "maxItems": 600 } }));
     world.net.can_pause = false;
-    let sub = follow(&mut world, &json!({}), Consume::run(1).taking(SECOND));
+    let sub = follow(&mut world, &json!({}), Consume::iterate().taking(SECOND));
     world.emit(0, 700);
     world.run_for(15 * MINUTE);
     let started = world.sub(sub).events().filter(|had| had.at <= world.net.dials[1].at).count();

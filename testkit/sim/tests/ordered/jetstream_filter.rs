@@ -128,10 +128,11 @@ fn an_empty_list_matches_nothing_and_needs_no_socket() {
 fn a_position_that_moves_with_no_item_is_committed_at_once() {
     let mut world = client(json!({}));
     listen_with(&mut world, json!({ "kinds": ["identity"] }), json!({ "name": "people" }), Consume::run(1));
-    world.run_for(10 * SECOND);
-    world.say(numbered(0, at(10 * SECOND)));
-    world.run_for(SECOND);
+    for number in 0..2 {
+        world.say(numbered(number, at(number)));
+        world.run_for(5 * SECOND);
+    }
     world.crash(0);
     world.beat();
-    assert_eq!(cursor(&world), Some(100));
+    assert_eq!(cursor(&world), Some(101));
 }
