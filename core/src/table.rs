@@ -14,13 +14,9 @@ impl<V> Default for Table<V> {
     }
 }
 
-fn position(ids: &[u32], id: u32) -> Result<usize, usize> {
-    ids.binary_search(&id)
-}
-
 impl<V> Table<V> {
     pub fn insert(&mut self, id: u32, value: V) {
-        match position(&self.ids, id) {
+        match self.ids.binary_search(&id) {
             Ok(at) => self.values[at] = value,
             Err(at) => {
                 self.ids.insert(at, id);
@@ -30,17 +26,17 @@ impl<V> Table<V> {
     }
 
     pub fn remove(&mut self, id: u32) -> Option<V> {
-        let at = position(&self.ids, id).ok()?;
+        let at = self.ids.binary_search(&id).ok()?;
         self.ids.remove(at);
         Some(self.values.remove(at))
     }
 
     pub fn get(&self, id: u32) -> Option<&V> {
-        self.values.get(position(&self.ids, id).ok()?)
+        self.values.get(self.ids.binary_search(&id).ok()?)
     }
 
     pub fn get_mut(&mut self, id: u32) -> Option<&mut V> {
-        self.values.get_mut(position(&self.ids, id).ok()?)
+        self.values.get_mut(self.ids.binary_search(&id).ok()?)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (u32, &V)> {

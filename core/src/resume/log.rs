@@ -21,8 +21,8 @@ impl SeenLog {
 
     /// The place of a known event, which takes a search.
     pub fn find(&self, identity: u128) -> Option<u64> {
-        let mut entries = self.order.iter().rev().take_while(|_| self.contains(identity));
-        entries.find(|entry| entry.0 == identity.to_le_bytes()).map(|entry| entry.1)
+        let mut entries = self.latest().take_while(|_| self.contains(identity));
+        entries.find(|entry| entry.0 == identity).map(|entry| entry.1)
     }
 
     /// Does nothing for an event that is known already.

@@ -22,6 +22,10 @@ pub(super) fn check_stored_times(mut times: impl Iterator<Item = u64>) -> Result
     }
 }
 
+fn unpack((time, identity): &(u64, [u8; 16])) -> (u64, u128) {
+    (*time, u128::from_le_bytes(*identity))
+}
+
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Position {
     /// Fingerprints of the instance that the times and `seq` belong to, and of the filter.
@@ -54,13 +58,12 @@ impl Position {
     }
 
     fn recent(&self) -> impl DoubleEndedIterator<Item = (u64, u128)> {
-        self.recent.iter().map(|(time, identity)| (*time, u128::from_le_bytes(*identity)))
+        self.recent.iter().map(unpack)
     }
 
     /// Every event that a resume from this position alone must recognise.
     pub fn known(&self) -> impl Iterator<Item = (u64, u128)> {
-        let events = self.recent.iter().chain(&self.strays);
-        events.map(|(time, identity)| (*time, u128::from_le_bytes(*identity)))
+        self.recent().chain(self.strays.iter().map(unpack))
     }
 
     /// Notes an event that the app has had, and that the position may not have passed.

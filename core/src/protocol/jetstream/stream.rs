@@ -317,7 +317,10 @@ impl Stream {
             self.position.note_stray(identity);
             return event.time_us.max(newest + 1);
         }
-        let takes_over = session.successor.take().map(|successor| self.position = successor).is_some();
+        let takes_over = session.successor.is_some();
+        if let Some(successor) = session.successor.take() {
+            self.position = successor;
+        }
         let was_overtaken = event.time_us < self.position.start_us;
         self.position.pass(self.filter.fingerprint, event, identity, now_us);
         if takes_over {

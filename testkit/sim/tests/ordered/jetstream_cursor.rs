@@ -225,9 +225,7 @@ fn a_replay_by_time_that_starts_with_a_lower_number_of_the_same_time_is_no_gap()
         world.say(numbered(1, at(1)));
         world.server.refusals.push_back(refusal(Some(400)));
         redial(&mut world);
-        if cursor(&world) != Some(at(1)) {
-            next_dial(&mut world);
-        }
+        next_dial(&mut world);
         assert_eq!(cursor(&world), Some(at(1)));
         say_all(&mut world, (first..4).map(|number| numbered(number, at(1))));
         assert_eq!(gaps(&world, sub).len(), expected, "from {first}");
