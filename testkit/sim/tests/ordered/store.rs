@@ -27,10 +27,13 @@ fn a_stored_time_that_no_frame_can_have_is_damage() {
     assert_eq!(failure_with("seen/0", seen(1 << 53)), None);
     assert_eq!(failure_with("seen/0", seen(u64::MAX)), Some(ErrorCode::StoreCorrupt));
 
+    let state = |start: &[u8]| {
+        let position = [&[b'j', 0, 0][..], start, &[0, 0, 0, 0]].concat();
+        sealed(&[&[1, position.len() as u8][..], &position].concat())
+    };
     let huge = [[0xff; 9].as_slice(), &[1]].concat();
-    let position = [&[b'j', 0, 0][..], &huge, &[0, 0, 0]].concat();
-    let state = sealed(&[&[1, position.len() as u8][..], &position].concat());
-    assert_eq!(failure_with("state", state), Some(ErrorCode::StoreCorrupt));
+    assert_eq!(failure_with("state", state(&[1])), None);
+    assert_eq!(failure_with("state", state(&huge)), Some(ErrorCode::StoreCorrupt));
 }
 
 #[test]
