@@ -64,10 +64,18 @@ async function visit(t: TestContext) {
     /** Stops the notes, and returns the counts once both subscribers have nothing left to do. */
     async settle() {
       await press("Steady notes");
-      const stored = await count("relay-stored");
+      // A catch-up still under way can push the note off the feed before anyone looks.
+      await page.evaluate(() => {
+        new MutationObserver((changes) => {
+          const rows = changes.flatMap(({ addedNodes }) => [...addedNodes]);
+          const last = rows.find((row) => row.lastChild!.textContent === "the last note");
+          if (last) document.body.dataset.lastSerial = last.firstChild!.textContent!;
+        }).observe(document.querySelector("#feed")!, { childList: true });
+      });
       await post("the last note");
-      await until(async () => (await count("relay-stored")) > stored);
-      await page.waitForSelector("::-p-text(the last note)");
+      await page.waitForSelector("body[data-last-serial]");
+      const total = Number(await page.evaluate(() => document.body.dataset.lastSerial));
+      await until(async () => (await count("relay-stored")) === total);
       await until(async () => (await count("restitch-due")) + (await count("plain-due")) === 0);
       const missing = async (who: string) => ({
         lost: await count(`${who}-lost`),
