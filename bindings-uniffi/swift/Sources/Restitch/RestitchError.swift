@@ -1,43 +1,43 @@
 import Foundation
 internal import RestitchNative
 
+/// The kind of failure. The raw values are the same in every language. Later releases may add some.
+public struct ErrorCode: RawRepresentable, Hashable, Codable, Sendable {
+  public let rawValue: String
+
+  public init(rawValue: String) { self.rawValue = rawValue }
+
+  public static let invalidArgument = Self(rawValue: "invalid-argument")
+  public static let invalidState = Self(rawValue: "invalid-state")
+  public static let closed = Self(rawValue: "closed")
+  public static let cancelled = Self(rawValue: "cancelled")
+  public static let timeout = Self(rawValue: "timeout")
+  public static let notConnected = Self(rawValue: "not-connected")
+  public static let outcomeUnknown = Self(rawValue: "outcome-unknown")
+  public static let connectionLost = Self(rawValue: "connection-lost")
+  public static let retriesExhausted = Self(rawValue: "retries-exhausted")
+  public static let credentialsFailed = Self(rawValue: "credentials-failed")
+  public static let refused = Self(rawValue: "refused")
+  public static let serverError = Self(rawValue: "server-error")
+  public static let authRequired = Self(rawValue: "auth-required")
+  public static let authFailed = Self(rawValue: "auth-failed")
+  public static let badFrame = Self(rawValue: "bad-frame")
+  public static let frameTooLarge = Self(rawValue: "frame-too-large")
+  public static let badEvent = Self(rawValue: "bad-event")
+  public static let dedupeLimit = Self(rawValue: "dedupe-limit")
+  public static let repairFailed = Self(rawValue: "repair-failed")
+  public static let handlerFailed = Self(rawValue: "handler-failed")
+  public static let limitExceeded = Self(rawValue: "limit-exceeded")
+  public static let storeFailed = Self(rawValue: "store-failed")
+  public static let storeCorrupt = Self(rawValue: "store-corrupt")
+  public static let storeVersion = Self(rawValue: "store-version")
+  public static let storeLocked = Self(rawValue: "store-locked")
+  public static let hostFailed = Self(rawValue: "host-failed")
+}
+
 /// Every error that restitch throws or reports.
 public struct RestitchError: Error {
-  /// The kind of failure. The raw values are the same in every language. Later releases may add some.
-  public struct Code: RawRepresentable, Hashable, Codable, Sendable {
-    public let rawValue: String
-
-    public init(rawValue: String) { self.rawValue = rawValue }
-
-    public static let invalidArgument = Self(rawValue: "invalid-argument")
-    public static let invalidState = Self(rawValue: "invalid-state")
-    public static let closed = Self(rawValue: "closed")
-    public static let cancelled = Self(rawValue: "cancelled")
-    public static let timeout = Self(rawValue: "timeout")
-    public static let notConnected = Self(rawValue: "not-connected")
-    public static let outcomeUnknown = Self(rawValue: "outcome-unknown")
-    public static let connectionLost = Self(rawValue: "connection-lost")
-    public static let retriesExhausted = Self(rawValue: "retries-exhausted")
-    public static let credentialsFailed = Self(rawValue: "credentials-failed")
-    public static let refused = Self(rawValue: "refused")
-    public static let serverError = Self(rawValue: "server-error")
-    public static let authRequired = Self(rawValue: "auth-required")
-    public static let authFailed = Self(rawValue: "auth-failed")
-    public static let badFrame = Self(rawValue: "bad-frame")
-    public static let frameTooLarge = Self(rawValue: "frame-too-large")
-    public static let badEvent = Self(rawValue: "bad-event")
-    public static let dedupeLimit = Self(rawValue: "dedupe-limit")
-    public static let repairFailed = Self(rawValue: "repair-failed")
-    public static let handlerFailed = Self(rawValue: "handler-failed")
-    public static let limitExceeded = Self(rawValue: "limit-exceeded")
-    public static let storeFailed = Self(rawValue: "store-failed")
-    public static let storeCorrupt = Self(rawValue: "store-corrupt")
-    public static let storeVersion = Self(rawValue: "store-version")
-    public static let storeLocked = Self(rawValue: "store-locked")
-    public static let hostFailed = Self(rawValue: "host-failed")
-  }
-
-  public let code: Code
+  public let code: ErrorCode
   public let message: String
   /// The path of the wrong argument, such as `filters[0].kinds`.
   public let field: String?
@@ -47,7 +47,7 @@ public struct RestitchError: Error {
   public private(set) var cause: (any Error)?
 
   public init(
-    _ code: Code, _ message: String, field: String? = nil, server: String? = nil,
+    _ code: ErrorCode, _ message: String, field: String? = nil, server: String? = nil,
     cause: (any Error)? = nil
   ) {
     self.code = code
@@ -80,7 +80,7 @@ extension RestitchError {
 
   init(_ fault: NativeFault, cause: (any Error)? = nil) {
     self.init(
-      Code(rawValue: fault.code), fault.message, field: fault.field, server: fault.server,
+      ErrorCode(rawValue: fault.code), fault.message, field: fault.field, server: fault.server,
       cause: cause)
   }
 }

@@ -40,7 +40,7 @@ func toJSON(_ value: some Encodable) throws -> String {
 }
 
 /// `code` says whose fault it is when the JSON does not fit the type.
-func fromJSON<Value: Decodable>(_ json: Data, orThrow code: RestitchError.Code = .badFrame) throws
+func fromJSON<Value: Decodable>(_ json: Data, orThrow code: ErrorCode = .badFrame) throws
   -> Value
 {
   do {

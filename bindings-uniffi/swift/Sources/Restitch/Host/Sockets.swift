@@ -42,7 +42,7 @@ final class Sockets: NativeTransport {
     do {
       try act()
     } catch {
-      let code = RestitchError.Code.hostFailed.rawValue
+      let code = ErrorCode.hostFailed.rawValue
       let message = messageOf(error).hiding(url)
       throw NativeError.Failed(
         fault: NativeFault(code: code, message: message, field: nil, server: nil))

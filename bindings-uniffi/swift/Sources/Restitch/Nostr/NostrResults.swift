@@ -1,20 +1,21 @@
+public enum PublishStatus: String, Codable, Sendable {
+  case accepted, rejected, unanswered, unreachable, queued
+}
+
+/// What one relay made of a publish.
+public struct RelayResult: Hashable, Codable, Sendable {
+  public let relay: String
+  public let status: PublishStatus
+  public let message: String
+}
+
 public struct PublishResult: Hashable, Codable, Sendable {
-  public struct Relay: Hashable, Codable, Sendable {
-    public enum Status: String, Codable, Sendable {
-      case accepted, rejected, unanswered, unreachable, queued
-    }
-
-    public let relay: String
-    public let status: Status
-    public let message: String
-  }
-
   public let event: NostrEvent
   /// At least one relay has it.
   public let accepted: Bool
   /// It waits in the outbox, and its final result will come through `results()`.
   public let queued: Bool
-  public let relays: [Relay]
+  public let relays: [RelayResult]
 }
 
 public struct QueryResult: Hashable, Codable, Sendable {

@@ -88,7 +88,7 @@ class Check: XCTestCase {
     return url
   }
 
-  func reported(_ code: RestitchError.Code, mentioning text: String = "", line: UInt = #line)
+  func reported(_ code: ErrorCode, mentioning text: String = "", line: UInt = #line)
     async throws
   {
     try await eventually("\(code) among \(errors.value)", line: line) {
@@ -113,7 +113,7 @@ func eventually(
 
 @discardableResult
 func expectError<Value>(
-  _ code: RestitchError.Code, file: StaticString = #filePath, line: UInt = #line,
+  _ code: ErrorCode, file: StaticString = #filePath, line: UInt = #line,
   _ body: () async throws -> Value
 ) async throws -> RestitchError {
   do {

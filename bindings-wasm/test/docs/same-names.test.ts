@@ -1,0 +1,113 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { javascriptNames, kotlinNames, type Names, spelling, swiftNames } from "./api-names.ts";
+import { read } from "./pages.ts";
+
+// What follows are all the differences, and each language's page explains those that an app meets.
+
+const SWIFT_RENAMES = {
+  ItemStream: "Stream",
+  ItemSubscription: "Subscription",
+  NostrFilter: "Filter",
+  NostrSigner: "Signer",
+  NostrEventTemplate: "EventTemplate",
+  NostrPageRequest: "PageRequest",
+  CustomPageRequest: "PageRequest",
+  NostrResumeOptions: "ResumeOptions",
+  NostrRepairOptions: "RepairOptions",
+  CustomStore: "Store",
+};
+
+const KOTLIN_RENAMES = {
+  RestitchException: "RestitchError",
+  Event: "EventItem",
+  Gap: "GapItem",
+  CaughtUp: "CaughtUpItem",
+  CustomStore: "Store",
+};
+
+/** These take `Type.member`, with the member in lower case. */
+const IDIOMS = [
+  /\.(signal|type|connect|attempt|tojson|websocket)$/,
+  /^RestitchError\.(name|message|cause)$/,
+  /^ErrorCode\.wasmblocked$/,
+  /^EventItem\.(cursor|relay|topic)$/,
+  /^(Status\.url|Start\.checkpoint|Filter\.tags|PageRequest\.beforeid)$/,
+];
+const SWIFT_IDIOMS = [
+  // `.none` would mean `nil`.
+  /^CatchUp\.(none|off)$/,
+  // Each protocol's subscription has it, with its own type of filter.
+  /^Subscription\.update$/,
+  // Kotlin has these as classes.
+  /^Item\.(event|gap|caughtup)$/,
+];
+const KOTLIN_IDIOMS = [
+  /\.(closeandjoin|collect|httpclient|signals)$/,
+  /^Stream\.run$/,
+  // A JVM socket pauses by blocking its reader.
+  /^(SocketListener\.(hasroom|awaitroom)|TransportSocket\.pausereads)$/,
+  // These are arguments of `connect`.
+  /^(Nostr|Jetstream|Custom)Options\.(relays|urls|url|protocol)$/,
+];
+
+const javascript = javascriptNames();
+
+/** Under JavaScript's names for the types. The built-in stores differ by platform. */
+function translated(names: Names, renames: Record<string, string>): Names {
+  const result: Names = new Map();
+  for (const [own, members] of names) {
+    const type = renames[own] ?? own;
+    if (own !== "Store") result.set(type, members.union(result.get(type) ?? new Set()));
+  }
+  return result;
+}
+
+const swift = translated(swiftNames(), SWIFT_RENAMES);
+const kotlin = translated(kotlinNames(), KOTLIN_RENAMES);
+
+/** The members that only one side has, among the types that both have. */
+function differences(left: Names, right: Names, idioms: RegExp[]): string[] {
+  const shared = [...left].filter(([type, members]) => members.size > 0 && right.has(type));
+  assert.ok(shared.length > 40, `only ${shared.length} types were compared`);
+  return shared
+    .flatMap(([type, members]) =>
+      [...members.symmetricDifference(right.get(type)!)].map((member) => `${type}.${member}`),
+    )
+    .filter((name) => ![...IDIOMS, ...idioms].some((idiom) => idiom.test(name)));
+}
+
+const onlyIn = (names: Names, ...others: Names[]) =>
+  [...names.keys()].filter((type) => !others.some((other) => other.has(type))).sort();
+
+test("Swift's members are JavaScript's", () => {
+  assert.deepEqual(differences(javascript, swift, SWIFT_IDIOMS), []);
+});
+
+test("Kotlin's members are JavaScript's", () => {
+  assert.deepEqual(differences(javascript, kotlin, KOTLIN_IDIOMS), []);
+});
+
+test("what JavaScript leaves unnamed is the same in Swift and Kotlin", () => {
+  assert.deepEqual(differences(kotlin, swift, [...SWIFT_IDIOMS, ...KOTLIN_IDIOMS]), []);
+});
+
+test("every option is an argument label in Swift", () => {
+  const labels = read("bindings-uniffi/swift/api.txt").matchAll(/(?:\(|, )(\w+)(?: \w+)?:/g);
+  const known = new Set([...labels].map(([, label]) => spelling(label!)));
+  const options = [...javascript].filter(([type]) => type.endsWith("Options"));
+  const missing = new Set(options.flatMap(([, members]) => [...members.difference(known)]));
+  assert.deepEqual([...missing].sort(), ["signal", "websocket"]);
+});
+
+test("a type is in one language alone only where its platform calls for it", () => {
+  assert.deepEqual(onlyIn(swift, javascript, kotlin), [
+    "AsyncIterator",
+    "JSONValue",
+    "ObservableStatus",
+    "QueryBound",
+    "Replay",
+    "URLSessionTransport",
+  ]);
+  assert.deepEqual(onlyIn(kotlin, javascript, swift), ["FileStore", "Results"]);
+});
