@@ -1,11 +1,18 @@
+//! The life of one connection: dial, watch, back off, dial again.
+
+mod asking;
+mod pressure;
+mod state;
+
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use self::asking::Renewal;
+pub(crate) use self::state::LinkState;
 use super::Credentials;
 use super::watchdog::{Verdict, Watchdog};
 use crate::error::{Error, ErrorCode};
-use crate::io::{Action, Answer, CallId, Close, Io, SocketId, text_of};
-use crate::json::Object;
+use crate::io::{Action, CallId, Close, Io, SocketId};
 use crate::settings::Settings;
 use crate::time::Now;
 
@@ -30,28 +37,6 @@ pub(crate) enum LinkEvent {
     Failed(Error),
 }
 
-/// A link as the app sees it, from worst to best.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum LinkState {
-    Failed,
-    Paused,
-    Reconnecting,
-    Connecting,
-    Connected,
-}
-
-impl LinkState {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Failed => "failed",
-            Self::Paused => "paused",
-            Self::Reconnecting => "reconnecting",
-            Self::Connecting => "connecting",
-            Self::Connected => "connected",
-        }
-    }
-}
-
 enum Phase {
     Waiting { until: u64 },
     Asking { call: CallId, deadline: u64 },
@@ -67,11 +52,6 @@ struct Session {
     can_pause: bool,
     reads_paused: bool,
     renewal: Option<Renewal>,
-}
-
-enum Renewal {
-    Due { from: Now, after_ms: u64 },
-    Asking { call: CallId, deadline: u64 },
 }
 
 /// One server connection through all of its lives. What is wanted of it is kept apart from what
@@ -149,34 +129,6 @@ impl Link {
         dialing.then_some(self.dialled.monotonic_ms)
     }
 
-    pub fn failure(&self) -> Option<&Error> {
-        self.last_error.as_ref().filter(|_| matches!(self.phase, Phase::Failed))
-    }
-
-    pub fn state(&self) -> LinkState {
-        match &self.phase {
-            _ if self.paused_by_app => LinkState::Paused,
-            Phase::Failed => LinkState::Failed,
-            Phase::Open(_) if self.restored => LinkState::Connected,
-            // Closing for pressure is part of a healthy connection's life.
-            _ if self.suspended && self.attempt == 0 && self.connections > 0 => LinkState::Connected,
-            _ if self.attempt > 0 || self.connections > u64::from(self.open_socket().is_some()) => {
-                LinkState::Reconnecting
-            }
-            _ => LinkState::Connecting,
-        }
-    }
-
-    /// The wall time of the next dial, while backing off.
-    pub fn retry_wall_ms(&self) -> Option<u64> {
-        match self.phase {
-            Phase::Waiting { until } if !self.paused_by_app && !self.suspended => {
-                Some(self.dropped.wall_ms + until.saturating_sub(self.dropped.monotonic_ms))
-            }
-            _ => None,
-        }
-    }
-
     /// Runs the link's timers, and returns what the protocol must handle next.
     pub fn poll(&mut self, io: &mut Io, settings: &Settings) -> Option<LinkEvent> {
         if self.events.is_empty() && !self.paused_by_app && !self.suspended {
@@ -225,63 +177,7 @@ impl Link {
                 }
             }
         }
-        match session.renewal {
-            Some(Renewal::Due { from, after_ms })
-                if io.due(io.now.after(after_ms.saturating_sub(io.now.since(from)))) =>
-            {
-                let deadline = io.deadline(settings.dial_timeout_ms);
-                let call = self.ask(io);
-                self.set_renewal(Some(Renewal::Asking { call, deadline }));
-            }
-            Some(Renewal::Asking { deadline, .. }) if io.due(deadline) => {
-                let error = Error::new(ErrorCode::CredentialsFailed, "credentials timed out");
-                self.reset(io, settings, error);
-            }
-            _ => {}
-        }
-    }
-
-    fn set_renewal(&mut self, renewal: Option<Renewal>) {
-        if let Phase::Open(session) = &mut self.phase {
-            session.renewal = renewal;
-        }
-    }
-
-    fn schedule_renewal(&mut self, now: Now) {
-        let after_ms = self.credentials.renew_after_ms(now);
-        self.set_renewal(after_ms.map(|after_ms| Renewal::Due { from: now, after_ms }));
-    }
-
-    fn ask(&self, io: &mut Io) -> CallId {
-        let last_close = self.last_close.as_ref().map(|close| {
-            Object::new()
-                .number("code", close.code.into())
-                .text("reason", &close.reason)
-                .maybe_number("status", close.status.map(u64::from))
-                .end()
-        });
-        let argument = Object::new()
-            .text("server", &self.server)
-            .number("attempt", self.attempt.into())
-            .maybe_raw("lastClose", last_close.as_deref());
-        io.call_function("credentials", argument.end())
-    }
-
-    pub fn handle_credentials(&mut self, io: &mut Io, settings: &Settings, answer: Answer) {
-        let failed = |cause| Error::because(ErrorCode::CredentialsFailed, "credentials failed", cause);
-        match text_of(answer).map(|text| Credentials::parse(&text)) {
-            Ok(Ok(credentials)) => {
-                self.credentials = credentials;
-                self.schedule_renewal(io.now);
-                let open = self.open_socket().is_some();
-                self.events.push_back(if open { LinkEvent::Renewed } else { LinkEvent::Dial });
-            }
-            Ok(Err(error)) => self.fail(io, error),
-            Err(error) if error.is(ErrorCode::Refused) => {
-                self.fail(io, Error::because(ErrorCode::Refused, "credentials refused", &error.message));
-            }
-            Err(error) => self.reset(io, settings, failed(&error.message)),
-        }
+        self.watch_renewal(io, settings);
     }
 
     pub fn dial(&mut self, io: &mut Io, settings: &Settings, url: String) {
@@ -392,51 +288,6 @@ impl Link {
     pub fn hurry(&mut self, io: &mut Io) {
         if let Phase::Waiting { until } = &mut self.phase {
             *until = io.deadline(0);
-        }
-    }
-
-    /// Disconnects until [`Link::unsuspend`].
-    pub fn suspend(&mut self, io: &mut Io) {
-        if self.open_socket().is_some() {
-            self.attempt = 0;
-        }
-        self.cycle(io);
-        io.replan |= !std::mem::replace(&mut self.suspended, true);
-    }
-
-    /// For a socket that serves one buffer: pause reads where that is possible, else close.
-    pub fn apply_pressure(&mut self, io: &mut Io, is_nearly_full: bool, is_full: bool) {
-        if is_full {
-            self.suspend(io);
-        } else if is_nearly_full {
-            self.set_reads_paused(io, true);
-        }
-    }
-
-    /// Reads on, or dials with no backoff.
-    pub fn unsuspend(&mut self, io: &mut Io) {
-        io.replan |= std::mem::take(&mut self.suspended);
-        self.set_reads_paused(io, false);
-    }
-
-    pub fn is_throttled(&self) -> bool {
-        self.suspended || self.reads_paused()
-    }
-
-    fn reads_paused(&self) -> bool {
-        matches!(&self.phase, Phase::Open(session) if session.reads_paused)
-    }
-
-    /// Does nothing on a socket that cannot pause.
-    fn set_reads_paused(&mut self, io: &mut Io, paused: bool) {
-        if let Phase::Open(session) = &mut self.phase
-            && session.can_pause
-            && session.reads_paused != paused
-        {
-            session.reads_paused = paused;
-            session.watchdog.heard(io);
-            io.replan = true;
-            io.act(Action::PauseReads { socket: session.socket, paused });
         }
     }
 
