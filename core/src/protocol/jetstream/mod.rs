@@ -238,17 +238,19 @@ impl Protocol for Jetstream {
             stream.live_until_us = cx.io.now.unix_micros();
         }
         sub.set_behind();
+        let refusals = std::mem::take(&mut stream.refusals);
         let Some(close) = failure.filter(|_| !stream.session.has_frames) else { return };
         if close.status == Some(400) && stream.session.by_seq {
             // A time cursor is never refused: the server starts later, and says so.
             stream.distrusts_seq = true;
             return link.hurry(&mut cx.io);
         }
-        if close.status == Some(400) && options.urls.len() == 1 {
-            return link.fail(
-                &mut cx.io,
-                Error::because(ErrorCode::Refused, "the server refused the subscription", &close.reason),
-            );
+        if close.status == Some(400) {
+            if refusals + 1 == options.urls.len() {
+                let what = "the server refused the subscription";
+                return link.fail(&mut cx.io, Error::because(ErrorCode::Refused, what, &close.reason));
+            }
+            stream.refusals = refusals + 1;
         }
         // A number past the server's newest brings nothing, and a browser cannot see that one was refused.
         let may_be_the_cursor = stream.session.has_opened || close.status.is_none() && link.attempt >= 3;

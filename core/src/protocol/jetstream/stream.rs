@@ -63,6 +63,8 @@ pub(super) struct Stream {
     pub seen: SeenLog,
     pub position: Position,
     pub distrusts_seq: bool,
+    /// How many instances in a row have called the request a bad one.
+    pub refusals: usize,
     /// Unix microseconds when it was last known to be live.
     pub live_until_us: u64,
     /// It starts from now, and has not dialled yet.
@@ -88,6 +90,7 @@ impl Stream {
             seen: SeenLog::default(),
             position: Position::at(server_id(&options.urls[0]), start_us),
             distrusts_seq: false,
+            refusals: 0,
             live_until_us: 0,
             is_new: filter.cursor.is_none(),
             unclean_until_us: None,
