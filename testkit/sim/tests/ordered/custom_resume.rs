@@ -164,6 +164,24 @@ fn an_event_of_a_new_epoch_is_read_from_now_where_there_is_no_earliest_cursor() 
 }
 
 #[test]
+fn a_frame_that_was_on_its_way_does_not_set_the_start_of_a_new_epoch() {
+    let (mut world, sub) =
+        live(merged(cursors_from_zero("sequence"), json!({ "event": { "epoch": "epoch" } })));
+    let say =
+        |world: &mut Client, epoch: &str, at| world.say(merged(event("a", at), json!({ "epoch": epoch })));
+    say(&mut world, "x", 11);
+    say(&mut world, "y", 3);
+    world.beat();
+    say(&mut world, "y", 4);
+    world.beat();
+    assert_eq!(world.net.dials.len(), 2, "only a new socket tells the replay from what came before it");
+    answer(&mut world, json!({ "head": 4 }));
+    (1..=4).for_each(|at| say(&mut world, "y", at));
+    let replay = "replay 1, replay 2, replay 3, replay 4, caught up";
+    assert_eq!(story(&world, sub), format!("caught up, 11, epochChanged? 11.., {replay}"));
+}
+
+#[test]
 fn a_checkpoint_by_time_knows_the_events_that_the_overlap_brings_again() {
     let (mut world, sub) = live(cursors("time"));
     emit(&mut world, [NOW + 1, NOW + 2]);
