@@ -6,7 +6,9 @@ import { fileURLToPath } from "node:url";
 export const RUNTIMES = ["Node", "Bun"] as const;
 export type Runtime = (typeof RUNTIMES)[number];
 
-const COMMANDS = { Node: [process.execPath, "--expose-gc"], Bun: ["bun"] } as const;
+// V8 would otherwise drop 4 MiB of idle code at some point, which hides as much growth.
+const NODE_FLAGS = ["--expose-gc", "--no-flush-bytecode"];
+const COMMANDS = { Node: [process.execPath, ...NODE_FLAGS], Bun: ["bun"] } as const;
 const SILENCE_LIMIT_MS = 300_000;
 
 /** A client in a process of its own, apart from the servers. It ends when this process does. */
