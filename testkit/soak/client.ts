@@ -1,7 +1,7 @@
 // The soaked process: a client for each protocol. It keeps no record of what it has received.
 import { job, receive, send } from "../../bench/harness/parent.ts";
 import { setTimeout as sleep } from "node:timers/promises";
-import { memoryStore } from "restitch";
+import { type Client, type HandlerContext, memoryStore } from "restitch";
 import * as custom from "restitch/custom";
 import * as jetstream from "restitch/jetstream";
 import * as nostr from "restitch/nostr";
@@ -22,6 +22,9 @@ const options = {
   maxRememberedIds: 2000,
 };
 
+/** Shorter than most stalls, so that a close often cancels a handler. */
+const DRAIN_MS = 1000;
+
 type Item<Event> =
   | { type: "event"; event: Event; redelivered: boolean }
   | { type: "gap"; reason: string; from?: unknown; to?: unknown }
@@ -31,15 +34,20 @@ const stalledUntil = { nostr: 0, jetstream: 0, custom: 0 };
 
 const handler =
   <Event>(protocol: Protocol, indexOf: (event: Event) => unknown) =>
-  async (item: Item<Event>) => {
-    const stallMs = stalledUntil[protocol] - performance.now();
-    if (stallMs > 0) await sleep(stallMs);
+  async (item: Item<Event>, { signal }: HandlerContext) => {
     if (item.type === "caughtUp") return report({ type: "caughtUp", protocol });
     if (item.type === "gap") {
       return report({ type: "gap", protocol, text: `${item.reason}, ${item.from} to ${item.to}` });
     }
+    // On arrival, since a cancelled handler may end after the one that has the flagged repeat.
     const index = Number(indexOf(item.event));
     report({ type: "event", protocol, index, redelivered: item.redelivered });
+    const stallMs = stalledUntil[protocol] - performance.now();
+    if (stallMs <= 0) return;
+    await sleep(stallMs, undefined, { signal }).catch((error: unknown) => {
+      report({ type: "cancelled", protocol, index });
+      throw error;
+    });
   };
 
 // A `run` that fails is an unhandled rejection, which ends the soak.
@@ -69,7 +77,7 @@ const OPENERS = {
   },
 };
 
-const clients = new Map<Protocol, { close(): Promise<void> }>();
+const clients = new Map<Protocol, Client>();
 for (const protocol of PROTOCOLS) clients.set(protocol, await OPENERS[protocol]());
 
 for (;;) {
@@ -78,7 +86,7 @@ for (;;) {
   else if (command.type === "stall")
     stalledUntil[command.protocol] = performance.now() + command.ms;
   else {
-    await clients.get(command.protocol)?.close();
+    await clients.get(command.protocol)?.close({ drainMs: DRAIN_MS });
     clients.set(command.protocol, await OPENERS[command.protocol]());
   }
 }

@@ -25,6 +25,21 @@ test("the ledger names repeats, strangers, gaps and losses", () => {
   ]);
 });
 
+test("the event of a cancelled handler must come again, flagged", () => {
+  const ledger = Object.assign(new Ledger(), { published: 3 });
+  for (const index of [0, 1, 2]) {
+    ledger.event(index, false);
+    ledger.cancelled(index);
+  }
+  ledger.event(0, true);
+  ledger.event(1, false);
+  ledger.close();
+  assert.deepEqual(ledger.violations, [
+    "unflagged repeat of event 1",
+    "1 lost, the first being event 2",
+  ]);
+});
+
 test("a warm-up and a spike are not growth, and a steady leak is", () => {
   assert.equal(lateGrowth([1, 3, 5, 5, 5, 5, 5, 9, 5]), 0);
   assert.equal(lateGrowth([1, 2, 3, 4, 5, 6, 7, 8, 9]), 3);

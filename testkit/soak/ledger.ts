@@ -5,16 +5,23 @@ export class Ledger {
   /** What must not happen, as it happened. */
   readonly violations: string[] = [];
   readonly #seen = new Set<number>();
+  /** Seen by a handler that was cancelled, so they must come again. */
+  readonly #owed = new Set<number>();
 
   get missing(): number {
-    return this.published - this.#seen.size;
+    return this.published - this.#seen.size + this.#owed.size;
   }
 
   event(index: number, redelivered: boolean): void {
+    this.#owed.delete(index);
     if (!(index >= 0 && index < this.published)) this.violations.push(`unknown event ${index}`);
     else if (!this.#seen.has(index)) this.#seen.add(index);
     else if (redelivered) this.flaggedRepeats++;
     else this.violations.push(`unflagged repeat of event ${index}`);
+  }
+
+  cancelled(index: number): void {
+    this.#owed.add(index);
   }
 
   /** The servers keep everything, so no gap is justified. */
@@ -26,7 +33,7 @@ export class Ledger {
   close(): void {
     if (this.missing === 0) return;
     let first = 0;
-    while (this.#seen.has(first)) first++;
+    while (this.#seen.has(first) && !this.#owed.has(first)) first++;
     this.violations.push(`${this.missing} lost, the first being event ${first}`);
   }
 }

@@ -42,6 +42,7 @@ client.listen((report) => {
   const { ledger } = streams[PROTOCOLS.indexOf(report.protocol)] as Stream;
   if (report.type === "caughtUp") ready.add(report.protocol);
   else if (report.type === "gap") ledger.gap(report.text);
+  else if (report.type === "cancelled") ledger.cancelled(report.index);
   else ledger.event(report.index, report.redelivered);
 });
 

@@ -16,4 +16,5 @@ export type Report =
   | ({ type: "memory" } & Memory)
   | { type: "caughtUp"; protocol: Protocol }
   | { type: "gap"; protocol: Protocol; text: string }
+  | { type: "cancelled"; protocol: Protocol; index: number }
   | { type: "event"; protocol: Protocol; index: number; redelivered: boolean };
