@@ -4,7 +4,7 @@
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock, Weak};
 use std::time::{Duration, Instant, SystemTime};
 
 use restitch_uniffi::{
@@ -19,6 +19,9 @@ pub type Hook = Box<dyn Fn(&Face, &str) -> Answer + Send + Sync>;
 
 pub const TAKE: i64 = -1;
 pub const DONE: i64 = -5;
+
+/// Read once, so that every relay has the same events: an id under another time is another event.
+static NEWEST_EVENT_AT: LazyLock<u64> = LazyLock::new(|| SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs());
 
 pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
     let deadline = Instant::now() + Duration::from_secs(60);
@@ -54,10 +57,9 @@ pub struct Face {
 }
 
 pub fn connect(setup: Setup) -> (Arc<NativeClient>, Arc<Face>) {
-    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs();
     let event = |index: u64| {
         json!({ "id": format!("{index:064x}"), "pubkey": "a".repeat(64), "sig": "0".repeat(128),
-            "created_at": now - index, "kind": 1, "tags": [], "content": "" })
+            "created_at": *NEWEST_EVENT_AT - index, "kind": 1, "tags": [], "content": "" })
     };
     let events = (0..setup.events).map(event).collect();
     let face = Arc::new(Face { hook: setup.hook, events, ..Face::default() });
