@@ -35,8 +35,20 @@ func toJSON(_ value: some Encodable) throws -> String {
   do {
     return String(decoding: try encoder.encode(value), as: UTF8.self)
   } catch {
-    throw RestitchError.invalid("options", "cannot be written as JSON: \(error)", cause: error)
+    throw RestitchError.invalid(
+      field(of: error), "cannot be written as JSON: \(error)", cause: error)
   }
+}
+
+/// Where a value such as NaN stood, spelt as the core spells a path.
+private func field(of error: any Error) -> String {
+  guard case EncodingError.invalidValue(_, let context) = error, !context.codingPath.isEmpty
+  else { return "options" }
+  let steps = context.codingPath.map { key in
+    key.intValue.map { "[\($0)]" } ?? ".\(key.stringValue)"
+  }
+  let path = steps.joined()
+  return String(path.dropFirst(path.hasPrefix(".options.") ? ".options.".count : 1))
 }
 
 /// `code` says whose fault it is when the JSON does not fit the type.

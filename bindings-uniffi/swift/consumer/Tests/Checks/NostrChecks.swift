@@ -148,6 +148,14 @@ final class NostrChecks: Check {
         relays: ["ws://127.0.0.1:1"], options: ConnectOptions(leaveOpen: true))
     }
     expect(lent.field, "leaveOpen")
+    for number in [Double.nan, .infinity, -.infinity] {
+      let jitter = try await expectError(.invalidArgument) {
+        try NostrClient.connect(
+          relays: ["ws://127.0.0.1:1"], options: ConnectOptions(retry: RetryOptions(jitter: number))
+        )
+      }
+      expect(jitter.field, "retry.jitter")
+    }
 
     let client = try InstantRelay().connect(options())
     let kinds = try await expectError(.invalidArgument) {

@@ -8,6 +8,7 @@ import dev.restitch.ErrorChoice
 import dev.restitch.ErrorCode
 import dev.restitch.Item
 import dev.restitch.RestitchException
+import dev.restitch.RetryOptions
 import dev.restitch.custom.CustomClient
 import dev.restitch.fileStore
 import dev.restitch.nostr.EventTemplate
@@ -156,6 +157,9 @@ class FailuresTest : Checks() {
         assertInvalid("relays[0]") { nostr("not a URL") }
         assertInvalid("buffer.maxItems") { nostr(url) { buffer = BufferOptions(maxItems = -1) } }
         assertInvalid("leaveOpen") { nostr(url) { leaveOpen = true } }
+        for (number in listOf(Double.NaN, Double.POSITIVE_INFINITY, Double.NEGATIVE_INFINITY)) {
+            assertInvalid("retry.jitter") { nostr(url) { retry = RetryOptions(jitter = number) } }
+        }
         assertInvalid("protocol") { CustomClient.connect(url, "[") }
         assertInvalid("protocol.event") { CustomClient.connect(url, "{}") }
         val named = nostr(url).subscribe(NOTES) { name = "notes" }

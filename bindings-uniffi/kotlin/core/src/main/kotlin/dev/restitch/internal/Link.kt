@@ -65,13 +65,13 @@ internal class Link(
         val declared = buildJsonObject {
             fields()
             put("credentials", credentials != null)
-        }
+        }.toArguments()
         val sockets = Sockets(this, options.transport ?: OkHttpTransport(options.httpClient), options.leaveOpen)
         val functions = Functions(this, protocolFunctions + ("credentials" to credentials))
         val store = options.store
         val builtIn = (store as? FileStore)?.native ?: (store as? MemoryStore)?.native
         val custom = (store as? CustomStore)?.let { AppStore(this, it) }
-        core = typed { NativeClient(protocol, declared.toString(), sockets, functions, Listener(), builtIn, custom) }
+        core = typed { NativeClient(protocol, declared, sockets, functions, Listener(), builtIn, custom) }
         core.start()
         options.signals?.let { signals -> scope.launch { signals.collect { signal(it) } } }
     }
@@ -84,7 +84,7 @@ internal class Link(
 
     /** A request that the core answers at once. Otherwise null. */
     fun call(name: String, id: Int = freshId(), args: Fields = {}): String? =
-        typed { core.request(id.toUInt(), name, buildJsonObject(args).toString()) }
+        typed { core.request(id.toUInt(), name, buildJsonObject(args).toArguments()) }
 
     /** Starts a request. Wrong arguments throw here. */
     fun begin(name: String, id: Int = freshId(), args: Fields = {}): Deferred<String> {
