@@ -24,12 +24,13 @@ impl Link {
                 let call = self.ask(io);
                 self.set_renewal(Some(Renewal::Asking { call, deadline }));
             }
-            Some(Renewal::Asking { deadline, .. }) if io.due(deadline) => {
-                let error = Error::new(ErrorCode::CredentialsFailed, "credentials timed out");
-                self.reset(io, settings, error);
-            }
+            Some(Renewal::Asking { deadline, .. }) if io.due(deadline) => self.give_up_asking(io, settings),
             _ => {}
         }
+    }
+
+    pub(super) fn give_up_asking(&mut self, io: &mut Io, settings: &Settings) {
+        self.reset(io, settings, Error::new(ErrorCode::CredentialsFailed, "credentials timed out"));
     }
 
     fn set_renewal(&mut self, renewal: Option<Renewal>) {

@@ -148,10 +148,7 @@ impl Link {
                     self.events.push_back(LinkEvent::Dial);
                 }
             }
-            Phase::Asking { deadline, .. } if io.due(*deadline) => {
-                let error = Error::new(ErrorCode::CredentialsFailed, "credentials timed out");
-                self.reset(io, settings, error);
-            }
+            Phase::Asking { deadline, .. } if io.due(*deadline) => self.give_up_asking(io, settings),
             Phase::Dialing { deadline, .. } if io.due(*deadline) => {
                 self.reset(io, settings, Error::new(ErrorCode::Timeout, "the dial timed out"));
             }
