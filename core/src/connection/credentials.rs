@@ -1,6 +1,6 @@
 use crate::error::Result;
 use crate::io::Target;
-use crate::json::{Field, Fields, Json};
+use crate::json::{Field, Fields};
 use crate::time::Now;
 
 /// What the app's `credentials` callback returned.
@@ -16,8 +16,7 @@ pub(crate) struct Credentials {
 
 impl Credentials {
     pub fn parse(text: &str) -> Result<Self> {
-        let json = Json::parse(text).unwrap_or(Json::NULL);
-        let mut fields = Field::new("credentials", json).object()?;
+        let mut fields = Field::parse("credentials", text)?.object()?;
         let url = fields.take("url");
         let credentials = Self {
             url: url.is_set().then(|| url.url()).transpose()?,

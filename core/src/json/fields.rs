@@ -18,6 +18,11 @@ impl<'a> Field<'a> {
         Self { path: path.to_owned(), value: Some(value).filter(|value| !value.is_null()) }
     }
 
+    pub fn parse(path: &str, text: &'a str) -> Result<Self> {
+        let unreadable = |cause| Field::new(path, Json::NULL).wrong(&["cannot be read: ", cause].concat());
+        Ok(Self::new(path, Json::parse(text).map_err(unreadable)?))
+    }
+
     pub fn wrong(&self, problem: &str) -> Error {
         Error::invalid(if self.path.is_empty() { "options" } else { &self.path }, problem)
     }
@@ -134,9 +139,7 @@ pub(crate) struct Fields<'a> {
 
 impl<'a> Fields<'a> {
     pub fn parse(text: &'a str) -> Result<Self> {
-        let json = Json::parse(text)
-            .map_err(|cause| Error::invalid("options", &["cannot be read: ", cause].concat()))?;
-        Field::new("", json).object()
+        Field::parse("", text)?.object()
     }
 
     pub fn take(&mut self, name: &str) -> Field<'a> {

@@ -63,3 +63,22 @@ fn a_header_whose_name_is_no_http_token_is_never_dialled_with() {
         assert!(world.net.dials.is_empty());
     }
 }
+
+#[test]
+fn credentials_that_cannot_be_read_are_an_error_and_never_a_dial_without_them() {
+    let deep = "[".repeat(200) + &"]".repeat(200);
+    for (value, cause) in [("NaN", "not valid JSON"), (&deep, "nested")] {
+        let answer = format!(r#"{{"headers":{{"key":"secret"}},"values":{{"v":{value}}}}}"#);
+        let (world, sub) = answering([Some((0, Ok(answer)))]);
+        assert!(world.net.dials.is_empty(), "{cause}");
+        let error = world.sub(sub).failure.as_ref().unwrap();
+        assert_eq!((error.code, error.field.as_deref()), (ErrorCode::InvalidArgument, Some("credentials")));
+        assert!(error.message.contains(cause) && !error.message.contains("secret"), "{error:?}");
+    }
+}
+
+#[test]
+fn credentials_that_return_nothing_dial_plainly() {
+    let (world, _) = answering([Some((0, Ok("null".into())))]);
+    assert_eq!(Vec::from_iter(world.net.dials.iter().map(|dial| dial.target.headers.len())), [0]);
+}

@@ -18,6 +18,7 @@ import kotlinx.coroutines.CancellationException
 import kotlinx.coroutines.flow.first
 import kotlinx.coroutines.flow.flow
 import kotlinx.coroutines.launch
+import kotlinx.serialization.json.JsonPrimitive
 import org.junit.Assert.assertEquals
 import org.junit.Assert.assertSame
 import org.junit.Assert.assertTrue
@@ -64,6 +65,17 @@ class FailuresTest : Checks() {
         }
         val error = client.status.first { it.state == ConnectionState.FAILED }.lastError
         assertTrue("$error", "signed out" in error?.message.orEmpty())
+        assertEquals(emptyList<String>(), relay.calls)
+    }
+
+    @Test fun `credentials that JSON cannot carry stop the client`() = test {
+        val relay = InstantRelay()
+        val client = nostr(NOWHERE) {
+            transport = relay
+            credentials = { Credentials(values = mapOf("v" to JsonPrimitive(Double.NaN))) }
+        }
+        val error = client.status.first { it.state == ConnectionState.FAILED }.lastError
+        assertEquals(ErrorCode.INVALID_ARGUMENT to "credentials", error?.code to error?.field)
         assertEquals(emptyList<String>(), relay.calls)
     }
 
