@@ -21,6 +21,7 @@ export class Stream<I> implements AsyncIterable<I> {
   #stopListening?: () => void;
   #closed?: Promise<void>;
   #finalStats?: Stats;
+  #hasHadConsumer = false;
 
   /** @internal */
   constructor(channel: Channel, id: number, Event: typeof BatchEvent, signal?: AbortSignal) {
@@ -48,8 +49,14 @@ export class Stream<I> implements AsyncIterable<I> {
   }
 
   #attach(options: object): void {
+    // The core has forgotten a closed stream, so it could not tell.
+    if (this.#hasHadConsumer) {
+      const message = "this subscription has had its one consumer; subscribe again for another";
+      throw new RestitchError("invalid-state", message);
+    }
     // A stream that is closed before it is read simply ends.
     if (!this.#finalStats) this.channel.call("consume", { sub: this.id, options });
+    this.#hasHadConsumer = true;
   }
 
   #iterate(options: object): AsyncIterableIterator<I> {

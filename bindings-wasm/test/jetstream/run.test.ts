@@ -28,6 +28,29 @@ async function service(t: TestContext, count: number, options: SubscribeOptions 
   return { server, client, sub, offeredAfterRestart };
 }
 
+test("a subscription has one consumer, also after that has ended", async (t) => {
+  const { sub } = await service(t, 1, { ack: "onNext" });
+  const refusesAnother = async () => {
+    const refusal = { code: "invalid-state" };
+    assert.throws(() => sub[Symbol.asyncIterator](), refusal);
+    await assert.rejects(sub.run(assert.ifError), refusal);
+  };
+  for await (const item of sub) {
+    assert.equal(indexOf(item), 0);
+    await refusesAnother();
+    break;
+  }
+  await refusesAnother();
+});
+
+test("a subscription that is closed before it is read ends with no item", async (t) => {
+  const { sub } = await service(t, 1);
+  await sub.close();
+  const items: JetstreamItem[] = [];
+  await sub.run((item) => void items.push(item));
+  assert.deepEqual(items, []);
+});
+
 /** A handler that throws for event 5 on its first `failures` attempts. */
 function failingAtFive(failures: number) {
   const calls: { index: number; attempt: number; redelivered: boolean }[] = [];

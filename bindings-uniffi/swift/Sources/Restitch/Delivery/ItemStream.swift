@@ -9,6 +9,7 @@ public class ItemStream<Element: Sendable>: AsyncSequence, @unchecked Sendable {
   let reader: Reader
   private let build: @Sendable (Offer) throws -> Element
   private let closing = Locked<Answer?>(nil)
+  private let hasHadConsumer = Locked(false)
 
   /// Claims the id. The caller then opens it in the core.
   init(_ channel: Channel, id: UInt32, build: @escaping @Sendable (Offer) throws -> Element) throws
@@ -100,6 +101,11 @@ public class ItemStream<Element: Sendable>: AsyncSequence, @unchecked Sendable {
   }
 
   private func attach(_ options: Fields) throws {
+    // The core has forgotten a closed stream, so it could not tell.
+    guard !hasHadConsumer.value else {
+      throw RestitchError(
+        .invalidState, "this subscription has had its one consumer; subscribe again for another")
+    }
     do {
       if !reader.isDetached {
         try channel.call("consume", ["sub": reader.sub, "options": options])
@@ -107,6 +113,7 @@ public class ItemStream<Element: Sendable>: AsyncSequence, @unchecked Sendable {
     } catch let error as RestitchError where error.code == .closed {
       // A stream that is closed before it is read simply ends.
     }
+    hasHadConsumer.with { $0 = true }
   }
 
   private func close(throwing error: any Error) async throws -> Never {

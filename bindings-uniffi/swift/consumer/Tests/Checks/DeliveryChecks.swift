@@ -133,5 +133,7 @@ final class DeliveryChecks: Check {
     try subscription.update(notes)
     try await client.close()
     try await tape.loop.value
+    try await expectError(.invalidState) { try await subscription.run { _ in } }
+    try await expectError(.invalidState) { try await Tape(subscription).loop.value }
   }
 }
