@@ -90,6 +90,7 @@ impl Engine {
     }
 
     fn open_results(&mut self, mut args: Fields) -> Immediate {
+        self.cx.reopen_failed_outbox();
         let missing = || crate::protocol::unknown_request("results");
         let results = self.cx.subs.get_mut(RESULTS).ok_or_else(missing)?;
         let mut options = args.take("options").object()?.at_root();

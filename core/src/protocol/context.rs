@@ -79,14 +79,19 @@ impl Context {
         body: String,
         outbox: bool,
     ) -> Result<WriteId> {
-        // Whoever held the journal's lock may have let go since.
-        let was_locked = |results: &Subscription| {
-            results.failure().is_some_and(|error| error.code == ErrorCode::StoreLocked)
-        };
-        if self.subs.get(RESULTS).is_some_and(was_locked) {
-            self.subs.insert(RESULTS, Subscription::for_writes(RESULTS, self.protocol, &self.settings));
+        if outbox || self.settings.journal {
+            self.reopen_failed_outbox();
         }
         self.writes.add(&mut self.io, caller, id, body, outbox)
+    }
+
+    /// The store may have room by now, or its lock be free. A consumer must first learn of the failure.
+    pub fn reopen_failed_outbox(&mut self) {
+        let has_failed = |results: &&mut Subscription| results.is_broken() && !results.has_consumer();
+        let Some(results) = self.subs.get_mut(RESULTS).filter(has_failed) else { return };
+        // This ends the writes that relied on the failed store, which the load would bring a second time.
+        self.writes.tick(&mut self.io, &self.settings, results);
+        results.reopen_for_writes(&mut self.io, self.protocol, &self.settings);
     }
 
     /// Whether an earlier run's writes, which go first, have been taken over.

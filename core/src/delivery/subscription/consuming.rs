@@ -24,6 +24,10 @@ impl Subscription {
         Ok(())
     }
 
+    pub fn has_consumer(&self) -> bool {
+        self.consumer.is_some()
+    }
+
     pub fn set_ack(&mut self, options: &mut Fields) -> Result<()> {
         self.ack = Consumer::read_ack(options)?;
         Ok(())

@@ -76,6 +76,12 @@ impl Subscription {
         }
     }
 
+    /// Starts over from what is stored, as a new run would.
+    pub fn reopen_for_writes(&mut self, io: &mut Io, protocol: &str, settings: &Settings) {
+        *self = Self { ack: self.ack, ..Self::for_writes(self.id, protocol, settings) };
+        self.ensure_opening(io);
+    }
+
     pub fn peek(&mut self, io: &mut Io) {
         if let Some(ledger) = &self.ledger {
             self.opening = Opening::Peeking { call: io.call(Call::Load { prefix: ledger.prefix.clone() }) };

@@ -312,7 +312,10 @@ impl AtRelay<'_> {
 
     pub fn tick_publishes(&mut self) {
         let is_up = self.relay.is_up(self.cx);
-        for write in self.publishes.ids() {
+        // What was loaded from the outbox is older than a write made during the load, whatever its id.
+        let (loaded, made): (Vec<_>, Vec<_>) =
+            self.publishes.ids().into_iter().partition(|write| self.cx.writes.is_restored(*write));
+        for write in loaded.into_iter().chain(made) {
             let Some(publish) = self.publishes.get_mut(write) else { continue };
             publish.follow(self.relay);
             let open = |delivery: &&mut Delivery| {

@@ -92,6 +92,36 @@ fn the_outbox_sends_later_in_order_and_once_also_after_a_restart() {
 }
 
 #[test]
+fn an_earlier_runs_outbox_goes_before_an_event_published_while_it_loads() {
+    let (mut world, _) = settled(json!({}));
+    world.go_down();
+    let [earlier, later] = [(); 2].map(|()| publication(&mut world, &json!({ "outbox": true })));
+    world.call("publish", &earlier).unwrap();
+    world.store.delay_ms = 500;
+    world.crash(SECOND);
+    world.run_for(1100);
+    assert_eq!(world.call("publish", &later).unwrap()["queued"], true);
+    world.come_back();
+    world.run_for(MINUTE);
+    assert_eq!(json!(world.relay(0).tally.submitted), json!([earlier["event"]["id"], later["event"]["id"]]));
+}
+
+#[test]
+fn the_outbox_works_again_once_its_store_does() {
+    let (mut world, _) = settled(json!({}));
+    world.go_down();
+    let [before, during, after] = [(); 3].map(|()| publication(&mut world, &json!({ "outbox": true })));
+    assert_eq!(world.call("publish", &before).unwrap()["queued"], true);
+    world.store.failing_commits = usize::MAX;
+    assert_eq!(world.call("publish", &during).unwrap_err().code, ErrorCode::StoreFailed);
+    world.store.failing_commits = 0;
+    assert_eq!(world.call("publish", &after).unwrap()["queued"], true);
+    world.come_back();
+    world.run_for(MINUTE);
+    assert_eq!(json!(world.relay(0).tally.submitted), json!([before["event"]["id"], after["event"]["id"]]));
+}
+
+#[test]
 fn a_queued_write_survives_a_crash_at_every_commit() {
     for point in (2..=3).flat_map(|commit| [CrashPoint::Before(commit), CrashPoint::After(commit)]) {
         let (mut world, sub) = settled(json!({}));

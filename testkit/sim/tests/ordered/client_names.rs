@@ -1,6 +1,6 @@
 //! Who holds a name, and when a pause or a close commits.
 
-use restitch_core::{Action, Call, Now};
+use restitch_core::{Action, Call, HostError, Input, Now};
 
 use crate::jetstream_stage::*;
 
@@ -128,6 +128,28 @@ fn a_journal_that_was_locked_is_tried_again_by_the_next_write() {
     assert_eq!(write(&mut world, &json!({ "outbox": true })), Err(ErrorCode::StoreLocked));
     world.store.locked_elsewhere = false;
     assert_eq!(write(&mut world, &json!({ "outbox": true })), Ok(()));
+}
+
+/// Another thread can make its call between the store's answer and the pass that acts on it.
+#[test]
+fn a_write_that_comes_straight_after_a_store_failure_does_not_hide_it_from_the_one_before() {
+    let now = Now { monotonic_ms: 0, wall_ms: EPOCH_MS };
+    let options = json!({ "url": ONE, "protocol": { "write": { "send": {} }, "event": {} } });
+    let mut engine = Engine::custom(now, 1, &options.to_string()).unwrap();
+    let args = json!({ "name": "write", "options": { "outbox": true } }).to_string();
+    engine.request(now, 1, "call", &args).unwrap();
+    let lock = std::iter::from_fn(|| engine.poll_action()).find_map(|action| match action {
+        Action::Call { call, request: Call::Lock { .. } } => Some(call),
+        _ => None,
+    });
+    let refusal = HostError { message: "no".into(), code: None, status: None };
+    engine.handle(now, Input::Reply { call: lock.unwrap(), result: Err(refusal) });
+    engine.request(now, 2, "call", &args).unwrap();
+    let answers = std::iter::from_fn(|| engine.poll_action()).filter_map(|action| match action {
+        Action::Done { request, result } => Some((request, result.map_err(|error| error.code))),
+        _ => None,
+    });
+    assert_eq!(Vec::from_iter(answers), [(1, Err(ErrorCode::StoreFailed))]);
 }
 
 #[test]

@@ -138,3 +138,105 @@ fn a_cancel_ends_only_its_own_write() {
         (true, ErrorCode::Cancelled)
     );
 }
+
+/// A client that is offline with "a" queued, and whose store failed "b" and works again.
+fn after_a_full_disk() -> World<Plant> {
+    let mut world = queued(json!({}), &["a"]);
+    world.store.failing_commits = usize::MAX;
+    assert_eq!(world.call("call", &write("b", true)).unwrap_err().code, ErrorCode::StoreFailed);
+    world.store.failing_commits = 0;
+    world
+}
+
+#[test]
+fn the_next_stored_write_opens_a_failed_outbox_again_and_goes_after_what_it_held() {
+    let mut world = after_a_full_disk();
+    assert_eq!(world.call("call", &write("c", true)).unwrap()["queued"], true);
+    come_back(&mut world);
+    world.run_for(MINUTE);
+    assert_eq!(world.server.writes, ["a", "c"]);
+    assert_eq!(world.call("close", &json!({})), Ok(Value::Null));
+}
+
+#[test]
+fn a_new_reader_of_results_opens_a_failed_outbox_again() {
+    let mut world = after_a_full_disk();
+    let sub = world.results(&json!({}), Consume::run(1));
+    come_back(&mut world);
+    world.run_for(MINUTE);
+    assert_eq!((result_ids(&world, sub), world.sub(sub).ended), (vec!["a"], false));
+}
+
+#[test]
+fn an_outbox_that_could_not_be_read_at_the_start_is_read_by_the_next_stored_write() {
+    let mut world = queued(json!({}), &["a"]);
+    world.store.failing_loads = 1;
+    world.crash(SECOND);
+    world.net.set_reach("", Reach::Open);
+    world.run_for(10 * SECOND);
+    assert!(world.server.writes.is_empty());
+    world.call("call", &write("b", true)).unwrap();
+    assert_eq!(world.server.writes, ["a", "b"]);
+}
+
+#[test]
+fn a_damaged_outbox_stays_as_it_is_and_works_again_once_its_records_are_deleted() {
+    let mut world = queued(json!({}), &["a"]);
+    world.store.records.values_mut().for_each(|record| *record.last_mut().unwrap() ^= 1);
+    let damaged = world.store.records.clone();
+    world.crash(SECOND);
+    world.net.set_reach("", Reach::Open);
+    world.run_for(10 * SECOND);
+    assert_eq!(world.call("call", &write("b", true)).unwrap_err().code, ErrorCode::StoreCorrupt);
+    assert_eq!(world.store.records, damaged);
+    world.store.records.retain(|key, _| !key.starts_with("custom/@writes/"));
+    world.call("call", &write("c", true)).unwrap();
+    assert_eq!(world.server.writes, ["c"]);
+}
+
+#[test]
+fn a_busy_reader_of_results_is_told_of_the_failure_before_the_outbox_opens_again() {
+    let mut world = queued(json!({}), &["a"]);
+    let sub = world.results(&json!({}), Consume::run(1).taking(MINUTE));
+    come_back(&mut world);
+    world.run_for(10 * SECOND);
+    world.store.failing_commits = usize::MAX;
+    for id in ["b", "c"] {
+        assert_eq!(world.call("call", &write(id, true)).unwrap_err().code, ErrorCode::StoreFailed);
+        world.store.failing_commits = 0;
+    }
+    assert!(world.run_until(2 * MINUTE, |world| world.sub(sub).ended));
+    assert_eq!(world.sub(sub).failure.as_ref().map(|error| error.code), Some(ErrorCode::StoreFailed));
+    world.unsubscribe(sub);
+    world.call("call", &write("d", true)).unwrap();
+    assert_eq!(world.server.writes, ["a", "d"]);
+}
+
+#[test]
+fn a_store_that_fails_at_any_commit_and_recovers_sends_no_write_twice_and_loses_none_unreported() {
+    for commits in 0..12 {
+        let mut world = queued(json!({}), &["a", "b", "c"]);
+        world.store.delay_ms = 100;
+        let failing_from = world.store.commits + commits;
+        come_back(&mut world);
+        world.run_until(MINUTE, |world| world.store.commits >= failing_from);
+        world.store.failing_commits = usize::MAX;
+        world.run_for(MINUTE);
+        world.store.failing_commits = 0;
+        let sub = world.results(&json!({}), Consume::run(1));
+        world.run_for(MINUTE);
+        assert_eq!(world.server.writes, ["a", "b", "c"], "failing after {commits} commits");
+        assert_eq!(result_ids(&world, sub), ["a", "b", "c"], "failing after {commits} commits");
+    }
+}
+
+#[test]
+fn results_that_are_open_but_not_yet_read_keep_their_ack_when_the_outbox_opens_again() {
+    let mut world = queued(json!({}), &[]);
+    world.store.failing_loads = 1;
+    world.call("results", &json!({ "options": { "ack": "onNext" } })).unwrap();
+    world.run_for(SECOND);
+    assert!(world.report_codes().contains(&"store-failed"));
+    world.call("call", &write("a", true)).unwrap();
+    assert_eq!(world.call("consume", &json!({ "sub": 0 })), Ok(Value::Null));
+}
