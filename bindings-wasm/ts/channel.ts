@@ -90,7 +90,7 @@ export class Channel {
     this.host.core.timer();
     this.#cleanups.push(
       watchDevice((name) => this.host.core?.signal(name)),
-      onAbort(options.signal, () => this.close().catch((error) => this.host.threw(error))),
+      onAbort(options.signal, () => this.close().catch((error) => this.host.tell(error))),
     );
   }
 

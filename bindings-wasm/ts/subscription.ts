@@ -31,7 +31,7 @@ export class Stream<I> implements AsyncIterable<I> {
     channel.host.consumers.set(id, this.#reader);
     channel.beforeClose.add(this.#keepStats);
     this.#stopListening = onAbort(signal, () =>
-      this.close().catch((error) => channel.host.threw(error)),
+      this.close().catch((error) => channel.host.tell(error)),
     );
   }
 
@@ -64,7 +64,7 @@ export class Stream<I> implements AsyncIterable<I> {
       this.#attach(options);
     } catch (error) {
       // A loop over `client.subscribe(…)` leaves the app no handle with which to free the name.
-      if (isInvalidArgument(error)) this.close().catch((error) => this.channel.host.threw(error));
+      if (isInvalidArgument(error)) this.close().catch((error) => this.channel.host.tell(error));
       throw error;
     }
     const finish = async (): Promise<IteratorResult<I>> => {

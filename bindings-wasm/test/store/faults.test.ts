@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { readFileSync, writeFileSync } from "node:fs";
 import { test, type TestContext } from "node:test";
+import { setImmediate } from "node:timers/promises";
 import type { Store } from "restitch";
 import { sqliteStore } from "restitch/sqlite";
 import { backlog, generate, indexOf, openJetstream } from "../jetstream/setup.ts";
@@ -93,6 +94,25 @@ test("a commit that keeps failing is a typed error, and changes nothing", async 
   assert.deepEqual(await contents(store), before);
   assert.deepEqual((await (await read(store)).tape.take(5, "event")).map(indexOf), range(10, 15));
 });
+
+for (const closes of ["client", "subscription"]) {
+  test(`a ${closes} that its signal closes reports a failed last commit as such`, async (t) => {
+    const { server, store } = await usedDatabase(t);
+    const stop = new AbortController();
+    const signalOf = (owner: string) => (owner === closes ? stop.signal : undefined);
+    const commit: Store["commit"] = (puts, deletes) =>
+      stop.signal.aborted ? Promise.reject(new Error("no room")) : store.commit(puts, deletes);
+    const options = { store: { ...store, commit }, signal: signalOf("client") };
+    const client = await openJetstream(t, server, options);
+    const sub = client.subscribe({}, { ...NAMED, signal: signalOf("subscription") });
+    await new Tape(sub).take(5, "event");
+    stop.abort();
+    await assert.rejects((closes === "client" ? client : sub).close(), { code: "store-failed" });
+    await setImmediate();
+    const codes = new Set(client.problems.map((problem) => problem.code));
+    assert.deepEqual([...codes], ["store-failed"]);
+  });
+}
 
 test("a commit waits for the app's own transaction without blocking it", async (t) => {
   const file = databasePath(t);

@@ -130,9 +130,11 @@ export class Host {
   }
 
   threw(cause: unknown): void {
-    const error = new RestitchError("host-failed", `a callback threw: ${messageOf(cause)}`, {
-      cause,
-    });
+    this.tell(new RestitchError("host-failed", `a callback threw: ${messageOf(cause)}`, { cause }));
+  }
+
+  /** For an error that no caller waits for. */
+  tell(error: RestitchError): void {
     try {
       if (this.#options.onError) return this.#options.onError(error);
     } catch {
