@@ -190,7 +190,10 @@ impl Write {
             return self.answer(io, results.failure().cloned());
         }
         if !results.is_open() {
-            let error = Error::new(ErrorCode::StoreLocked, "another client holds the outbox");
+            let error = match results.is_locking() {
+                true => Error::new(ErrorCode::StoreLocked, "another client holds the outbox"),
+                false => Error::new(ErrorCode::StoreFailed, "the outbox did not load in time"),
+            };
             return io.due(self.store_by) && self.answer(io, Some(error));
         }
         if self.commit.is_none() {

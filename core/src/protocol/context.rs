@@ -85,10 +85,9 @@ impl Context {
         self.writes.add(&mut self.io, caller, id, body, outbox)
     }
 
-    /// The store may have room by now, or its lock be free. A consumer must first learn of the failure.
+    /// The store may have room by now, or its lock be free.
     pub fn reopen_failed_outbox(&mut self) {
-        let has_failed = |results: &&mut Subscription| results.is_broken() && !results.has_consumer();
-        let Some(results) = self.subs.get_mut(RESULTS).filter(has_failed) else { return };
+        let Some(results) = self.subs.get_mut(RESULTS).filter(|results| results.is_broken()) else { return };
         // This ends the writes that relied on the failed store, which the load would bring a second time.
         self.writes.tick(&mut self.io, &self.settings, results);
         results.reopen_for_writes(&mut self.io, self.protocol, &self.settings);

@@ -24,10 +24,6 @@ impl Subscription {
         Ok(())
     }
 
-    pub fn has_consumer(&self) -> bool {
-        self.consumer.is_some()
-    }
-
     pub fn set_ack(&mut self, options: &mut Fields) -> Result<()> {
         self.ack = Consumer::read_ack(options)?;
         Ok(())
@@ -36,7 +32,7 @@ impl Subscription {
     /// Lets another consumer take over the unsettled items.
     pub fn detach(&mut self, io: &mut Io) {
         self.interrupt(io);
-        self.consumer = None;
+        (self.consumer, self.failed_predecessor) = (None, None);
         self.halted_until = None;
         self.failure.take_if(|error| error.code == ErrorCode::HandlerFailed);
         self.inbox.requeue();
@@ -50,6 +46,9 @@ impl Subscription {
     }
 
     pub fn step(&mut self, io: &mut Io) -> Step {
+        if let Some(predecessor) = &mut self.failed_predecessor {
+            return predecessor.step(io);
+        }
         if self.closing.is_some() {
             return self.failure.clone().map_or(Step::Done, Step::Failed);
         }
@@ -114,6 +113,9 @@ impl Subscription {
 
     /// Does nothing unless the item is running, so that settling twice is harmless.
     pub fn settle(&mut self, io: &mut Io, settings: &Settings, token: Token, outcome: &Outcome) {
+        if let Some(predecessor) = &mut self.failed_predecessor {
+            return predecessor.settle(io, settings, token, outcome);
+        }
         // A handler that was told to stop may return with its work undone.
         if let Some(consumer) = self.consumer.as_mut().filter(|it| it.interrupted && it.mode == Mode::Run) {
             if let Some(entry) = self.inbox.get(token).filter(|entry| entry.state == State::Running) {

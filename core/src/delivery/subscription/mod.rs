@@ -71,6 +71,8 @@ pub(crate) struct Subscription {
     opening: Opening,
     closing: Option<Closing>,
     failure: Option<Error>,
+    /// The outbox as it was before it was opened again, until the consumer it had then has left.
+    failed_predecessor: Option<Box<Self>>,
     /// Nothing starts until running handlers end and this time comes.
     halted_until: Option<u64>,
     /// How often each dropped item had been started.
@@ -105,6 +107,7 @@ impl Subscription {
             opening: Opening::Pending,
             closing: None,
             failure: None,
+            failed_predecessor: None,
             halted_until: None,
             dropped_starts: Fingerprints::default(),
             awaiting_room: false,

@@ -78,7 +78,10 @@ impl Subscription {
 
     /// Starts over from what is stored, as a new run would.
     pub fn reopen_for_writes(&mut self, io: &mut Io, protocol: &str, settings: &Settings) {
-        *self = Self { ack: self.ack, ..Self::for_writes(self.id, protocol, settings) };
+        let fresh = Self { ack: self.ack, ..Self::for_writes(self.id, protocol, settings) };
+        let failed = std::mem::replace(self, fresh);
+        self.failed_predecessor =
+            if failed.consumer.is_some() { Some(Box::new(failed)) } else { failed.failed_predecessor };
         self.ensure_opening(io);
     }
 
@@ -97,6 +100,10 @@ impl Subscription {
 
     pub fn is_pending(&self) -> bool {
         self.opening == Opening::Pending && self.closing.is_none()
+    }
+
+    pub fn is_locking(&self) -> bool {
+        matches!(self.opening, Opening::Locking { .. })
     }
 
     pub fn is_open(&self) -> bool {

@@ -128,6 +128,15 @@ fn an_outbox_that_another_process_holds_fails_the_write_with_that_cause() {
 }
 
 #[test]
+fn a_write_that_waits_too_long_for_the_outbox_says_whether_for_its_lock_or_its_load() {
+    for (delay_ms, code) in [(20 * SECOND, ErrorCode::StoreLocked), (7 * SECOND, ErrorCode::StoreFailed)] {
+        let mut world = queued(json!({}), &[]);
+        world.store.delay_ms = delay_ms;
+        assert_eq!(world.call("call", &write("a", true)).unwrap_err().code, code);
+    }
+}
+
+#[test]
 fn a_cancel_ends_only_its_own_write() {
     let mut world = plant(&Setup::default(), json!({}));
     world.run_for(SECOND);
@@ -195,7 +204,7 @@ fn a_damaged_outbox_stays_as_it_is_and_works_again_once_its_records_are_deleted(
 }
 
 #[test]
-fn a_busy_reader_of_results_is_told_of_the_failure_before_the_outbox_opens_again() {
+fn a_busy_reader_of_results_is_told_of_a_failure_and_does_not_keep_the_outbox_shut() {
     let mut world = queued(json!({}), &["a"]);
     let sub = world.results(&json!({}), Consume::run(1).taking(MINUTE));
     come_back(&mut world);
@@ -203,12 +212,17 @@ fn a_busy_reader_of_results_is_told_of_the_failure_before_the_outbox_opens_again
     world.store.failing_commits = usize::MAX;
     for id in ["b", "c"] {
         assert_eq!(world.call("call", &write(id, true)).unwrap_err().code, ErrorCode::StoreFailed);
-        world.store.failing_commits = 0;
     }
+    world.store.failing_commits = 0;
+    world.call("call", &write("d", true)).unwrap();
+    assert!(!world.sub(sub).ended, "its handler still runs");
     assert!(world.run_until(2 * MINUTE, |world| world.sub(sub).ended));
     assert_eq!(world.sub(sub).failure.as_ref().map(|error| error.code), Some(ErrorCode::StoreFailed));
     world.unsubscribe(sub);
-    world.call("call", &write("d", true)).unwrap();
+    let next = world.results(&json!({}), Consume::run(1));
+    world.run_for(SECOND);
+    let again = Vec::from_iter(world.sub(next).deliveries.iter().map(|had| (&*had.item.id, had.redelivered)));
+    assert_eq!(again, [("a", true)]);
     assert_eq!(world.server.writes, ["a", "d"]);
 }
 
