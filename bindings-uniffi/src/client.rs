@@ -186,7 +186,8 @@ impl NativeClient {
     /// The dial failed or the connection ended: with code 1006 when there was none, and for a
     /// refused upgrade with its HTTP status, and its body as the reason.
     pub fn socket_closed(&self, socket: u32, code: u16, reason: String, status: Option<u16>) {
-        self.driver.handle(Input::Closed { socket, close: Close { code, reason, status } });
+        self.driver
+            .handle(Input::Closed { socket, close: Close { code, reason, status, headers: Vec::new() } });
     }
 
     /// Answers a function with JSON, or `fetch` with the body of a 2xx response.

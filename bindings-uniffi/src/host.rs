@@ -124,7 +124,7 @@ impl NativeHost {
     /// A socket that threw is in an unknown state, so its connection ends.
     fn on_socket(&self, socket: SocketId, result: Result<()>) -> Result<()> {
         if let (Err(NativeError::Failed { fault }), Some(driver)) = (&result, self.driver.upgrade()) {
-            let close = Close { code: ABNORMAL_CLOSE, reason: fault.message.clone(), status: None };
+            let close = Close { code: ABNORMAL_CLOSE, reason: fault.message.clone(), ..Close::default() };
             driver.handle(Input::Closed { socket, close });
         }
         result

@@ -67,7 +67,8 @@ impl Core {
     }
 
     pub fn closed(&self, socket: u32, code: u16, reason: String, status: Option<u16>) {
-        self.driver.handle(Input::Closed { socket, close: Close { code, reason, status } });
+        self.driver
+            .handle(Input::Closed { socket, close: Close { code, reason, status, headers: Vec::new() } });
     }
 
     pub fn timer(&self) {

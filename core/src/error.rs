@@ -63,6 +63,8 @@ error_codes! {
     RepairFailed = "repair-failed",
     /// A handler kept failing, or `onError` answered stop.
     HandlerFailed = "handler-failed",
+    /// An item has been left unsettled for so long that it holds the stream up.
+    HandlerStalled = "handler-stalled",
     /// A queue or a server's allowance is full.
     LimitExceeded = "limit-exceeded",
     /// The store could not read or write.

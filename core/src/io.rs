@@ -61,6 +61,8 @@ pub struct Close {
     pub reason: String,
     /// The HTTP status of a refused upgrade, where the host can see it.
     pub status: Option<u16>,
+    /// The response headers of a refused upgrade, where the host can see them.
+    pub headers: Vec<(String, String)>,
 }
 
 /// Where to dial.

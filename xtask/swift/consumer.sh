@@ -14,7 +14,7 @@ assemble_projects() {
   "${git[@]}" init --quiet
   "${git[@]}" add --all
   "${git[@]}" commit --quiet --no-verify --message Release
-  "${git[@]}" tag 0.1.0
+  "${git[@]}" tag 0.2.0
 
   mkdir "$work/examples/swift"
   cp -R "$ROOT"/examples/swift/{Package.swift,Sources} "$work/examples/swift"

@@ -4,7 +4,7 @@
   <parent>
     <groupId>dev.restitch</groupId>
     <artifactId>restitch-parent</artifactId>
-    <version>0.1.0</version>
+    <version>0.2.0</version>
   </parent>
   <artifactId>restitch-android</artifactId>
   <description>restitch for Android</description>

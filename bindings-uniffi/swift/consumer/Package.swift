@@ -11,7 +11,7 @@ let package = Package(
   name: "Consumer",
   platforms: [.macOS(.v13)],
   dependencies: [
-    .package(url: "file://\(Context.packageDirectory)/../dist/Restitch", from: "0.1.0")
+    .package(url: "file://\(Context.packageDirectory)/../dist/Restitch", from: "0.2.0")
   ],
   targets: [
     .target(name: "TestTransport", dependencies: [restitch], swiftSettings: strict),

@@ -96,7 +96,7 @@ pub struct Network {
 }
 
 fn abnormal(reason: &str) -> Close {
-    Close { code: 1006, reason: reason.to_owned(), status: None }
+    Close { code: 1006, reason: reason.to_owned(), ..Close::default() }
 }
 
 impl Network {
@@ -152,7 +152,7 @@ impl Network {
     /// Ends a connection from the server's side, after what was sent before.
     pub fn close(&mut self, socket: Socket, code: u16, reason: &str) {
         if std::mem::take(&mut self.dials[socket].accepted) {
-            let close = Close { code, reason: reason.to_owned(), status: None };
+            let close = Close { code, reason: reason.to_owned(), ..Close::default() };
             self.down(socket, Input::Closed { socket: self.dials[socket].id, close });
             self.packets.push(self.time, Packet::Ended(socket));
         }

@@ -13,7 +13,7 @@
     <dependency>
       <groupId>dev.restitch</groupId>
       <artifactId>restitch-android-classes</artifactId>
-      <version>0.1.0</version>
+      <version>0.2.0</version>
       <scope>system</scope>
       <systemPath>${restitch.checkout}/bindings-uniffi/kotlin/android/target/classes.jar</systemPath>
     </dependency>

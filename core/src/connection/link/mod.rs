@@ -222,7 +222,7 @@ impl Link {
 
     /// Drops the socket for a fault that the client noticed, and backs off.
     pub fn reset(&mut self, io: &mut Io, settings: &Settings, error: Error) {
-        let close = Close { code: NO_CLOSE_FRAME, reason: error.message.clone(), status: None };
+        let close = Close { code: NO_CLOSE_FRAME, reason: error.message.clone(), ..Close::default() };
         self.back_off(io, settings, error, close);
     }
 

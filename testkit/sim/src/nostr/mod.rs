@@ -63,7 +63,7 @@ impl Relays {
 
 impl Server for Relays {
     fn accept(&mut self, net: &mut Network, socket: Socket, target: &Target) -> Result<(), Close> {
-        let unknown = || Close { code: 1006, reason: "no such host".into(), status: None };
+        let unknown = || Close { code: 1006, reason: "no such host".into(), ..Close::default() };
         let at = self.find(&target.url).ok_or_else(unknown)?;
         self.owners.insert(socket, at);
         self.relays[at].accept(net, socket);

@@ -201,7 +201,7 @@ impl Server for Plant {
         let read = |name| query(&target.url, name).pop();
         let Some(topic) = read("topic").map(|name| topic_of(&name)) else { return Ok(()) };
         let [after, epoch] = ["after", "epoch"].map(|name| read(name).map(|text| rank_of(&text)));
-        let gone = Close { code: 1006, reason: String::new(), status: Some(410) };
+        let gone = Close { code: 1006, reason: String::new(), status: Some(410), ..Close::default() };
         // With no reply to carry a new epoch, its events do.
         let after = if epoch.is_some_and(|epoch| epoch != self.epoch) { Some(0) } else { after };
         let replay = self.replay(topic, after, None).ok_or(gone)?;

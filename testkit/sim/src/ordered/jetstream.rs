@@ -132,7 +132,7 @@ impl Jetstream {
         } else if by_seq {
             fired.insert(if quirks.hides_status { "hidden 400" } else { "visible 400" });
             let (status, reason) = if quirks.hides_status { (None, "") } else { (Some(400), "CursorTooOld") };
-            return Err(Close { code: 1006, reason: reason.into(), status });
+            return Err(Close { code: 1006, reason: reason.into(), status, ..Close::default() });
         } else {
             fired.insert("OutdatedCursor");
             let info = json!({ "$type": format!("{V2}#info"), "name": "OutdatedCursor" });

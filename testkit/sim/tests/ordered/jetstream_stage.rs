@@ -105,7 +105,7 @@ pub fn cursor(world: &Stage) -> Option<u64> {
 }
 
 pub fn refusal(status: Option<u16>) -> Close {
-    Close { code: 1006, reason: String::new(), status }
+    Close { code: 1006, reason: String::new(), status, ..Close::default() }
 }
 
 /// Waits for another dial, and lets it be answered.
