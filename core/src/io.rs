@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::fmt;
 
 use crate::error::{Error, ErrorCode, Result};
+use crate::reports::Causes;
 use crate::time::Now;
 
 /// One dial and the connection that follows. Ids are never reused, so each is a generation.
@@ -65,6 +66,12 @@ pub struct Close {
     pub headers: Vec<(String, String)>,
 }
 
+impl Close {
+    pub(crate) fn header(&self, name: &str) -> Option<&str> {
+        self.headers.iter().find(|header| header.0.eq_ignore_ascii_case(name)).map(|header| header.1.trim())
+    }
+}
+
 /// Where to dial.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Target {
@@ -83,7 +90,7 @@ pub type Record = (String, Vec<u8>);
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[allow(missing_docs, reason = "the variants explain their fields")]
 pub enum Call {
-    /// Run the app's callback of this name (`credentials`, `sign` or `page`), or `fetch`, on a JSON
+    /// Run the app's callback of this name (`credentials`, `sign`, `auth` or `page`), or `fetch`, on a JSON
     /// argument. Answer with JSON text, or for `fetch` the body of a 2xx response.
     Function { name: &'static str, argument: String },
     /// Take a store lock, and hold it until this call is aborted. It may wait.
@@ -180,17 +187,23 @@ pub(crate) struct Io {
     pub replan: bool,
     /// The earliest deadline that the current pass has met.
     pub wake_at: Option<u64>,
+    /// The latest input was the host's timer, so the host's other work has had its turn.
+    pub woke_by_timer: bool,
+    /// Set when reports go to the platform's log, which gets each cause once.
+    logged: Option<Causes>,
     last_id: u32,
 }
 
 impl Io {
-    pub fn new(now: Now, seed: u64) -> Self {
+    pub fn new(now: Now, seed: u64, logs_errors: bool) -> Self {
         Self {
             now,
             random: fastrand::Rng::with_seed(seed),
             actions: VecDeque::new(),
             replan: true,
             wake_at: None,
+            woke_by_timer: false,
+            logged: logs_errors.then(Causes::default),
             last_id: 0,
         }
     }
@@ -219,7 +232,9 @@ impl Io {
     }
 
     pub fn report(&mut self, error: Error) {
-        self.act(Action::Report(error));
+        if self.logged.as_mut().is_none_or(|logged| logged.is_new(&error)) {
+            self.act(Action::Report(error));
+        }
     }
 
     pub fn done(&mut self, request: RequestId, result: Result<String>) {
@@ -233,6 +248,15 @@ impl Io {
             self.wake_at = Some(deadline);
         }
         passed
+    }
+
+    /// Like [`Io::due`], for an answer that cannot arrive while the app keeps the host's thread busy.
+    pub fn due_after_a_turn(&mut self, deadline: u64) -> bool {
+        let passed = self.due(deadline);
+        if passed && !self.woke_by_timer {
+            self.wake_at = Some(self.wake_at.map_or(deadline, |earliest| earliest.min(deadline)));
+        }
+        passed && self.woke_by_timer
     }
 
     /// A deadline this far ahead. The pass that it asks for will set the timer.

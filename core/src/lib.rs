@@ -23,6 +23,7 @@ mod fingerprint;
 mod io;
 mod json;
 mod protocol;
+mod reports;
 mod resume;
 mod settings;
 mod storage;

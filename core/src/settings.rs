@@ -21,6 +21,10 @@ pub(crate) struct Settings {
     pub has_credentials: bool,
     /// The app lent the socket, so it outlives a reset with the server's state on it.
     pub leave_open: bool,
+    /// The app supplies its sockets, perhaps through a proxy that a plain fetch would go around.
+    pub has_transport: bool,
+    /// The app gave no `onError`, so reports go to the platform's log.
+    pub logs_errors: bool,
 }
 
 impl Settings {
@@ -45,6 +49,8 @@ impl Settings {
             journal: options.take("journal").flag(false)?,
             has_credentials: options.take("credentials").flag(false)?,
             leave_open: options.take("leaveOpen").flag(false)?,
+            has_transport: options.take("transport").flag(false)?,
+            logs_errors: options.take("logErrors").flag(false)?,
         })
     }
 }

@@ -46,6 +46,20 @@ pub(crate) fn normalize(text: &str, field: &str) -> Result<String> {
     Ok([scheme, authority, slash, tail].concat())
 }
 
+/// The normalised URL that a `Location` header names.
+pub(crate) fn resolve(base: &str, location: &str) -> Result<String> {
+    let (origin, path, _) = split(base);
+    let has_scheme = location.split(['/', '?']).next().is_some_and(|start| start.contains(':'));
+    let start = match location.as_bytes() {
+        _ if has_scheme => "",
+        [b'/', b'/', ..] => origin.split("//").next().unwrap_or_default(),
+        [b'/', ..] => origin,
+        [b'?', ..] => &[origin, path].concat(),
+        _ => &[origin, path.rsplit_once('/').unwrap_or_default().0, "/"].concat(),
+    };
+    normalize(&[start, location].concat(), "Location")
+}
+
 /// Splits a normalised URL into its origin, path and query (without the `?`).
 pub(crate) fn split(url: &str) -> (&str, &str, &str) {
     let (base, query) = url.split_once('?').unwrap_or((url, ""));

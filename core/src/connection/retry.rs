@@ -51,6 +51,11 @@ impl RetryPolicy {
         random.u64((middle * (1.0 - self.jitter)) as u64..=longest as u64)
     }
 
+    /// A wait that a server asked for, lengthened a little since its other clients were told the same.
+    pub fn spread_ms(&self, wait_ms: u64, random: &mut Rng) -> u64 {
+        wait_ms + random.u64(0..=(wait_ms as f64 * self.jitter / 4.0) as u64)
+    }
+
     /// The wait after a server said that it restarts. All of its clients got the same notice.
     pub fn restart_delay_ms(&self, attempt: u32, random: &mut Rng) -> u64 {
         let spread = random.u64(0..=self.restart_spread_ms);

@@ -10,7 +10,7 @@ const LATE_TIMER_MS: u64 = 1000;
 
 /// When silence means that a socket is dead.
 pub(crate) struct WatchdogPolicy {
-    probe_after_ms: u64,
+    pub probe_after_ms: u64,
     probe_timeout_ms: u64,
     /// The limit where there is no probe to send.
     silence_ms: u64,
@@ -25,6 +25,11 @@ impl WatchdogPolicy {
         };
         options.finish()?;
         Ok(policy)
+    }
+
+    /// How long a socket may be silent before it counts as dead.
+    pub fn limit_ms(&self, can_probe: bool) -> u64 {
+        if can_probe { self.probe_after_ms + self.probe_timeout_ms } else { self.silence_ms }
     }
 
     /// A probed socket is never silent this long unless the process slept: 70 s by default.
@@ -61,6 +66,10 @@ impl Watchdog {
         *self = Self::new(io.now, self.can_probe);
     }
 
+    pub fn last_heard(&self) -> Now {
+        self.last_heard
+    }
+
     pub fn can_probe(&self) -> bool {
         self.can_probe
     }
@@ -72,11 +81,13 @@ impl Watchdog {
         }
     }
 
-    pub fn check(&mut self, io: &mut Io, policy: &WatchdogPolicy) -> Verdict {
+    /// `least_silence_ms` raises the limit of a socket that cannot be probed.
+    pub fn check(&mut self, io: &mut Io, policy: &WatchdogPolicy, least_silence_ms: u64) -> Verdict {
         if let Some(deadline) = self.answer_by {
             return if io.due(deadline) { self.condemn(io, deadline) } else { Verdict::Alive };
         }
-        let limit = if self.can_probe { policy.probe_after_ms } else { policy.silence_ms };
+        let limit =
+            if self.can_probe { policy.probe_after_ms } else { policy.silence_ms.max(least_silence_ms) };
         let silence = io.now.since(self.last_heard);
         if silence < limit && !self.doubted {
             io.due(io.now.after(limit - silence));

@@ -76,6 +76,10 @@ impl Inbox {
         self.entries.len()
     }
 
+    pub fn capacity(&self) -> Capacity {
+        self.capacity
+    }
+
     pub fn bytes(&self) -> usize {
         self.bytes
     }
@@ -125,6 +129,15 @@ impl Inbox {
         let last = self.entries.len();
         self.entries.push_back(entry);
         &mut self.entries[last]
+    }
+
+    /// Makes the newest entry the occupant of a slot.
+    pub fn assign_last(&mut self, slot: u128) {
+        let token = self.end() - 1;
+        if let Some(entry) = self.get(token) {
+            entry.slot = Some(slot);
+            self.slots.insert(slot, token);
+        }
     }
 
     /// Puts items ahead of all but the first `after`. Only for a buffer that has offered nothing.
@@ -200,7 +213,8 @@ impl Inbox {
     pub fn drop_unstarted(&mut self) -> VecDeque<Entry> {
         let unstarted = |entry: &Entry| matches!(entry.state, State::Queued | State::Held);
         let kept = self.entries.iter().position(unstarted).unwrap_or(self.len());
-        let dropped = self.entries.split_off(kept);
+        let (dropped, end) = (self.entries.split_off(kept), self.end());
+        self.slots.retain(|_, token| *token < end);
         self.bytes -= dropped.iter().map(|entry| entry.item.size()).sum::<usize>();
         if kept == 0 {
             self.first += dropped.len() as Token;

@@ -14,7 +14,7 @@ pub enum ItemKind {
     Event,
     /// The payload is `{ from?, to?, reason, suspected, server, topic? }`.
     Gap,
-    /// The payload is `{ unreachable }`.
+    /// The payload is `{ unreachable, topics? }`.
     CaughtUp,
     /// The payload is `{ id, partial, result? , error? }`: how a write ended.
     Result,
@@ -57,41 +57,13 @@ pub struct Item {
     pub payload: String,
 }
 
-/// A range that may be missing.
-pub(crate) struct Gap<'a> {
-    /// JSON, in the protocol's own cursor unit.
-    pub from: Option<String>,
-    pub to: Option<String>,
-    pub reason: &'static str,
-    /// The loss is possible and not proven.
-    pub suspected: bool,
-    pub server: &'a str,
-    pub topic: Option<&'a str>,
-}
-
-impl<'a> Gap<'a> {
-    pub fn between(from: u64, to: u64, reason: &'static str, server: &'a str) -> Self {
-        let (from, to) = (Some(from.to_string()), Some(to.to_string()));
-        Self { from, to, reason, suspected: true, server, topic: None }
-    }
-}
-
 impl Item {
-    pub(crate) fn gap(gap: &Gap) -> Self {
-        let payload = Object::new()
-            .maybe_raw("from", gap.from.as_deref())
-            .maybe_raw("to", gap.to.as_deref())
-            .text("reason", gap.reason)
-            .flag("suspected", gap.suspected)
-            .text("server", gap.server)
-            .maybe_text("topic", gap.topic);
-        Self { kind: ItemKind::Gap, payload: payload.end(), ..Self::default() }
-    }
-
-    pub(crate) fn caught_up(unreachable: &[Arc<str>]) -> Self {
+    pub(crate) fn caught_up(unreachable: &[Arc<str>], refused_topics: &[String]) -> Self {
         let servers = array(unreachable.iter().map(|server| quote(server)));
-        let payload = Object::new().raw("unreachable", &servers).end();
-        Self { kind: ItemKind::CaughtUp, payload, ..Self::default() }
+        let topics =
+            (!refused_topics.is_empty()).then(|| array(refused_topics.iter().map(|topic| quote(topic))));
+        let payload = Object::new().raw("unreachable", &servers).maybe_raw("topics", topics.as_deref());
+        Self { kind: ItemKind::CaughtUp, payload: payload.end(), ..Self::default() }
     }
 
     pub(crate) fn size(&self) -> usize {

@@ -70,9 +70,13 @@ impl Journal {
     pub fn receive(&mut self, ledger: &mut Ledger, item: &Item, partial: bool) -> u64 {
         let number = self.next_number;
         self.next_number = number.saturating_add(1);
+        Self::write(ledger, number, item, partial);
+        number
+    }
+
+    pub fn write(ledger: &mut Ledger, number: u64, item: &Item, partial: bool) {
         ledger.put(&Ledger::numbered(RECEIVED, number), &encode(&(partial, item)));
         ledger.hurry();
-        number
     }
 
     pub fn settle(&mut self, ledger: &mut Ledger, number: u64, delivered: bool) {

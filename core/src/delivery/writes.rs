@@ -3,7 +3,7 @@ use crate::error::{Error, ErrorCode, Result};
 use crate::io::{Io, RequestId, SubId};
 use crate::json::Object;
 use crate::settings::Settings;
-use crate::storage::{Restored, decode, encode};
+use crate::storage::{Restored, StoreTimeout, decode, encode};
 use crate::table::Table;
 
 pub(crate) type WriteId = u32;
@@ -12,8 +12,6 @@ pub(crate) type WriteId = u32;
 pub(crate) const RESULTS: SubId = 0;
 pub(super) const OUTBOX: &str = "outbox/";
 const MOST_WRITES: usize = 4096;
-/// How long a write waits for the journal, whose lock another process may hold.
-const STORE_WAIT_MS: u64 = 10_000;
 
 struct Write {
     /// What results call it.
@@ -25,7 +23,9 @@ struct Write {
     key: Option<String>,
     /// The commit that must end before the next step, once the journal is open.
     commit: Option<u64>,
-    store_by: u64,
+    timeout: StoreTimeout,
+    /// It comes from an earlier run.
+    is_restored: bool,
     /// It may have reached a server.
     sent: bool,
     result: Option<(Result<String>, bool)>,
@@ -44,6 +44,17 @@ impl Writes {
         self.writes.is_empty()
     }
 
+    /// Fails if one more write, beside so many that are about to be added, would pass the limit.
+    pub fn check_room(&self, coming: usize) -> Result<()> {
+        let is_open = |write: &&Write| write.result.is_none();
+        let is_full = |waiting: usize| waiting + coming >= MOST_WRITES;
+        let twice_full = self.writes.len() >= 2 * MOST_WRITES;
+        if twice_full || is_full(self.writes.len()) && is_full(self.writes.values().filter(is_open).count()) {
+            return Err(Error::new(ErrorCode::LimitExceeded, "4096 writes are already waiting"));
+        }
+        Ok(())
+    }
+
     pub fn add(
         &mut self,
         io: &mut Io,
@@ -52,9 +63,7 @@ impl Writes {
         body: String,
         outbox: bool,
     ) -> Result<WriteId> {
-        if self.writes.len() >= MOST_WRITES {
-            return Err(Error::new(ErrorCode::LimitExceeded, "4096 writes are already waiting"));
-        }
+        self.check_room(0)?;
         let write = io.fresh_id();
         // Keys sort in call order, and the random tail keeps two runs apart.
         let key =
@@ -69,7 +78,7 @@ impl Writes {
         for (key, record) in restored.under(OUTBOX) {
             let (id, body, sent): (String, String, bool) = decode(record)?;
             let write = Write::new(io, id, body, None, Some([OUTBOX, key].concat()));
-            stored.push(Write { sent, commit: Some(0), ..write });
+            stored.push(Write { sent, commit: Some(0), is_restored: true, ..write });
         }
         let adopt = |write| {
             let id = io.fresh_id();
@@ -109,7 +118,7 @@ impl Writes {
     pub fn mark_sent(&mut self, io: &mut Io, write: WriteId) {
         if let Some(write) = self.writes.get_mut(write) {
             (write.sent, write.commit) = (true, None);
-            write.store_by = io.deadline(STORE_WAIT_MS);
+            write.timeout = StoreTimeout::for_outbox(io);
         }
     }
 
@@ -120,8 +129,38 @@ impl Writes {
         }
     }
 
+    /// The Unix milliseconds at which a write entered the outbox.
+    pub fn stored_at(&self, write: WriteId) -> Option<u64> {
+        let key = self.writes.get(write)?.key.as_ref()?;
+        u64::from_str_radix(key.strip_prefix(OUTBOX)?.get(..12)?, 16).ok()
+    }
+
+    /// Stores the protocol's progress with a write, so that a restart does not begin it anew.
+    pub fn revise(&mut self, results: &mut Subscription, write: WriteId, body: String) {
+        let Some(write) = self.writes.get_mut(write).filter(|write| write.result.is_none()) else { return };
+        write.body = body;
+        if let Some((key, ledger)) = write.key.as_ref().zip(results.open_ledger()) {
+            ledger.put(key, &encode(&(&write.id, &write.body, write.sent)));
+        }
+    }
+
+    /// Cancels the outbox's writes, but for this run's from an id on. Returns true once they are erased.
+    pub fn drop_stored(&mut self, io: &mut Io, spared_from: WriteId) -> bool {
+        let is_dropped =
+            |(id, write): &(WriteId, &Write)| write.key.is_some() && (write.is_restored || *id < spared_from);
+        let dropped: Vec<_> =
+            self.writes.iter().filter(is_dropped).map(|(id, write)| (id, write.sent)).collect();
+        for &(write, was_sent) in &dropped {
+            let code = if was_sent { ErrorCode::OutcomeUnknown } else { ErrorCode::Cancelled };
+            if self.body(write).is_some() {
+                self.cancel(io, write, Err(Error::new(code, "the outbox was cleared")));
+            }
+        }
+        dropped.is_empty()
+    }
+
     pub fn is_restored(&self, write: WriteId) -> bool {
-        self.writes.get(write).is_some_and(|write| write.commit == Some(0))
+        self.writes.get(write).is_some_and(|write| write.is_restored)
     }
 
     /// Answers the caller now, and keeps the write. Its result will go to `results()`.
@@ -144,7 +183,7 @@ impl Writes {
     fn set_result(&mut self, io: &mut Io, write: WriteId, result: Result<String>, partial: bool) {
         if let Some(write) = self.writes.get_mut(write).filter(|write| write.result.is_none()) {
             (write.result, write.commit) = (Some((result, partial)), None);
-            write.store_by = io.deadline(STORE_WAIT_MS);
+            write.timeout = StoreTimeout::for_outbox(io);
         }
     }
 
@@ -172,8 +211,19 @@ impl Writes {
 
 impl Write {
     fn new(io: &mut Io, id: String, body: String, caller: Option<RequestId>, key: Option<String>) -> Self {
-        let store_by = io.deadline(STORE_WAIT_MS);
-        Self { id, body, caller, key, commit: None, store_by, sent: false, result: None, record: None }
+        let (timeout, is_restored) = (StoreTimeout::for_outbox(io), false);
+        Self {
+            id,
+            body,
+            caller,
+            key,
+            commit: None,
+            timeout,
+            is_restored,
+            sent: false,
+            result: None,
+            record: None,
+        }
     }
 
     fn is_durable(&self, results: &Subscription) -> bool {
@@ -190,11 +240,7 @@ impl Write {
             return self.answer(io, results.failure().cloned());
         }
         if !results.is_open() {
-            let error = match results.is_locking() {
-                true => Error::new(ErrorCode::StoreLocked, "another client holds the outbox"),
-                false => Error::new(ErrorCode::StoreFailed, "the outbox did not load in time"),
-            };
-            return io.due(self.store_by) && self.answer(io, Some(error));
+            return self.timeout.is_over(io) && self.answer(io, Some(results.opening_error()));
         }
         if self.commit.is_none() {
             self.store(io, results);

@@ -1,6 +1,7 @@
 //! The state machine: routes inputs, and runs one pass over every timer and plan after a change.
 
 mod names;
+mod outbox;
 mod requests;
 mod status;
 mod store;
@@ -32,9 +33,12 @@ pub struct Engine {
     status: String,
     connected_waiters: Vec<RequestId>,
     flushes: Vec<Flush>,
+    clearings: Vec<outbox::Clearing>,
     /// The calls to `close()` that wait, once there has been one.
     closers: Option<Vec<RequestId>>,
     close_result: Result<()>,
+    /// When a closing client stops waiting for running handlers.
+    drain_until: u64,
 }
 
 impl Engine {
@@ -61,7 +65,7 @@ impl Engine {
         let settings = Settings::read(&mut options)?;
         let mut cx = Context {
             protocol,
-            io: Io::new(now, settings.retry.seed.unwrap_or(seed)),
+            io: Io::new(now, settings.retry.seed.unwrap_or(seed), settings.logs_errors),
             settings,
             links: Table::default(),
             subs: Table::default(),
@@ -81,8 +85,10 @@ impl Engine {
             status: String::new(),
             connected_waiters: Vec::new(),
             flushes: Vec::new(),
+            clearings: Vec::new(),
             closers: None,
             close_result: Ok(()),
+            drain_until: u64::MAX,
         })
     }
 
@@ -103,7 +109,7 @@ impl Engine {
         self.settle_plans();
         // Threads read the clock before they take turns, so times can arrive slightly out of order.
         let monotonic_ms = now.monotonic_ms.max(self.cx.io.now.monotonic_ms);
-        self.cx.io.now = Now { monotonic_ms, ..now };
+        (self.cx.io.now, self.cx.io.woke_by_timer) = (Now { monotonic_ms, ..now }, false);
     }
 
     /// Tells the engine what happened.
@@ -118,7 +124,8 @@ impl Engine {
                 let Some(link) = self.cx.links.get_mut(id).filter(|link| link.open_socket().is_none()) else {
                     return;
                 };
-                link.handle_opened(now, can_probe, can_pause && self.cx.settings.pause_reads);
+                let keepalive_ms = self.protocol.keepalive_ms(&self.cx.settings);
+                link.handle_opened(now, can_probe, can_pause && self.cx.settings.pause_reads, keepalive_ms);
                 self.protocol.handle_opened(&mut self.cx, id);
             }
             Input::Text { socket, text } if text.len() > self.cx.settings.max_frame_bytes => {
@@ -127,7 +134,7 @@ impl Engine {
             Input::Text { socket, text } => self.handle_frame(socket, Frame::Text(text)),
             Input::Binary { socket } => self.handle_frame(socket, Frame::Binary),
             Input::Heartbeat { socket } => {
-                if let Some(id) = self.link_of(socket).filter(|id| self.protocol.trusts_heartbeat(*id)) {
+                if let Some(id) = self.link_of(socket).filter(|_| !self.protocol.has_probe()) {
                     self.cx.with_link(id, |link, io, _| link.handle_heard(io));
                 }
             }
@@ -136,7 +143,7 @@ impl Engine {
                 self.cx.with_link(id, |link, io, settings| link.handle_closed(io, settings, close));
             }
             // A host's timer may fire a little early, and is spent either way.
-            Input::Timer => self.wake_at = None,
+            Input::Timer => (self.wake_at, self.cx.io.woke_by_timer) = (None, true),
             Input::Signal(signal) => self.handle_signal(signal),
             Input::Reply { call, result } => self.handle_reply(call, result),
             Input::Checked { call, valid } => self.protocol.handle_checked(&mut self.cx, call, &valid),
@@ -160,13 +167,14 @@ impl Engine {
 
     fn handle_signal(&mut self, signal: Signal) {
         let cx = &mut self.cx;
+        let was_offline = cx.offline && signal == Signal::Online;
         if matches!(signal, Signal::Offline | Signal::Online) {
             cx.offline = signal == Signal::Offline;
         }
         for link in cx.links.values_mut() {
             link.set_offline(cx.offline);
             if matches!(signal, Signal::Online | Signal::Foreground) {
-                link.recheck(&mut cx.io);
+                link.recheck(&mut cx.io, was_offline);
             }
         }
         if signal == Signal::Background {
@@ -217,6 +225,7 @@ impl Engine {
             self.cx.io.wake_at = None;
             self.tick_subscriptions();
             self.tick_links();
+            self.tick_clearings();
             if let Some(results) = self.cx.subs.get_mut(RESULTS) {
                 self.cx.writes.tick(&mut self.cx.io, &self.cx.settings, results);
             }

@@ -17,10 +17,14 @@ impl Engine {
         self.enter(now);
         let mut args = Fields::parse(args)?;
         match name {
-            "status" => return Ok(Some(self.status.clone())),
-            "stats" => return self.stats(read_id(&mut args, "sub")?).map(Some),
-            _ => self.cx.io.replan = true,
+            "status" => Ok(Some(self.status.clone())),
+            "stats" => self.stats(read_id(&mut args, "sub")?).map(Some),
+            // A flood of refused calls must not cost a pass each.
+            _ => self.change(id, name, args).inspect(|_| self.cx.io.replan = true),
         }
+    }
+
+    fn change(&mut self, id: RequestId, name: &str, mut args: Fields) -> Immediate {
         match name {
             "close" => self.close(id, args),
             "unsubscribe" => self.unsubscribe(id, args),
@@ -28,6 +32,7 @@ impl Engine {
             _ if self.closers.is_some() => Err(Error::closed()),
             "subscribe" => self.subscribe(id, args),
             "results" => self.open_results(args),
+            "clearOutbox" => self.clear_outbox(id),
             "consume" => {
                 self.sub(&mut args)?.1.attach(args.take("options").object()?.at_root())?;
                 done()
@@ -105,7 +110,11 @@ impl Engine {
         let sub = read_id(&mut args, "sub")?;
         match sub.and_then(|sub| self.cx.subs.get_mut(sub)) {
             None => {}
-            Some(results) if sub == Some(RESULTS) => results.detach(&mut self.cx.io),
+            Some(results) if sub == Some(RESULTS) => {
+                if !results.detach(&mut self.cx.io, drain_ms, id) {
+                    return Ok(None);
+                }
+            }
             Some(sub) => {
                 sub.close(&mut self.cx.io, drain_ms, Some(id));
                 return Ok(None);
@@ -116,8 +125,9 @@ impl Engine {
 
     fn cancel(&mut self, request: Option<RequestId>) -> Immediate {
         let Some(request) = request else { return done() };
-        if let Some(at) = self.connected_waiters.iter().position(|waiter| *waiter == request) {
-            self.connected_waiters.remove(at);
+        let waited = self.connected_waiters.extract_if(.., |waiter| *waiter == request).count()
+            + self.flushes.extract_if(.., |flush| flush.0 == request).count();
+        if waited > 0 || self.cx.subs.values_mut().any(|sub| sub.cancel_caught_up(request)) {
             self.cx.io.done(request, Err(Error::cancelled()));
         }
         self.protocol.cancel(&mut self.cx, Some(request));
@@ -129,13 +139,16 @@ impl Engine {
         self.protocol.cancel(&mut self.cx, None);
         for sub in self.cx.subs.ids().into_iter().filter(|sub| *sub != RESULTS) {
             self.protocol.stop(&mut self.cx, sub);
-            if let Some(sub) = self.cx.subs.get_mut(sub).filter(|sub| !sub.is_eraser()) {
-                sub.close(&mut self.cx.io, drain_ms, None);
+            match self.cx.subs.get_mut(sub) {
+                Some(eraser) if eraser.is_eraser() => eraser.limit_wait_for_lock(&mut self.cx.io),
+                Some(sub) => sub.close(&mut self.cx.io, drain_ms, None),
+                None => {}
             }
         }
         for link in self.cx.links.ids() {
             self.cx.remove_link(link);
         }
+        self.drain_until = self.drain_until.min(self.cx.io.now.after(drain_ms));
         self.closers.get_or_insert_default().push(id);
         Ok(None)
     }

@@ -20,14 +20,16 @@ impl Engine {
             }
             let cx = &mut self.cx;
             let Some(sub) = cx.subs.get_mut(id) else { continue };
-            if id == RESULTS && self.closers.is_some() && !sub.is_closing() {
+            if id == RESULTS && self.closers.is_some() && self.clearings.is_empty() && !sub.is_closing() {
                 cx.writes.leave_stored(&mut cx.io, sub);
                 if cx.writes.is_empty() {
-                    sub.close(&mut cx.io, 0, None);
+                    let drain_ms = self.drain_until.saturating_sub(cx.io.now.monotonic_ms);
+                    sub.close(&mut cx.io, drain_ms, None);
                 }
             }
             sub.tick(&mut cx.io);
             if let Some(outcome) = sub.poll_closed(&mut cx.io) {
+                let outcome = if sub.is_eraser() { Ok(()) } else { outcome };
                 cx.counters.add(&sub.counters);
                 cx.subs.remove(id);
                 cx.io.replan = true;
@@ -82,6 +84,7 @@ impl Engine {
 
     pub(super) fn tick_store(&mut self) {
         self.tick_flushes();
+        self.cx.subs.values_mut().for_each(|sub| sub.tick_stall(&mut self.cx.io));
         if self.committer.is_idle() {
             self.start_commit();
         }

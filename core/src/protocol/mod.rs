@@ -15,6 +15,7 @@ use crate::delivery::{Subscription, WriteId};
 use crate::error::{Error, ErrorCode, Result};
 use crate::io::{Answer, CallId, Close, RequestId, SubId};
 use crate::json::{Field, Fields};
+use crate::settings::Settings;
 use crate::storage::Restored;
 
 /// A message from a server.
@@ -69,11 +70,14 @@ pub(crate) trait Protocol: Send {
 
     /// The URL for the link's next dial.
     fn target(&mut self, cx: &mut Context, link: LinkId) -> Result<String>;
-    /// Whether the protocol has a message of its own that a server must answer.
+    /// Whether the protocol has a message of its own that a server must answer. If so, a WebSocket
+    /// ping or pong is no sign of life, since a proxy can send those for a server that is gone.
     fn has_probe(&self) -> bool;
     fn probe(&mut self, _cx: &mut Context, _link: LinkId) {}
-    /// Whether a WebSocket ping or pong shows that the stream is working.
-    fn trusts_heartbeat(&self, link: LinkId) -> bool;
+    /// How often to probe a busy socket too, because servers close a client that sends nothing.
+    fn keepalive_ms(&self, _settings: &Settings) -> Option<u64> {
+        None
+    }
     fn handle_opened(&mut self, cx: &mut Context, link: LinkId);
     fn handle_frame(&mut self, cx: &mut Context, link: LinkId, frame: Frame);
     fn handle_down(&mut self, cx: &mut Context, link: LinkId, failure: Option<&Close>);

@@ -11,23 +11,37 @@ pub(crate) fn store_error(what: &str, error: &HostError) -> Error {
     Error::because(code.unwrap_or(ErrorCode::StoreFailed), what, &error.message)
 }
 
-/// A store call's 30 s, counted in steps so that a frozen process uses up only one of them.
+/// A wait for the store, counted in steps so that a frozen or busy process uses up only one of them.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct StoreTimeout {
+    step_ms: u64,
     step_ends: u64,
     steps_left: u8,
 }
 
 impl StoreTimeout {
-    const STEP_MS: u64 = 5000;
-
+    /// 30 s, for a load or a commit.
     pub fn new(io: &mut Io) -> Self {
-        Self { step_ends: io.deadline(Self::STEP_MS), steps_left: 6 }
+        Self::in_steps(io, 6, 5000)
+    }
+
+    /// 10 s, for an outbox whose lock another process may hold.
+    pub fn for_outbox(io: &mut Io) -> Self {
+        Self::in_steps(io, 4, 2500)
+    }
+
+    /// 1 s, for a lock that a closing client still waits for.
+    pub fn for_closing(io: &mut Io) -> Self {
+        Self::in_steps(io, 2, 500)
+    }
+
+    fn in_steps(io: &mut Io, steps_left: u8, step_ms: u64) -> Self {
+        Self { step_ms, step_ends: io.deadline(step_ms), steps_left }
     }
 
     pub fn is_over(&mut self, io: &mut Io) -> bool {
-        if self.steps_left > 0 && io.due(self.step_ends) {
-            (self.step_ends, self.steps_left) = (io.deadline(Self::STEP_MS), self.steps_left - 1);
+        if self.steps_left > 0 && io.due_after_a_turn(self.step_ends) {
+            (self.step_ends, self.steps_left) = (io.deadline(self.step_ms), self.steps_left - 1);
         }
         self.steps_left == 0
     }

@@ -195,6 +195,10 @@ impl Ledger {
         !self.is_dirty() && self.commits_done == self.commits_started
     }
 
+    pub fn has_committed(&self) -> bool {
+        self.commits_done > 0
+    }
+
     /// Asks for a commit at once, and names it for [`Ledger::is_durable`].
     pub fn hurry(&mut self) -> u64 {
         self.urgent = true;

@@ -2,6 +2,7 @@
 
 mod asking;
 mod pressure;
+mod redirect;
 mod state;
 
 use std::collections::VecDeque;
@@ -10,9 +11,11 @@ use std::sync::Arc;
 use self::asking::Renewal;
 pub(crate) use self::state::LinkState;
 use super::Credentials;
+use super::holds::{Holds, asked_wait_ms};
+use super::route::Route;
 use super::watchdog::{Verdict, Watchdog};
 use crate::error::{Error, ErrorCode};
-use crate::io::{Action, CallId, Close, Io, SocketId};
+use crate::io::{Action, CallId, Close, Io, SocketId, Target};
 use crate::settings::Settings;
 use crate::time::Now;
 
@@ -22,12 +25,14 @@ const NO_CLOSE_FRAME: u16 = 1006;
 const RESTART_CODES: [u16; 2] = [1001, 1012];
 /// Devices announce one change several times; a dial this young already follows it.
 const SAME_CHANGE_MS: u64 = 2000;
+/// How long such a dial gets, in case it does not follow the change after all.
+const DOUBTED_DIAL_MS: u64 = 3000;
 
 /// What a link needs its protocol to know or do.
 pub(crate) enum LinkEvent {
     /// Choose a URL and call [`Link::dial`].
     Dial,
-    /// Send something that the server must answer.
+    /// Send something that the server must answer, to test the socket or to keep it open.
     Probe,
     /// The socket is gone. It holds the close when that was a failure, not the client's choice.
     Down(Option<Close>),
@@ -52,6 +57,9 @@ struct Session {
     can_pause: bool,
     reads_paused: bool,
     renewal: Option<Renewal>,
+    /// The longest time between two probes, for a server that closes a client that says nothing.
+    keepalive_ms: Option<u64>,
+    probed: Now,
 }
 
 /// One server connection through all of its lives. What is wanted of it is kept apart from what
@@ -72,6 +80,15 @@ pub(crate) struct Link {
     suspended: bool,
     paused_by_app: bool,
     offline: bool,
+    /// A dial that is still under way at this time is made again, because the network has changed.
+    redial_at: Option<u64>,
+    /// How long a socket without probes may be silent, where that is more than the watchdog's limit.
+    least_silence_ms: u64,
+    went_silent: bool,
+    /// The latest sign of life on the socket that went last.
+    last_heard: Now,
+    route: Route,
+    holds: Holds,
     phase: Phase,
     dialled: Now,
     dropped: Now,
@@ -92,6 +109,12 @@ impl Link {
             suspended: false,
             paused_by_app,
             offline: false,
+            redial_at: None,
+            least_silence_ms: 0,
+            went_silent: false,
+            last_heard: Now::default(),
+            route: Route::default(),
+            holds: Holds::default(),
             phase: Phase::Waiting { until: 0 },
             dialled: Now::default(),
             dropped: Now::default(),
@@ -138,9 +161,12 @@ impl Link {
     }
 
     fn run_timers(&mut self, io: &mut Io, settings: &Settings) {
+        if self.dialing_since().is_some() && self.redial_at.is_some_and(|at| io.due(at)) {
+            return self.cycle(io);
+        }
         match &mut self.phase {
-            Phase::Waiting { until } if io.due(*until) => {
-                self.dialled = io.now;
+            Phase::Waiting { until } if io.due(self.holds.until(&self.server).max(*until)) => {
+                (self.dialled, self.redial_at, self.went_silent) = (io.now, None, false);
                 if settings.has_credentials {
                     let deadline = io.deadline(settings.dial_timeout_ms);
                     self.phase = Phase::Asking { call: self.ask(io), deadline };
@@ -162,28 +188,42 @@ impl Link {
         if io.now.monotonic_ms >= session.opened.after(settings.retry.stable_after_ms) {
             self.attempt = 0;
         }
+        let mut probes = session.keepalive_ms.is_some_and(|every_ms| io.due(session.probed.after(every_ms)));
         if session.reads_paused || self.resting {
             session.watchdog.heard(io);
         } else {
-            match session.watchdog.check(io, &settings.watchdog) {
+            match session.watchdog.check(io, &settings.watchdog, self.least_silence_ms) {
                 Verdict::Alive => {}
-                Verdict::Probe => self.events.push_back(LinkEvent::Probe),
+                Verdict::Probe => probes = true,
                 Verdict::Dead => {
-                    let error = Error::new(ErrorCode::Timeout, "the server went silent");
-                    return self.reset(io, settings, error);
+                    self.went_silent = true;
+                    return self.reset(
+                        io,
+                        settings,
+                        Error::new(ErrorCode::Timeout, "the server went silent"),
+                    );
                 }
             }
+        }
+        if probes {
+            session.probed = io.now;
+            self.events.push_back(LinkEvent::Probe);
         }
         self.watch_renewal(io, settings);
     }
 
     pub fn dial(&mut self, io: &mut Io, settings: &Settings, url: String) {
-        let socket = io.fresh_id();
-        self.phase = Phase::Dialing { socket, deadline: io.deadline(settings.dial_timeout_ms) };
-        io.act(Action::Dial { socket, target: self.credentials.target(url) });
+        self.route = Route::new(&url);
+        self.open(io, settings, self.credentials.target(url));
     }
 
-    pub fn handle_opened(&mut self, now: Now, can_probe: bool, can_pause: bool) {
+    fn open(&mut self, io: &mut Io, settings: &Settings, target: Target) {
+        let socket = io.fresh_id();
+        self.phase = Phase::Dialing { socket, deadline: io.deadline(settings.dial_timeout_ms) };
+        io.act(Action::Dial { socket, target });
+    }
+
+    pub fn handle_opened(&mut self, now: Now, can_probe: bool, can_pause: bool, keepalive_ms: Option<u64>) {
         let Phase::Dialing { socket, .. } = self.phase else { return };
         self.connections += 1;
         self.phase = Phase::Open(Session {
@@ -193,6 +233,8 @@ impl Link {
             can_pause,
             reads_paused: false,
             renewal: None,
+            keepalive_ms,
+            probed: now,
         });
         self.schedule_renewal(now);
     }
@@ -208,11 +250,18 @@ impl Link {
             // Servers drop a reader that stops reading, which is pressure and not failure.
             return self.suspend(io);
         }
-        let what = match close.status {
+        if self.follow_redirect(io, settings, &close) {
+            return;
+        }
+        if let Some(wait_ms) = asked_wait_ms(&close, io.now) {
+            self.holds.set(&self.server, io.now.after(settings.retry.spread_ms(wait_ms, &mut io.random)));
+        }
+        let mut what = match close.status {
             Some(status) => format!("the server refused the upgrade with HTTP {status}"),
             None if self.open_socket().is_none() => String::from("the dial failed"),
             None => format!("the connection closed with code {}", close.code),
         };
+        what.extend(self.redirected_to().into_iter().flat_map(|url| [" after a redirect to ", url]));
         let error = match close.reason.as_str() {
             "" => Error::new(ErrorCode::ConnectionLost, &what),
             reason => Error::because(ErrorCode::ConnectionLost, &what, reason),
@@ -258,6 +307,9 @@ impl Link {
             io.abort(call);
         }
         self.events.retain(|event| matches!(event, LinkEvent::Down(_) | LinkEvent::Failed(_)));
+        if let Phase::Open(session) = &self.phase {
+            self.last_heard = session.watchdog.last_heard();
+        }
         if let Some(socket) = self.socket() {
             io.act(Action::Close { socket });
             self.events.push_back(LinkEvent::Down(failure));
@@ -296,7 +348,7 @@ impl Link {
     pub fn resume(&mut self, io: &mut Io) {
         self.paused_by_app = false;
         if matches!(self.phase, Phase::Waiting { .. } | Phase::Failed) {
-            self.attempt = 0;
+            (self.attempt, self.holds) = (0, Holds::default());
             self.phase = Phase::Waiting { until: io.deadline(0) };
         }
     }
@@ -308,18 +360,43 @@ impl Link {
         }
     }
 
+    /// Whether this server has asked for a wait that is not over.
+    pub fn is_held(&self, server: &str, now: Now) -> bool {
+        self.holds.until(server) > now.monotonic_ms
+    }
+
+    pub fn can_probe(&self) -> bool {
+        matches!(&self.phase, Phase::Open(session) if session.watchdog.can_probe())
+    }
+
+    pub fn tolerate_silence(&mut self, silence_ms: u64) {
+        self.least_silence_ms = silence_ms;
+    }
+
+    /// Whether it was the watchdog that ended the last socket.
+    pub fn went_silent(&self) -> bool {
+        self.went_silent
+    }
+
+    pub fn last_heard(&self) -> Now {
+        self.last_heard
+    }
+
     pub fn set_offline(&mut self, offline: bool) {
         self.offline = offline;
     }
 
     /// The device came back, so neither a socket nor a backoff can be trusted.
-    pub fn recheck(&mut self, io: &mut Io) {
-        let settled = io.now.since(self.dialled) >= SAME_CHANGE_MS;
+    pub fn recheck(&mut self, io: &mut Io, was_offline: bool) {
+        let settled = was_offline || io.now.since(self.dialled) >= SAME_CHANGE_MS;
         match &mut self.phase {
             Phase::Open(session) if settled || session.watchdog.can_probe() => {
                 session.watchdog.doubt(io.now);
             }
-            Phase::Dialing { .. } if settled => self.cycle(io),
+            Phase::Asking { .. } | Phase::Dialing { .. } if settled => self.cycle(io),
+            Phase::Asking { .. } | Phase::Dialing { .. } => {
+                self.redial_at = Some(self.dialled.after(DOUBTED_DIAL_MS));
+            }
             Phase::Waiting { until } => {
                 let soonest = if settled { 0 } else { self.dialled.after(SAME_CHANGE_MS) };
                 *until = soonest.min(*until);

@@ -48,6 +48,7 @@ impl Link {
     pub fn retry_wall_ms(&self) -> Option<u64> {
         match self.phase {
             Phase::Waiting { until } if !self.paused_by_app && !self.suspended => {
+                let until = until.max(self.holds.until(&self.server));
                 Some(self.dropped.wall_ms + until.saturating_sub(self.dropped.monotonic_ms))
             }
             _ => None,

@@ -29,13 +29,32 @@ impl Subscription {
         Ok(())
     }
 
-    /// Lets another consumer take over the unsettled items.
-    pub fn detach(&mut self, io: &mut Io) {
+    /// Lets another consumer take over the unsettled items. Returns false if the request must wait
+    /// for running handlers first.
+    pub fn detach(&mut self, io: &mut Io, drain_ms: u64, request: RequestId) -> bool {
+        if self.failed_predecessor.is_none() && self.consumer.as_ref().is_some_and(|it| it.running() > 0) {
+            self.detachers.push((request, io.deadline(drain_ms)));
+            self.wake(io);
+            return false;
+        }
+        self.drop_consumer(io);
+        true
+    }
+
+    pub(super) fn tick_detaching(&mut self, io: &mut Io) {
+        let Some(deadline) = self.detachers.iter().map(|detacher| detacher.1).min() else { return };
+        if self.consumer.as_ref().is_none_or(|consumer| consumer.running() == 0) || io.due(deadline) {
+            self.drop_consumer(io);
+        }
+    }
+
+    fn drop_consumer(&mut self, io: &mut Io) {
         self.interrupt(io);
         (self.consumer, self.failed_predecessor) = (None, None);
         self.halted_until = None;
         self.failure.take_if(|error| error.code == ErrorCode::HandlerFailed);
         self.inbox.requeue();
+        self.detachers.drain(..).for_each(|(request, _)| io.done(request, Ok(String::from("null"))));
     }
 
     pub(super) fn interrupt(&mut self, io: &mut Io) {
@@ -49,7 +68,7 @@ impl Subscription {
         if let Some(predecessor) = &mut self.failed_predecessor {
             return predecessor.step(io);
         }
-        if self.closing.is_some() {
+        if self.closing.is_some() || !self.detachers.is_empty() {
             return self.failure.clone().map_or(Step::Done, Step::Failed);
         }
         if let Some(token) = self.consumer.as_mut().and_then(|consumer| consumer.current.take()) {
@@ -90,6 +109,7 @@ impl Subscription {
         let Some(entry) = self.inbox.get(token) else { return };
         entry.state = State::Running;
         entry.starts += 1;
+        self.stall.start(io, token);
         if entry.item.kind == ItemKind::CaughtUp {
             self.announce_caught_up(io);
         }
@@ -174,12 +194,13 @@ impl Subscription {
             }
         }
         self.inbox.advance();
+        self.stall.start(io, self.inbox.first());
         self.store_checkpoint(io);
         if let Some(consumer) = self.consumer.as_mut().filter(|consumer| consumer.mode == Mode::Run) {
             consumer.finish(token);
         }
         let half_free = !self.inbox.is_filled_to(4) || !self.inbox.has_queued();
-        io.replan |= self.closing.is_some() || self.halted_until.is_some();
+        io.replan |= self.closing.is_some() || self.halted_until.is_some() || !self.detachers.is_empty();
         io.replan |= self.awaiting_room && half_free && self.wants_more();
     }
 
@@ -192,6 +213,10 @@ impl Subscription {
             None => self.caught_up_waiters.push(request),
         }
         Ok(false)
+    }
+
+    pub fn cancel_caught_up(&mut self, request: RequestId) -> bool {
+        self.caught_up_waiters.extract_if(.., |waiter| *waiter == request).count() > 0
     }
 
     pub(super) fn announce_caught_up(&mut self, io: &mut Io) {

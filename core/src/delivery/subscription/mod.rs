@@ -1,7 +1,8 @@
-//! One subscription's buffer, as its protocol sees it. `consuming` has the app's side, and
-//! `storing` the store's.
+//! One subscription's buffer, as its protocol sees it. `consuming` and `stalling` have the app's
+//! side, and `storing` the store's.
 
 mod consuming;
+mod stalling;
 mod storing;
 
 use std::sync::Arc;
@@ -9,14 +10,20 @@ use std::sync::Arc;
 use super::consumer::{Consumer, Mode};
 use super::inbox::{Inbox, State};
 use super::journal::Journal;
+use super::stall::StallWatch;
 use super::{Gap, Item, ItemKind};
 use crate::error::{Error, Result};
 use crate::fingerprint::Fingerprints;
 use crate::io::{Action, Io, RequestId, SubId};
 use crate::json::Fields;
 use crate::settings::Settings;
-use crate::storage::{Checkpoint, Ledger, Stamp};
+use crate::storage::{Checkpoint, Ledger, Stamp, StoreTimeout};
 use storing::{Closing, Opening, Start};
+
+/// The last places of a buffer go to gaps that stand for any topic.
+const RESERVED_FOR_NOTICES: usize = 8;
+/// In a smaller buffer, a gap always keeps its topic.
+const MANY_ITEMS: usize = 32;
 
 /// What `stats()` counts.
 #[derive(Clone, Copy, Default)]
@@ -56,7 +63,7 @@ pub(crate) struct Subscription {
     /// How long before its arrival the newest event happened.
     pub lag_ms: u64,
     pub last_commit_wall_ms: Option<u64>,
-    /// The app may have seen what the current catch-up brings.
+    /// The app may have seen events that are still to be read again, so a close would not be clean.
     pub unclean: bool,
     /// After a handler fails, the protocol fetches again. Otherwise the buffer is offered again.
     pub refetches: bool,
@@ -83,6 +90,12 @@ pub(crate) struct Subscription {
     caught_up_waiters: Vec<RequestId>,
     /// Where the journal's gate moves when the commit in flight ends.
     gate_in_flight: u64,
+    stall: StallWatch,
+    /// When to give up on a consumer for the calls to `caughtUp` that need one.
+    consumer_deadline: Option<u64>,
+    lock_timeout: Option<StoreTimeout>,
+    /// Calls that close `results()` once its handlers have ended, or at this time.
+    detachers: Vec<(RequestId, u64)>,
 }
 
 impl Subscription {
@@ -114,6 +127,10 @@ impl Subscription {
             caught_up: (false, false),
             caught_up_waiters: Vec::new(),
             gate_in_flight: 0,
+            stall: StallWatch::default(),
+            consumer_deadline: None,
+            lock_timeout: None,
+            detachers: Vec::new(),
         }
     }
 
@@ -185,20 +202,34 @@ impl Subscription {
         self.push(io, item, stamp, slot.filter(|_| self.keep_latest));
     }
 
+    /// In a buffer that is filling up, a gap joins a waiting one of its kind.
     pub fn push_gap(&mut self, io: &mut Io, gap: &Gap) {
         self.counters.gaps += 1;
-        self.push(io, Item::gap(gap), None, None);
+        let is_last_place = self.inbox.len() + RESERVED_FOR_NOTICES >= self.inbox.capacity().items;
+        let has_no_place = is_last_place && self.is_nearly_full() && self.inbox.occupant(gap.key()).is_none();
+        let gap = if has_no_place && self.inbox.len() >= MANY_ITEMS { &gap.for_any_topic() } else { gap };
+        let waiting = self.is_nearly_full().then(|| self.inbox.occupant(gap.key())).flatten();
+        let Some((token, entry)) = waiting.and_then(|token| Some((token, self.inbox.get(token)?))) else {
+            self.push(io, gap.to_item(), None, None);
+            return self.inbox.assign_last(gap.key());
+        };
+        let item = gap.joined_with(&entry.item).to_item();
+        if let Some((number, ledger)) = entry.record.zip(self.ledger.as_mut()) {
+            Journal::write(ledger, number, &item, false);
+            io.replan = true;
+        }
+        self.inbox.replace(token, item);
     }
 
     /// Does nothing unless the subscription was behind.
-    pub fn push_caught_up(&mut self, io: &mut Io, unreachable: &[Arc<str>]) {
+    pub fn push_caught_up(&mut self, io: &mut Io, unreachable: &[Arc<str>], refused_topics: &[String]) {
         if self.caught_up.0 {
             return;
         }
         self.caught_up.0 = true;
         io.replan = true;
         // A stalled app's buffer must not grow with every reconnect.
-        let item = Item::caught_up(unreachable);
+        let item = Item::caught_up(unreachable, refused_topics);
         let last = self.inbox.end() - 1;
         let repeats = self
             .inbox
@@ -250,6 +281,9 @@ impl Subscription {
                 entry.starts = self.dropped_starts.remove(&stamp.fingerprint()).unwrap_or(0) as u32;
             }
         }
+        if self.consumer.is_some() {
+            self.stall.start(io, self.inbox.first());
+        }
         self.wake(io);
     }
 
@@ -271,9 +305,7 @@ impl Subscription {
         if self.failure.is_some() {
             return;
         }
-        for request in std::mem::take(&mut self.caught_up_waiters) {
-            io.done(request, Err(error.clone()));
-        }
+        self.fail_waiters(io, &error);
         if self.consumer.is_none() {
             io.report(error.clone());
         }
@@ -333,6 +365,7 @@ impl Subscription {
 
     /// Runs the subscription's own timers.
     pub fn tick(&mut self, io: &mut Io) {
+        self.tick_detaching(io);
         if !self.refetches && self.end_halt(io) {
             self.inbox.requeue();
         }

@@ -78,7 +78,8 @@ impl Subscription {
 
     /// Starts over from what is stored, as a new run would.
     pub fn reopen_for_writes(&mut self, io: &mut Io, protocol: &str, settings: &Settings) {
-        let fresh = Self { ack: self.ack, ..Self::for_writes(self.id, protocol, settings) };
+        let detachers = std::mem::take(&mut self.detachers);
+        let fresh = Self { ack: self.ack, detachers, ..Self::for_writes(self.id, protocol, settings) };
         let failed = std::mem::replace(self, fresh);
         self.failed_predecessor =
             if failed.consumer.is_some() { Some(Box::new(failed)) } else { failed.failed_predecessor };
@@ -102,8 +103,21 @@ impl Subscription {
         self.opening == Opening::Pending && self.closing.is_none()
     }
 
-    pub fn is_locking(&self) -> bool {
-        matches!(self.opening, Opening::Locking { .. })
+    /// Why a wait for the outbox to open has run out.
+    pub fn opening_error(&self) -> Error {
+        match self.opening {
+            Opening::Locking { .. } => Error::new(ErrorCode::StoreLocked, "another client holds the outbox"),
+            _ => Error::new(ErrorCode::StoreFailed, "the outbox did not load in time"),
+        }
+    }
+
+    pub fn erase_on_opening(&mut self) {
+        self.start = Start::Fresh;
+    }
+
+    /// A lock may be held for ever, and a closing client cannot wait that long.
+    pub fn limit_wait_for_lock(&mut self, io: &mut Io) {
+        self.lock_timeout.get_or_insert_with(|| StoreTimeout::for_closing(io));
     }
 
     pub fn is_open(&self) -> bool {
@@ -309,9 +323,7 @@ impl Subscription {
         let closing = self.closing.get_or_insert(fresh);
         closing.drain_until = closing.drain_until.min(drain_until);
         closing.requests.extend(request);
-        for request in std::mem::take(&mut self.caught_up_waiters) {
-            io.done(request, Err(Error::closed()));
-        }
+        self.fail_waiters(io, &Error::closed());
         self.wake(io);
     }
 
@@ -325,6 +337,11 @@ impl Subscription {
             && timeout.is_over(io)
         {
             self.break_store(io, Error::new(ErrorCode::StoreFailed, "a load timed out"));
+        }
+        let is_locking = matches!(self.opening, Opening::Locking { .. });
+        if is_locking && self.lock_timeout.as_mut().is_some_and(|timeout| timeout.is_over(io)) {
+            let message = "the client closed while another held the name, so nothing was erased";
+            self.break_store(io, Error::new(ErrorCode::Closed, message));
         }
         let closing = self.closing.as_mut()?;
         if !closing.sealed {
@@ -348,6 +365,7 @@ impl Subscription {
             return None;
         }
         self.unlock(io);
+        self.detachers.drain(..).for_each(|(request, _)| io.done(request, Ok(String::from("null"))));
         let broken = self.is_broken() && (self.is_eraser() || self.last_commit_wall_ms.is_some());
         let outcome = self.failure.clone().filter(|_| broken).map_or(Ok(()), Err);
         for request in self.closing.take().into_iter().flat_map(|closing| closing.requests) {

@@ -30,6 +30,7 @@ use crate::error::{Error, ErrorCode, Result};
 use crate::fingerprint::Fingerprints;
 use crate::io::{Answer, CallId, Close, RequestId, SubId};
 use crate::json::{Field, Fields, Json};
+use crate::settings::Settings;
 use crate::storage::Restored;
 use crate::table::Table;
 
@@ -153,7 +154,7 @@ impl Custom {
             };
             if sub.streams.iter().all(is_current) {
                 delivery.unclean = false;
-                delivery.push_caught_up(&mut cx.io, &[]);
+                delivery.push_caught_up(&mut cx.io, &[], &[]);
             }
         }
     }
@@ -265,8 +266,8 @@ impl Protocol for Custom {
         self.description.ping.as_ref().inspect(|ping| _ = self.send_or_fail(cx, link, &ping.send, &[]));
     }
 
-    fn trusts_heartbeat(&self, _link: LinkId) -> bool {
-        !self.has_probe()
+    fn keepalive_ms(&self, settings: &Settings) -> Option<u64> {
+        self.has_probe().then_some(settings.watchdog.probe_after_ms)
     }
 
     fn handle_opened(&mut self, cx: &mut Context, link: LinkId) {

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use self::filter::{Filter, endpoint};
 use self::frame::Message;
 use self::position::Position;
-use self::stream::{Session, Stream};
+use self::stream::Stream;
 use super::{Context, Frame, Progress, Protocol};
 use crate::connection::LinkId;
 use crate::delivery::Subscription;
@@ -79,7 +79,7 @@ impl Jetstream {
         let (Some(stream), Some(sub)) = (self.streams.get_mut(id), cx.subs.get_mut(id)) else { return };
         sub.set_behind();
         if stream.filter.matches_nothing {
-            sub.push_caught_up(&mut cx.io, &[]);
+            sub.push_caught_up(&mut cx.io, &[], &[]);
             self.disconnect(cx, id);
         } else if let Some(link) = stream.link {
             cx.with_link(link, |link, io, _| link.cycle(io));
@@ -183,14 +183,6 @@ impl Protocol for Jetstream {
         false
     }
 
-    /// A socket that answers pings and has sent nothing may be stuck, so another instance or another
-    /// kind of cursor gets its turn.
-    fn trusts_heartbeat(&self, link: LinkId) -> bool {
-        let stream = self.subs_by_link.get(link).and_then(|sub| self.streams.get(*sub));
-        let has_no_other_way = |session: &Session| self.options.urls.len() == 1 && !session.by_seq;
-        stream.is_some_and(|stream| stream.session.has_frames || has_no_other_way(&stream.session))
-    }
-
     fn handle_opened(&mut self, cx: &mut Context, link: LinkId) {
         let Some((stream, _)) = self.on(link) else { return };
         stream.session.hello.take().into_iter().for_each(|hello| cx.send(link, hello));
@@ -272,7 +264,7 @@ impl Protocol for Jetstream {
             let Some(link) = link else {
                 if let Some(rewind) = sub.poll_rewind(&mut cx.io) {
                     stream.rewind(&rewind);
-                    sub.push_caught_up(&mut cx.io, &[]);
+                    sub.push_caught_up(&mut cx.io, &[], &[]);
                 }
                 continue;
             };

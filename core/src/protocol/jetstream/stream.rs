@@ -355,7 +355,7 @@ impl Stream {
         self.session.is_live = true;
         if let Some(sub) = cx.subs.get_mut(self.sub).filter(|sub| !sub.is_caught_up()) {
             sub.unclean = false;
-            sub.push_caught_up(&mut cx.io, &[]);
+            sub.push_caught_up(&mut cx.io, &[], &[]);
         }
     }
 

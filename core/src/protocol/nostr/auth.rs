@@ -1,38 +1,43 @@
-//! NIP-42, and asking the app's signer.
+//! NIP-42: when a relay learns the user's key, and how.
 
-use super::event::Event;
+use super::filter::Scope;
 use super::message::Refusal;
 use super::relay::AtRelay;
+use super::signer::{SIGN_TIMEOUT_MS, read_signed, sign};
 use crate::error::{Error, ErrorCode, Result};
 use crate::io::{Answer, CallId, Io, text_of};
-use crate::json::{Json, Object, array, quote};
+use crate::json::{Field, Object};
 
 const CLIENT_AUTH: u16 = 22_242;
-/// A person may have to approve the signature.
-pub(super) const SIGN_TIMEOUT_MS: u64 = 60_000;
 /// How often one connection may prompt, however many challenges it sends.
 const MOST_PROMPTS: u8 = 3;
+/// A relay that answers nothing for this long is probed, to tell a slow query from a parked one.
+const PROBE_AFTER_MS: u64 = 1500;
+const PARKED_AFTER_MS: u64 = 4000;
 
-pub(super) fn sign(io: &mut Io, kind: u16, tags: &[(&str, &str)]) -> CallId {
-    let template = Object::new()
-        .number("kind", kind.into())
-        .number("created_at", io.now.unix_seconds())
-        .raw("tags", &array(tags.iter().map(|(name, value)| array([quote(name), quote(value)]))))
-        .text("content", "");
-    io.call_function("sign", template.end())
+/// When a challenge is answered.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Policy {
+    OnDemand,
+    Eager,
+    Never,
 }
 
-pub(super) fn read_signed(answer: Answer) -> Result<Event> {
-    let text = text_of(answer)
-        .map_err(|error| Error::because(ErrorCode::AuthFailed, "the signer refused", &error.message))?;
-    let event = Json::parse(&text).and_then(Event::read);
-    event.map_err(|cause| Error::because(ErrorCode::AuthFailed, "the signer returned no event", cause))
+impl Policy {
+    pub fn read(field: &Field) -> Result<Option<Self>> {
+        field.choice([("onDemand", Self::OnDemand), ("eager", Self::Eager), ("never", Self::Never)])
+    }
 }
 
 #[derive(Default)]
 enum Stage {
     #[default]
     Anonymous,
+    /// The app is being asked for this relay's policy.
+    Consulting {
+        call: CallId,
+        deadline: u64,
+    },
     Signing {
         call: CallId,
         deadline: u64,
@@ -44,6 +49,18 @@ enum Stage {
     Accepted,
 }
 
+/// Whether the relay answers anything on this connection.
+#[derive(Clone, Copy, Default)]
+enum Service {
+    #[default]
+    Unasked,
+    Asked {
+        at: u64,
+        has_probed: bool,
+    },
+    Answered,
+}
+
 #[derive(Default)]
 pub(super) struct Auth {
     stage: Stage,
@@ -51,13 +68,22 @@ pub(super) struct Auth {
     challenge: Option<String>,
     answered: String,
     prompts: u8,
-    /// It outlasts the connection, so that a no is not followed by a prompt on each reconnect.
-    pub refusal: Option<Error>,
+    service: Service,
+    /// The relay has withheld something on this connection for want of AUTH.
+    is_demanded: bool,
+    /// The next two outlast the connection, so that a no is not followed by a prompt on each reconnect.
+    policy: Option<Policy>,
+    refusal: Option<Error>,
 }
 
 impl Auth {
+    pub fn new(policy: Option<Policy>) -> Self {
+        Self { policy, ..Self::default() }
+    }
+
+    /// Whether it is the app or its user that the relay waits for.
     pub fn is_signing(&self) -> bool {
-        matches!(self.stage, Stage::Signing { .. })
+        self.call().is_some()
     }
 
     pub fn awaits_verdict(&self) -> bool {
@@ -65,11 +91,28 @@ impl Auth {
     }
 
     pub fn is_pending(&self) -> bool {
-        matches!(self.stage, Stage::Signing { .. } | Stage::Sent { .. })
+        self.is_signing() || self.awaits_verdict()
+    }
+
+    pub fn is_accepted(&self) -> bool {
+        matches!(self.stage, Stage::Accepted)
+    }
+
+    /// Whether this connection has been, or is about to be, shown the signer's key.
+    pub fn has_begun(&self) -> bool {
+        self.prompts > 0
+    }
+
+    /// Whether an answer for this scope may be narrowed by the AUTH that is under way.
+    pub fn holds_back(&self, scope: &Scope) -> bool {
+        self.is_pending() && (self.policy != Some(Policy::OnDemand) || scope.is_private())
     }
 
     pub fn call(&self) -> Option<CallId> {
-        if let Stage::Signing { call, .. } = self.stage { Some(call) } else { None }
+        match self.stage {
+            Stage::Consulting { call, .. } | Stage::Signing { call, .. } => Some(call),
+            _ => None,
+        }
     }
 
     pub fn awaits(&self, event_id: &str) -> bool {
@@ -77,7 +120,10 @@ impl Auth {
     }
 
     fn may_prompt(&self) -> bool {
-        self.challenge.is_some() && self.prompts < MOST_PROMPTS && self.refusal.is_none()
+        self.challenge.is_some()
+            && self.prompts < MOST_PROMPTS
+            && self.refusal.is_none()
+            && self.policy != Some(Policy::Never)
     }
 
     pub fn can_answer(&self) -> bool {
@@ -86,51 +132,71 @@ impl Auth {
 
     /// The relay refused something for want of AUTH. If it has challenged anew, answer again.
     pub fn demand(&mut self) {
-        if matches!(self.stage, Stage::Accepted) && self.may_prompt() {
+        self.is_demanded = true;
+        if self.is_accepted() && self.may_prompt() {
             self.stage = Stage::Anonymous;
         }
     }
 
+    /// A request got no answer at all, as when a relay parks some until AUTH.
+    pub fn suspect_parking(&mut self) {
+        self.is_demanded |= self.challenge.is_some();
+    }
+
+    pub fn note_request(&mut self, io: &mut Io) {
+        if matches!(self.service, Service::Unasked) {
+            self.service = Service::Asked { at: io.deadline(0), has_probed: false };
+        }
+    }
+
+    pub fn note_answer(&mut self) {
+        self.service = Service::Answered;
+    }
+
     /// Why waiting for AUTH would be in vain, if it would.
     pub fn dead_end(&self, has_signer: bool, text: &str) -> Option<Error> {
-        match self.stage {
-            _ if !has_signer => {
-                Some(Error::because(ErrorCode::AuthRequired, "pass a `signer`: the relay wants AUTH", text))
+        let (code, what) = match self.stage {
+            _ if !has_signer => (ErrorCode::AuthRequired, "pass a `signer`: the relay wants AUTH"),
+            _ if self.policy == Some(Policy::Never) => {
+                (ErrorCode::AuthRequired, "`auth` is \"never\", and the relay wants AUTH")
             }
-            Stage::Accepted => Some(Error::because(
-                ErrorCode::AuthFailed,
-                "the relay still wants AUTH after accepting it",
-                text,
-            )),
-            _ => self.refusal.clone(),
+            Stage::Accepted => (ErrorCode::AuthFailed, "the relay still wants AUTH after accepting it"),
+            _ => return self.refusal.clone(),
+        };
+        Some(Error::because(code, what, text))
+    }
+
+    /// Allows another prompt after a no, and asks the app for its policy anew.
+    pub fn reconsider(&mut self, policy: Option<Policy>) {
+        self.refusal = None;
+        if !self.is_pending() {
+            self.policy = policy;
         }
     }
 
     pub fn forget_connection(&mut self, io: &mut Io) {
         self.call().inspect(|call| io.abort(*call));
-        *self = Self { refusal: self.refusal.take(), ..Self::default() };
+        *self = Self { refusal: self.refusal.take(), ..Self::new(self.policy) };
     }
 }
 
 impl AtRelay<'_> {
     pub fn handle_challenge(&mut self, challenge: String) {
-        if self.options.has_signer && challenge != self.relay.auth.answered {
+        if challenge != self.relay.auth.answered {
             self.relay.auth.challenge = Some(challenge);
             self.tick_auth();
         }
     }
 
     pub fn tick_auth(&mut self) {
-        let (auth, io) = (&mut self.relay.auth, &mut self.cx.io);
+        let auth = &self.relay.auth;
         match auth.stage {
-            Stage::Anonymous if auth.may_prompt() => {
-                auth.answered = auth.challenge.take().unwrap_or_default();
-                auth.prompts += 1;
-                let call =
-                    sign(io, CLIENT_AUTH, &[("relay", &self.relay.url), ("challenge", &auth.answered)]);
-                auth.stage = Stage::Signing { call, deadline: io.deadline(SIGN_TIMEOUT_MS) };
-            }
-            Stage::Signing { deadline, .. } | Stage::Sent { deadline, .. } if io.due(deadline) => {
+            Stage::Anonymous if self.options.has_signer && auth.may_prompt() => self.consider_challenge(),
+            Stage::Consulting { deadline, .. }
+            | Stage::Signing { deadline, .. }
+            | Stage::Sent { deadline, .. }
+                if self.cx.io.due(deadline) =>
+            {
                 return self.reset(Error::new(ErrorCode::Timeout, "AUTH timed out"));
             }
             _ => {}
@@ -140,7 +206,54 @@ impl AtRelay<'_> {
         self.cx.with_link(self.relay.link, |link, io, _| link.set_resting(io, resting));
     }
 
-    pub fn handle_signed_auth(&mut self, answer: Answer) {
+    fn consider_challenge(&mut self) {
+        match self.relay.auth.policy {
+            None => {
+                let call =
+                    self.cx.io.call_function("auth", Object::new().text("relay", &self.relay.url).end());
+                self.relay.auth.stage =
+                    Stage::Consulting { call, deadline: self.cx.io.deadline(SIGN_TIMEOUT_MS) };
+            }
+            Some(policy) => {
+                if policy == Policy::Eager || self.needs_auth() {
+                    self.prompt();
+                }
+            }
+        }
+    }
+
+    fn needs_auth(&mut self) -> bool {
+        let reads_private = self.subs.values().any(|sub| {
+            sub.tracks.get(self.relay.link).is_some()
+                && sub.filters.iter().any(|filter| filter.scope.is_private())
+        });
+        if self.relay.auth.is_demanded || reads_private {
+            return true;
+        }
+        let Service::Asked { at, has_probed } = self.relay.auth.service else { return false };
+        if !has_probed && self.cx.io.due(at + PROBE_AFTER_MS) {
+            self.relay.auth.service = Service::Asked { at, has_probed: true };
+            self.send_probe();
+        }
+        self.cx.io.due(at + PARKED_AFTER_MS)
+    }
+
+    fn prompt(&mut self) {
+        let (auth, io) = (&mut self.relay.auth, &mut self.cx.io);
+        auth.answered = auth.challenge.take().unwrap_or_default();
+        auth.prompts += 1;
+        // A proof that named the first URL would let the redirect's target log in there.
+        let redirected = self.cx.links.get(self.relay.link).and_then(|link| link.redirected_to());
+        let tags = [("relay", redirected.unwrap_or(&self.relay.url)), ("challenge", &auth.answered)];
+        auth.stage =
+            Stage::Signing { call: sign(io, CLIENT_AUTH, &tags), deadline: io.deadline(SIGN_TIMEOUT_MS) };
+    }
+
+    /// The app has given its policy or the signer its event.
+    pub fn handle_auth_reply(&mut self, answer: Answer) {
+        if matches!(self.relay.auth.stage, Stage::Consulting { .. }) {
+            return self.handle_policy(answer);
+        }
         match read_signed(answer) {
             Ok(event) => {
                 self.send(["[\"AUTH\",", &event.json, "]"].concat());
@@ -151,16 +264,32 @@ impl AtRelay<'_> {
         }
     }
 
+    fn handle_policy(&mut self, answer: Answer) {
+        let failed = |cause: &str| Error::because(ErrorCode::AuthFailed, "the `auth` function failed", cause);
+        let text = text_of(answer).map_err(|error| failed(&error.message));
+        match text.and_then(|text| Policy::read(&Field::parse("auth", &text)?)) {
+            Ok(policy) => {
+                self.relay.auth.stage = Stage::Anonymous;
+                self.relay.auth.policy = policy.or(Some(Policy::OnDemand));
+                self.tick_auth();
+                if !self.relay.auth.is_pending() {
+                    self.retry_publishes_that_need_auth();
+                }
+            }
+            Err(error) => self.give_up_auth(error),
+        }
+    }
+
     pub fn handle_auth_verdict(&mut self, accepted: bool, text: &str) {
         let error = Error::because(ErrorCode::AuthFailed, "the relay refused AUTH", text);
         self.relay.auth.stage = Stage::Anonymous;
         if accepted {
             // What was asked anonymously may have been refused or quietly narrowed, so ask again.
-            self.relay.auth.stage = Stage::Accepted;
             self.relay.heard = None;
             self.drop_feeds();
+            self.relay.auth.stage = Stage::Accepted;
             self.retry_unanswered_publishes();
-        } else if matches!(Refusal::of(text), Refusal::TooFast { .. }) {
+        } else if Refusal::of(text).is_temporary() {
             self.reset(error);
         } else if !self.relay.auth.may_prompt() {
             self.give_up_auth(error);

@@ -8,6 +8,8 @@ use crate::json::{Field, Json, Object, array, quote};
 /// NIP-17 dates gift wraps back at random, by up to two days.
 pub(super) const WRAP_BACKDATING: u64 = 2 * 86_400;
 const MOST_FILTERS: usize = 256;
+/// Direct messages, and gift wraps in their stored and ephemeral forms.
+const PRIVATE_KINDS: [&str; 3] = ["4", "1059", "21059"];
 
 /// Which events a filter matches, apart from where it starts and how many it wants.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -68,6 +70,12 @@ impl Scope {
     pub fn backdating(&self) -> u64 {
         let wraps = self.list("kinds").is_some_and(|kinds| kinds.contains(&GIFT_WRAP.to_string()));
         if wraps { WRAP_BACKDATING } else { 0 }
+    }
+
+    /// Whether it asks for messages that relays show only to their recipient.
+    pub fn is_private(&self) -> bool {
+        let is_private = |kind: &String| PRIVATE_KINDS.contains(&kind.as_str());
+        self.list("kinds").map_or(self.list("#p").is_some(), |kinds| kinds.iter().any(is_private))
     }
 
     /// Whether its events can be told from another scope's, which sharing a REQ needs.

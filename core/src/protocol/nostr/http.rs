@@ -6,13 +6,13 @@ use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use sha2::{Digest, Sha256};
 
-use super::auth::{read_signed, sign};
 use super::event::{Event, hex};
 use super::intake::Inbound;
 use super::message::{Hint, Message, Refusal, ReqId};
 use super::options::PageSource;
 use super::page::Via;
 use super::relay::AtRelay;
+use super::signer::{read_signed, sign};
 use crate::error::{Error, ErrorCode};
 use crate::io::{Answer, text_of};
 use crate::json::{Json, Object, array};

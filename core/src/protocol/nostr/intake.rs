@@ -197,6 +197,9 @@ impl AtRelay<'_> {
         if shows_health && !matches!(message, Message::Event(..)) {
             self.relay.heard = Some(self.relay.clock.read(arrived));
         }
+        if shows_health || matches!(message, Message::Closed(..)) {
+            self.relay.auth.note_answer();
+        }
         match message {
             Message::Event(id, event) => self.handle_event(id, &event, verdict == Verdict::Valid, arrived),
             Message::Unusable(id) => self.count_unusable_row(id),

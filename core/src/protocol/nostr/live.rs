@@ -53,10 +53,16 @@ impl AtRelay<'_> {
         tracks.map(|(id, _)| id).collect()
     }
 
+    /// Whether the relay may be leaving some of the subscription's events out until AUTH is done.
+    fn awaits_auth(&self, sub: SubId) -> bool {
+        let auth = &self.relay.auth;
+        let mut filters = self.subs.get(sub).into_iter().flat_map(|sub| &sub.filters);
+        auth.is_pending() && filters.any(|filter| auth.holds_back(&filter.scope))
+    }
+
     /// Moves `liveUntil` up to the relay's latest frame. With audits on, only an audit does.
     fn extend(&mut self, sub: SubId) {
-        let heard =
-            self.relay.heard.filter(|_| self.options.audit_ms.is_none() && !self.relay.auth.is_pending());
+        let heard = self.relay.heard.filter(|_| self.options.audit_ms.is_none() && !self.awaits_auth(sub));
         if let Some(track) = self.track(sub).filter(|track| track.live == Live::On) {
             track.position.cursor.live_until = heard.or(track.position.cursor.live_until);
         }
@@ -153,7 +159,7 @@ impl AtRelay<'_> {
 
     pub fn go_live(&mut self, sub: SubId) {
         let (now, heard, audit_ms) = (self.cx.io.now, self.relay.heard, self.options.audit_ms);
-        let heard = heard.filter(|_| !self.relay.auth.is_pending());
+        let heard = heard.filter(|_| !self.awaits_auth(sub));
         if let Some(track) = self.track(sub).filter(|track| track.live != Live::On) {
             (track.live, track.alone, track.on_since) = (Live::On, false, now.monotonic_ms);
             track.position.cursor.live_until = heard.or(track.position.cursor.live_until);
@@ -167,7 +173,7 @@ impl AtRelay<'_> {
             self.relay.merge_at = self.cx.io.deadline(self.cx.settings.retry.max_delay_ms);
         }
         let error = self.refusal_error(refusal, text);
-        if refusal == Refusal::Passing || refusal == Refusal::Duplicate {
+        if matches!(refusal, Refusal::Passing | Refusal::Error | Refusal::Duplicate) {
             self.note(Error::because(ErrorCode::ServerError, "the relay ended a subscription", text));
         }
         for sub in self.stranded_by(&feed) {
@@ -293,6 +299,7 @@ impl AtRelay<'_> {
                 continue;
             }
             let (fallback, members) = (feed.fallback, feed.members.clone());
+            self.relay.auth.suspect_parking();
             self.note(Error::new(ErrorCode::Timeout, "the relay sent no EOSE for a subscription"));
             if !fallback {
                 self.abandon_feed(id, Live::Wanted { at: 0, fallback: true });

@@ -126,10 +126,15 @@ impl Message {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Refusal {
     TooManySubscriptions,
-    TooFast { wait_ms: Option<u64> },
+    TooFast {
+        wait_ms: Option<u64>,
+    },
     NeedsAuth,
     Duplicate,
     Final,
+    /// The relay says that the fault is its own.
+    Error,
+    /// The text has no known prefix.
     Passing,
 }
 
@@ -158,8 +163,14 @@ impl Refusal {
             "auth-required" => Self::NeedsAuth,
             "duplicate" => Self::Duplicate,
             "blocked" | "restricted" | "invalid" | "unsupported" | "pow" | "mute" | "bad req" => Self::Final,
+            "error" => Self::Error,
             _ => Self::Passing,
         }
+    }
+
+    /// Whether the relay has said that a later try may work.
+    pub fn is_temporary(self) -> bool {
+        matches!(self, Self::TooFast { .. } | Self::Error)
     }
 }
 
@@ -179,7 +190,7 @@ mod tests {
             ("rate-limited: quota exceeded; retry in 3s", TooFast { wait_ms: Some(3000) }),
             ("restricted: not a channel member", Final),
             ("duplicate: exists", Duplicate),
-            ("error: shutting down", Passing),
+            ("error: shutting down", Error),
             ("", Passing),
         ] {
             assert_eq!(Refusal::of(text), expected, "{text}");

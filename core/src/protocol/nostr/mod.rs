@@ -19,6 +19,7 @@ mod reconcile;
 mod refusal;
 mod relay;
 mod repair;
+mod signer;
 mod slots;
 mod sub;
 mod track;
@@ -40,8 +41,12 @@ use crate::delivery::{Subscription, WriteId};
 use crate::error::{Error, Result};
 use crate::io::{Answer, CallId, Close, RequestId, SubId, text_of};
 use crate::json::{Field, Fields};
+use crate::settings::Settings;
 use crate::storage::Restored;
 use crate::table::Table;
+
+/// Some relays close a client that has sent nothing for half an hour.
+const KEEPALIVE_MS: u64 = 300_000;
 
 struct Nostr {
     options: Options,
@@ -54,7 +59,13 @@ struct Nostr {
 pub(crate) fn build(cx: &mut Context, mut options: Fields) -> Result<Box<dyn Protocol>> {
     let urls = options.take("relays").required()?.distinct(Field::url)?;
     let (relays, subs, publishes, drafts) = Default::default();
-    let mut nostr = Nostr { options: Options::read(&mut options)?, relays, subs, publishes, drafts };
+    let mut nostr = Nostr {
+        options: Options::read(&mut options, cx.settings.has_transport)?,
+        relays,
+        subs,
+        publishes,
+        drafts,
+    };
     options.finish()?;
     urls.iter().for_each(|url| nostr.add_default_relay(cx, url));
     Ok(Box::new(nostr))
@@ -167,6 +178,21 @@ impl Nostr {
         }
     }
 
+    /// A socket that knows the old key cannot unlearn it, so it is replaced.
+    fn set_signer(&mut self, cx: &mut Context, signer: &Field) -> Result<()> {
+        let has_signer = signer.flag(false)?;
+        if !has_signer && self.options.source == PageSource::Buzz {
+            return Err(signer.wrong("is required when repair.source is \"buzz\""));
+        }
+        self.options.has_signer = has_signer;
+        for relay in self.relays.values_mut().filter(|relay| relay.auth.has_begun()) {
+            relay.auth.forget_connection(&mut cx.io);
+            cx.with_link(relay.link, |link, io, _| link.cycle(io));
+        }
+        self.handle_resume(cx);
+        Ok(())
+    }
+
     fn remove_sub(&mut self, cx: &mut Context, id: SubId) {
         self.restart_sub(cx, id);
         if let Some(mut sub) = self.subs.remove(id) {
@@ -258,9 +284,8 @@ impl Protocol for Nostr {
         self.with_relay(cx, link, |at| at.send_probe());
     }
 
-    /// A proxy can answer pings for a relay that is gone, and only frames extend `liveUntil`.
-    fn trusts_heartbeat(&self, _link: LinkId) -> bool {
-        false
+    fn keepalive_ms(&self, settings: &Settings) -> Option<u64> {
+        Some(KEEPALIVE_MS.max(settings.watchdog.probe_after_ms))
     }
 
     fn handle_opened(&mut self, cx: &mut Context, link: LinkId) {
@@ -295,7 +320,7 @@ impl Protocol for Nostr {
             if let Some(page) = at.relay.pages.find(|page| page.call() == Some(call)) {
                 return at.handle_page_reply(page, answer);
             } else if at.relay.auth.call() == Some(call) {
-                return at.handle_signed_auth(answer);
+                return at.handle_auth_reply(answer);
             } else if matches!(at.relay.info, Info::Asking { call: asked, .. } if asked == call) {
                 return at.relay.handle_info(&text_of(answer).unwrap_or_default());
             }
@@ -309,7 +334,7 @@ impl Protocol for Nostr {
     }
 
     fn handle_resume(&mut self, _cx: &mut Context) {
-        self.relays.values_mut().for_each(|relay| relay.auth.refusal = None);
+        self.relays.values_mut().for_each(|relay| relay.auth.reconsider(self.options.auth));
         for sub in self.subs.values_mut().filter(|sub| sub.query.is_none()) {
             sub.tracks
                 .values_mut()
@@ -341,6 +366,7 @@ impl Protocol for Nostr {
             "query" => return self.query(cx, id, args),
             "addRelay" => self.add_default_relay(cx, &args.take("url").url()?),
             "removeRelay" => self.remove_default_relay(cx, &args.take("url").url()?),
+            "setSigner" => self.set_signer(cx, &args.take("signer"))?,
             "setForeground" => {
                 let sub = args
                     .take("sub")

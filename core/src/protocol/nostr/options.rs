@@ -1,3 +1,4 @@
+use super::auth::Policy;
 use crate::error::Result;
 use crate::json::Fields;
 
@@ -21,6 +22,8 @@ pub(super) struct Lookback {
 pub(super) struct Options {
     pub verify: bool,
     pub has_signer: bool,
+    /// Nothing when the app decides for each relay.
+    pub auth: Option<Policy>,
     pub lookback: Lookback,
     pub source: PageSource,
     pub page_size: usize,
@@ -35,7 +38,7 @@ pub(super) struct Options {
 }
 
 impl Options {
-    pub fn read(options: &mut Fields) -> Result<Self> {
+    pub fn read(options: &mut Fields, has_transport: bool) -> Result<Self> {
         let mut repair = options.take("repair").object()?;
         let mut resume = options.take("resume").object()?;
         let mut limits = options.take("limits").object()?;
@@ -52,7 +55,15 @@ impl Options {
         }
         // 900 s of backdating and 60 s of skew. Buzz adds 900 s of dating ahead and a margin.
         let horizon = if source == PageSource::Req { 960 } else { 1865 };
+        let auth = options.take("auth");
+        // Buzz closes a socket that has not authenticated, and its pages are signed anyway.
+        let usual = if source == PageSource::Buzz { Policy::Eager } else { Policy::OnDemand };
         let read = Self {
+            auth: if auth.flag(false) == Ok(true) {
+                None
+            } else {
+                Some(Policy::read(&auth)?.unwrap_or(usual))
+            },
             verify: options.take("verify").flag(true)?,
             has_signer,
             lookback: Lookback {
@@ -67,7 +78,7 @@ impl Options {
             timeout_ms: repair.take("timeoutMs").millis(1, 25_000)?,
             reconcile: repair.take("reconcile").flag(true)? && source == PageSource::Req,
             audit_ms: options.take("audit").integer(100, i32::MAX as u64)?,
-            fetch_info: limits.take("fetch").flag(true)?,
+            fetch_info: limits.take("fetch").flag(!has_transport)?,
             max_subscriptions: limits.take("maxSubscriptions").integer(2, 100_000)?.map(|most| most as usize),
             max_filters: limits.take("maxFilters").integer(1, 32)?.unwrap_or(10) as usize,
             max_frames: limits.take("maxFrames").count(1, 50)?,

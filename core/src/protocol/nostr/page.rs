@@ -241,7 +241,11 @@ impl AtRelay<'_> {
             Some(error) => page.riders.iter().for_each(|rider| self.handle_final_refusal(*rider, &error)),
             // The pacer or AUTH now holds the next try back.
             None if matches!(refusal, Refusal::TooFast { .. }) => {}
-            None if refusal == Refusal::NeedsAuth && self.relay.auth.can_answer() => {}
+            None if refusal == Refusal::NeedsAuth && self.relay.auth.can_answer() => {
+                for rider in page.riders {
+                    self.history(rider).into_iter().for_each(|history| history.reading.needs_auth = true);
+                }
+            }
             None => self.fail_riders(&page.riders, &error, 1),
         }
     }

@@ -51,7 +51,7 @@ impl Nostr {
         }
         let Some(query) = &sub.query else {
             if let Some(delivery) = cx.subs.get_mut(id).filter(|_| is_over) {
-                delivery.push_caught_up(&mut cx.io, &unreachable);
+                delivery.push_caught_up(&mut cx.io, &unreachable, &[]);
             }
             return;
         };

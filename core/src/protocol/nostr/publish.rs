@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::Nostr;
-use super::auth::{SIGN_TIMEOUT_MS, read_signed};
 use super::event::Event;
 use super::message::Refusal;
 use super::relay::{AtRelay, Relay};
+use super::signer::{SIGN_TIMEOUT_MS, read_signed};
 use crate::connection::LinkId;
 use crate::delivery::WriteId;
 use crate::error::{Error, ErrorCode, Result};
@@ -380,6 +380,11 @@ impl AtRelay<'_> {
                 _ => Progress::Over("rejected", text.to_owned()),
             };
         }
+    }
+
+    pub fn retry_publishes_that_need_auth(&mut self) {
+        let refused = self.deliveries().filter(|(_, delivery)| delivery.progress == Progress::NeedsAuth);
+        refused.for_each(|(_, delivery)| delivery.progress = Progress::Unsent);
     }
 
     pub fn retry_unanswered_publishes(&mut self) {

@@ -75,7 +75,7 @@ impl Relay {
             pages: Table::default(),
             probe: None,
             merge_at: 0,
-            auth: Auth::default(),
+            auth: Auth::new(options.auth),
             clock: RelayClock::default(),
             heard: None,
             active: Now::default(),
@@ -172,6 +172,7 @@ impl AtRelay<'_> {
     /// Sends a frame that counts towards the relay's rate limit.
     pub fn send_paced(&mut self, text: String) {
         self.relay.pacer.spend(&self.cx.io);
+        self.relay.auth.note_request(&mut self.cx.io);
         self.expect_answer();
         self.send(text);
     }

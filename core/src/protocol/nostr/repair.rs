@@ -29,8 +29,7 @@ struct Candidate {
 impl AtRelay<'_> {
     pub fn tick_repair(&mut self) {
         self.expire_pages();
-        // Before AUTH a relay may leave events out without a word.
-        if self.relay.auth.is_pending() || self.relay.pages.len() >= WORKERS {
+        if self.relay.pages.len() >= WORKERS {
             return;
         }
         let mut candidates = self.candidates();
@@ -101,7 +100,13 @@ impl AtRelay<'_> {
             for (index, (filter, history)) in unread.take(if sub.refresh { 1 } else { usize::MAX }) {
                 let (reading, Some(hole)) = (&history.reading, history.holes.first()) else { continue };
                 let gathers_until = gathering.get(&filter.scope.fingerprint).filter(|_| hole.top.is_none());
-                if reading.page.is_some() || !cx.io.due(reading.retry_at.max(*gathers_until.unwrap_or(&0))) {
+                // Before AUTH a relay may leave events out without a word.
+                let awaits_auth =
+                    relay.auth.holds_back(&filter.scope) || reading.needs_auth && relay.auth.is_pending();
+                if reading.page.is_some()
+                    || awaits_auth
+                    || !cx.io.due(reading.retry_at.max(*gathers_until.unwrap_or(&0)))
+                {
                     continue;
                 }
                 let mut limit = (page_size >> reading.halvings).max(SMALLEST_PAGE.min(page_size));

@@ -40,6 +40,8 @@ pub(super) struct Reading {
     pub retry_at: u64,
     /// How often the page size was halved, for a relay that refuses or overflows it.
     pub halvings: u32,
+    /// A page was refused for want of AUTH.
+    pub needs_auth: bool,
     pub tried_reconciling: bool,
     /// The crowded second for which NIP-77 was tried.
     pub reconciled_at: Option<u64>,

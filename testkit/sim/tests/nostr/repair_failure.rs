@@ -59,7 +59,7 @@ fn a_refusal_is_a_failure_unless_pacing_or_auth_will_cure_it() {
 
 #[test]
 fn no_page_is_asked_for_before_the_live_eose_or_while_auth_is_under_way() {
-    let mut world = joining(json!({ "signer": true }), &notes());
+    let mut world = joining(json!({ "signer": true, "auth": "eager" }), &notes());
     world.run_for(2 * SECOND);
     assert_eq!(frames(&world, "REQ").len(), 1);
     world.reply(&[], "");

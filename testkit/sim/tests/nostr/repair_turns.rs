@@ -97,7 +97,8 @@ fn caught_up_waits_three_seconds_for_a_silent_relay_and_not_at_all_for_a_failing
 #[test]
 fn caught_up_waits_for_a_relay_that_only_the_signer_or_the_pace_holds_back() {
     let gated = Quirks { auth: Some(Auth::Parks), ..Quirks::default() };
-    let mut world = NostrWorld::nostr([Quirks::default(), gated], json!({ "signer": true }), 1);
+    let mut world =
+        NostrWorld::nostr([Quirks::default(), gated], json!({ "signer": true, "auth": "eager" }), 1);
     world.server.sign_ms = Some(2500);
     assert_eq!(first_caught_up(&mut world), (2, json!([])));
 

@@ -9,7 +9,7 @@ fn proof() -> Value {
 }
 
 fn with_signer() -> Wire {
-    wired(json!({ "signer": true }))
+    wired(json!({ "signer": true, "auth": "eager" }))
 }
 
 fn challenge(world: &mut Wire, text: &str, sign_ms: u64) {
