@@ -11,6 +11,10 @@ export interface IndexedDbStore extends Store {
 const RECORDS = "restitch_records";
 const KNOCK_EVERY_MS = 1000;
 const VERSION = 1;
+/** What browsers call a connection that is closed, or whose storage process has gone. */
+const LOST_CONNECTION = ["InvalidStateError", "UnknownError", "AbortError"];
+/** The storage process may need a moment to come back. */
+const RETRY_DELAYS_MS = [0, 100, 1000];
 
 function failure(name: string, cause: unknown): RestitchError {
   if (cause instanceof RestitchError) return cause;
@@ -39,6 +43,41 @@ function open(name: string, mayCreate: boolean): Promise<IDBDatabase> {
       reject(new Error("the database holds other data; give the store a name of its own"));
     };
   });
+}
+
+/** Resolves with what `work` returned, once the transaction has completed. */
+function transactOn<T>(
+  database: IDBDatabase,
+  mode: IDBTransactionMode,
+  work: (records: IDBObjectStore) => T,
+): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const transaction = database.transaction(RECORDS, mode, { durability: "strict" });
+    transaction.onabort = () =>
+      reject(transaction.error ?? new DOMException("a transaction was aborted", "AbortError"));
+    try {
+      const result = work(transaction.objectStore(RECORDS));
+      transaction.oncomplete = () => resolve(result);
+      // Left to itself it would wait for this page's next task, which a closing page never runs.
+      if (mode === "readwrite") transaction.commit();
+    } catch (error) {
+      reject(error);
+      transaction.abort();
+    }
+  });
+}
+
+/** Browsers drop the connections of suspended pages. A commit that is written twice does no harm. */
+async function despiteLostConnection<T>(attempt: () => Promise<T>): Promise<T> {
+  for (const delayMs of RETRY_DELAYS_MS) {
+    try {
+      return await attempt();
+    } catch (error) {
+      if (!LOST_CONNECTION.includes((error as Error | null)?.name ?? "")) throw error;
+    }
+    if (delayMs) await new Promise((resolve) => setTimeout(resolve, delayMs));
+  }
+  return attempt();
 }
 
 function startingWith(prefix: string): IDBKeyRange {
@@ -74,32 +113,29 @@ export async function indexedDbStore(name: string = "restitch"): Promise<Indexed
   };
   if (!("indexedDB" in globalThis)) fail(new Error("this runtime has no IndexedDB"));
   if (!globalThis.navigator?.locks) fail(new Error("Web Locks need a page on HTTPS or localhost"));
-  let database = await open(name, true).catch(fail);
+  let database: IDBDatabase | undefined = await despiteLostConnection(() => open(name, true)).catch(
+    fail,
+  );
+  let reopening: Promise<void> | undefined;
   let closed = false;
 
-  /** Resolves with what `work` returned, once the transaction has completed. */
-  async function transact<T>(mode: IDBTransactionMode, work: (records: IDBObjectStore) => T) {
-    const begin = () => database.transaction(RECORDS, mode, { durability: "strict" });
-    let transaction: IDBTransaction;
-    try {
-      transaction = begin();
-    } catch (error) {
-      if (closed) throw error;
-      // Browsers drop the connections of suspended pages.
-      database = await open(name, false);
-      if (closed) database.close();
-      transaction = begin();
-    }
-    return new Promise<T>((resolve, reject) => {
-      transaction.onabort = () => reject(transaction.error ?? new Error("a write was aborted"));
+  async function reopen(): Promise<void> {
+    database = await open(name, false);
+    if (closed) database.close();
+  }
+
+  function transact<T>(mode: IDBTransactionMode, work: (records: IDBObjectStore) => T) {
+    return despiteLostConnection(async () => {
+      if (closed) throw new Error("the store is closed");
+      while (!database) await (reopening ??= reopen().finally(() => (reopening = undefined)));
+      const used = database;
       try {
-        const result = work(transaction.objectStore(RECORDS));
-        transaction.oncomplete = () => resolve(result);
-        // Left to itself it would wait for this page's next task, which a closing page never runs.
-        if (mode === "readwrite") transaction.commit();
+        return await transactOn(used, mode, work);
       } catch (error) {
-        reject(error);
-        transaction.abort();
+        // A lost connection may still look open, so one that has failed is not used again.
+        used.close();
+        if (database === used) database = undefined;
+        throw error;
       }
     });
   }
@@ -122,7 +158,7 @@ export async function indexedDbStore(name: string = "restitch"): Promise<Indexed
     lock: (lock, signal) => webLock(JSON.stringify(["restitch", name, lock]), signal).catch(fail),
     close() {
       closed = true;
-      database.close();
+      database?.close();
     },
   };
 }

@@ -68,6 +68,34 @@ test("a connection that the browser dropped is opened again", async () => {
   assert.equal(count, 1);
 });
 
+test("transactions that abort with a lost connection are made again on one new connection", async () => {
+  const outcome = await page.evaluate(async () => {
+    const store = await indexedDbStore("lost");
+    await store.commit([["before", Uint8Array.of(1)]], []);
+    const restore = loseConnections({ failedOpens: 1 });
+    const [, loaded] = await Promise.all([
+      store.commit([["after", Uint8Array.of(2)]], []),
+      store.load("before"),
+    ]);
+    const keys = [...(await store.load(""))].map(([key]) => key);
+    return { loaded: [...loaded].length, keys, opened: restore() };
+  });
+  assert.deepEqual(outcome, { loaded: 1, keys: ["after", "before"], opened: 1 });
+});
+
+test("a connection that cannot be had again fails the commit, and the next one tries anew", async () => {
+  const [during, afterwards] = await page.evaluate(async () => {
+    const store = await indexedDbStore("gone");
+    const commit = () => failureOf(store.commit([["key", Uint8Array.of(1)]], []));
+    const restore = loseConnections({ failedOpens: Infinity });
+    const during = await commit();
+    restore();
+    return [during, await commit()];
+  });
+  assert.match(during!, /^store-failed: .*server lost/);
+  assert.equal(afterwards, "no failure");
+});
+
 test("an open store lets its database be deleted, and then refuses to write half a state", async () => {
   const failure = await page.evaluate(async () => {
     const store = await indexedDbStore("deleted");
