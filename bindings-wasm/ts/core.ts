@@ -10,7 +10,7 @@ export interface Core {
   text(socket: number, utf8: Uint8Array): void;
   binary(socket: number): void;
   heartbeat(socket: number): void;
-  closed(socket: number, code: number, reason: string, status?: number): void;
+  closed(socket: number, code: number, reason: string, status?: number, headerLines?: string): void;
   timer(): void;
   signal(name: DeviceSignal): void;
   addRecord(key: string, value: Uint8Array): void;

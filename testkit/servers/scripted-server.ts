@@ -19,6 +19,7 @@ export interface HttpReply {
   status: number;
   body: string;
   type?: string;
+  headers?: Record<string, string>;
 }
 
 export const jsonReply = (status: number, body: unknown, type = "application/json"): HttpReply => ({
@@ -42,6 +43,8 @@ const urlOf = (request: IncomingMessage) => new URL(`http://${request.headers.ho
 export abstract class ScriptedServer {
   /** WebSockets accepted so far. */
   connections = 0;
+  /** Sees each upgrade first, and may give a reply to send in its place, as a gateway would. */
+  gateway?: (url: URL, headers: IncomingMessage["headers"]) => HttpReply | undefined;
 
   readonly #http = createServer((request, response) => void this.#serve(request, response));
   readonly #webSockets = new WebSocketServer({ noServer: true });
@@ -114,7 +117,7 @@ export abstract class ScriptedServer {
     // Resets are what these servers are for.
     tcp.on("error", () => {});
     const url = urlOf(request);
-    const refusal = this.refuseUpgrade?.(url);
+    const refusal = this.gateway?.(url, request.headers) ?? this.refuseUpgrade?.(url);
     if (refusal) return void tcp.end(rawResponse(refusal));
     this.#webSockets.handleUpgrade(request, tcp, head, (socket) => {
       this.connections++;
@@ -132,17 +135,22 @@ export abstract class ScriptedServer {
     if (body === undefined) return;
     const url = urlOf(request);
     const reply = await this.respond({ method, url, headers, body, signal: hangUp.signal });
-    response.writeHead(reply.status, { ...CORS, "content-type": reply.type ?? "text/plain" });
+    response.writeHead(reply.status, {
+      ...CORS,
+      "content-type": reply.type ?? "text/plain",
+      ...reply.headers,
+    });
     response.end(reply.body);
   }
 }
 
-function rawResponse({ status, body, type = "text/plain" }: HttpReply): string {
+function rawResponse({ status, body, type = "text/plain", headers = {} }: HttpReply): string {
   return [
     `HTTP/1.1 ${status} ${STATUS_CODES[status]}`,
     "connection: close",
     `content-type: ${type}`,
     `content-length: ${Buffer.byteLength(body)}`,
+    ...Object.entries(headers).map(([name, value]) => `${name}: ${value}`),
     "",
     body,
   ].join("\r\n");

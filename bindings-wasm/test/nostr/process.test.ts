@@ -44,7 +44,8 @@ suite("a subscriber's process", () => {
     proxy.cut();
     await sleep(500);
     app.child.stdin.end();
-    assert.deepEqual([await app.ended(), app.stderr], [0, ""]);
+    assert.equal(await app.ended(), 0);
+    assert.match(app.stderr, /^(restitch: connection-lost: .*\n)*$/);
   });
 
   test("exits by itself after a close while a dial hangs", async (world) => {

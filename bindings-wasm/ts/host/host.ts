@@ -2,7 +2,8 @@ import type { Core } from "../core.ts";
 import { fromCore, messageOf, RestitchError } from "../errors.ts";
 import type { ConnectOptions } from "../types.ts";
 import type { Calls } from "./calls.ts";
-import { Socket, type SocketOptions } from "./socket.ts";
+import type { SocketOptions } from "./create-socket.ts";
+import { Socket } from "./socket.ts";
 import { StatusValue } from "./status.ts";
 import { nextTurn } from "./turn.ts";
 
@@ -126,7 +127,11 @@ export class Host {
   }
 
   report(json: string): void {
-    this.#options.onError?.(fromCore(JSON.parse(json)));
+    const error = fromCore(JSON.parse(json));
+    if (this.#options.onError) return this.#options.onError(error);
+    // One line, since a stack would show only restitch's own frames.
+    const where = error.server ? ` (${error.server})` : "";
+    console.error(`restitch: ${error.code}: ${error.message}${where}`);
   }
 
   threw(cause: unknown): void {

@@ -1,14 +1,18 @@
 import type { Core } from "../core.ts";
 import { messageOf } from "../errors.ts";
-import type { ConnectOptions, DialTarget, WebSocketLike } from "../types.ts";
-import { destroyNodeSocket, watchNodeSockets } from "./node-tcp.ts";
+import type { DialTarget, WebSocketLike } from "../types.ts";
+import { createSocket, type SocketOptions } from "./create-socket.ts";
+import { type Handshake, withHandshake } from "./node-handshake.ts";
+import { Refusal } from "./refusal.ts";
+import { isBun } from "./runtime.ts";
 import { toUtf8 } from "./utf8.ts";
 
 const OPEN = 1;
 const NO_CLOSE_FRAME = 1006;
 /** How long a close handshake may keep a socket, where it can be cut short. */
 const CLOSE_GRACE_MS = 1000;
-const LONGEST_BODY = 1000;
+/** How long the body of a refusal may take. Its status and headers matter more. */
+const BODY_WAIT_MS = 1000;
 
 // eslint-disable-next-line @typescript-eslint/no-explicit-any -- each event has its own shape
 type Listener = (...values: any[]) => void;
@@ -26,41 +30,39 @@ interface Extras {
 }
 
 interface RefusedUpgrade {
-  statusCode?: number;
+  statusCode: number;
+  rawHeaders?: string[];
   on(type: string, listener: Listener): void;
 }
 
-export type SocketOptions = Pick<ConnectOptions, "WebSocket" | "transport" | "leaveOpen">;
-
-function create(options: SocketOptions, target: DialTarget): WebSocketLike {
-  if (options.transport) return options.transport(target);
-  const Socket = options.WebSocket ?? WebSocket;
-  const { url, headers, protocols } = target;
-  if (Object.keys(headers).length === 0) {
-    return protocols.length === 0 ? new Socket(url) : new Socket(url, protocols);
-  }
-  if (!options.WebSocket && ("document" in globalThis || "importScripts" in globalThis)) {
-    throw new Error("a browser cannot send headers; put the token in `url` or `protocols`");
-  }
-  // `ws` takes its options third, and Node and Bun second.
-  const args = "on" in Socket.prototype ? [protocols, { headers }] : [{ protocols, headers }];
-  return new Socket(url, ...(args as [never]));
+/** When every address of a name fails, Node's error has a code and no message. */
+function reasonOf(error: unknown): string {
+  return messageOf(error) || String((error as { code?: unknown }).code ?? "");
 }
 
 /** One dial, passing what happens on to the core until it is closed. */
 export class Socket {
   readonly #socket: WebSocketLike & Extras;
+  readonly #handshake: Handshake;
   readonly #leaveOpen: boolean;
   readonly #detachers: (() => void)[] = [];
   #paused = false;
 
   constructor(core: Core, id: number, target: DialTarget, options: SocketOptions) {
-    watchNodeSockets();
-    const socket: WebSocketLike & Extras = (this.#socket = create(options, target));
+    const dialling = new AbortController();
+    const [created, handshake] = withHandshake(() =>
+      createSocket(options, target, dialling.signal),
+    );
+    const socket: WebSocketLike & Extras = (this.#socket = created);
+    this.#handshake = handshake;
+    this.#detachers.push(() => dialling.abort());
     this.#leaveOpen = options.leaveOpen ?? false;
     // A token in the URL must not reach logs through the platform's message.
-    const failed = (reason: string, status?: number): void =>
-      core.closed(id, NO_CLOSE_FRAME, reason.replaceAll(target.url, "the server"), status);
+    const failed = (reason: string, refusal?: Refusal): void => {
+      const safe = reason.replaceAll(target.url, "the server");
+      core.closed(id, NO_CLOSE_FRAME, safe, refusal?.status, refusal?.headerLines);
+    };
+    const refused = (refusal: Refusal): void => failed(refusal.body, refusal);
     const opened = (): void => core.opened(id, !!(socket.pause && socket.resume), !!socket.ping);
 
     this.#listen("open", opened);
@@ -71,22 +73,35 @@ export class Socket {
       core.closed(id, event?.code ?? NO_CLOSE_FRAME, String(event?.reason ?? "")),
     );
     // Some sockets send no close after an error.
-    this.#listen("error", (event) => failed(messageOf(event?.error ?? event?.message ?? "")));
+    this.#listen("error", (event) => {
+      if (handshake.refusal) refused(handshake.refusal);
+      else failed(reasonOf(handshake.error ?? event?.error ?? event?.message ?? ""));
+    });
     for (const type of socket.ping ? ["ping", "pong"] : []) {
       if (socket.on) this.#listenOnEmitter(type, () => core.heartbeat(id));
       else this.#listen(type, () => core.heartbeat(id));
     }
-    if (socket.on && !("Bun" in globalThis)) {
-      this.#listenOnEmitter("unexpected-response", (_request, response: RefusedUpgrade) => {
-        let body = "";
-        response.on("data", (chunk) => (body = (body + chunk).slice(0, LONGEST_BODY)));
-        response.on("close", () => this.#detachers.length && failed(body, response.statusCode));
-      });
+    if (socket.on && !isBun()) {
+      this.#listenOnEmitter("unexpected-response", (_request, response: RefusedUpgrade) =>
+        this.#readRefusal(response, refused),
+      );
     }
     if (socket.readyState === OPEN) opened();
     else if ((socket.readyState ?? 0) > OPEN) {
       failed("the transport is closed. In a page, check the Content-Security-Policy's connect-src");
     }
+  }
+
+  #readRefusal(response: RefusedUpgrade, refused: (refusal: Refusal) => void): void {
+    const refusal = new Refusal(response.statusCode, response.rawHeaders ?? []);
+    const finish = (): unknown => this.#detachers.length && refused(refusal);
+    const timer = setTimeout(finish, BODY_WAIT_MS);
+    this.#detachers.push(() => clearTimeout(timer));
+    response.on("data", (chunk) => {
+      refusal.add(chunk);
+      if (refusal.isFull) finish();
+    });
+    response.on("close", finish);
   }
 
   #listen(type: string, listener: Listener): void {
@@ -126,7 +141,8 @@ export class Socket {
     // `ws` throws an error that no one listens to.
     socket.on?.("error", () => {});
     socket.close(1000);
-    const drop = (): void => (socket.terminate ? socket.terminate() : destroyNodeSocket(socket));
+    const drop = (): void =>
+      socket.terminate ? socket.terminate() : this.#handshake.tcp?.destroy();
     setTimeout(drop, CLOSE_GRACE_MS).unref?.();
   }
 }

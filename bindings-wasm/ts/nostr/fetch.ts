@@ -7,6 +7,7 @@ export interface HttpRequest {
 
 /** A page of 5,000 large events fits; a relay that streams without end does not. */
 const LONGEST_REPLY_BYTES = 64 << 20;
+const LONGEST_ERROR = 1000;
 
 export async function fetchText(
   { url, ...request }: HttpRequest,
@@ -23,6 +24,12 @@ export async function fetchText(
       throw new Error("the reply is larger than 64 MiB");
     }
     text += decoder.decode(chunk.value, { stream: true });
+    // An error's text is kept in the status and written to logs.
+    if (!response.ok && text.length >= LONGEST_ERROR) {
+      await reader?.cancel();
+      text = text.slice(0, LONGEST_ERROR);
+      break;
+    }
   }
   if (response.ok) return text;
   throw Object.assign(new Error(`HTTP ${response.status} ${text}`), { status: response.status });

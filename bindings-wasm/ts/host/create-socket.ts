@@ -1,0 +1,28 @@
+import type { ConnectOptions, DialTarget, WebSocketLike } from "../types.ts";
+import { proxyOptions } from "./proxy.ts";
+
+export type SocketOptions = Pick<ConnectOptions, "WebSocket" | "transport" | "leaveOpen">;
+
+/** Starts a dial with the app's socket or the runtime's. `signal` ends a wait for a proxy. */
+export function createSocket(
+  options: SocketOptions,
+  target: DialTarget,
+  signal: AbortSignal,
+): WebSocketLike {
+  if (options.transport) return options.transport(target);
+  const Socket = options.WebSocket ?? WebSocket;
+  const { url, headers, protocols } = target;
+  const isWs = "on" in (Socket.prototype ?? {});
+  // Another class may take its second argument for the subprotocols.
+  const takesOptions = isWs || Socket === globalThis.WebSocket;
+  const route = takesOptions ? proxyOptions(url, isWs, signal) : undefined;
+  if (!route && Object.keys(headers).length === 0) {
+    return protocols.length === 0 ? new Socket(url) : new Socket(url, protocols);
+  }
+  if (!options.WebSocket && ("document" in globalThis || "importScripts" in globalThis)) {
+    throw new Error("a browser cannot send headers; put the token in `url` or `protocols`");
+  }
+  // `ws` takes its options third, and Node and Bun second.
+  const args = isWs ? [protocols, { headers, ...route }] : [{ protocols, headers, ...route }];
+  return new Socket(url, ...(args as [never]));
+}
