@@ -13,15 +13,22 @@ function keep(key: string, value: unknown): unknown {
   if (value === Infinity) return OPEN_ENDED.includes(key) ? undefined : UNLIMITED;
   if (typeof value === "number" && !Number.isFinite(value)) return String(value);
   if (typeof value === "function") return "a function";
-  if (value instanceof Promise) throw invalid(key, "is a promise; is an `await` missing?");
   if (value instanceof Map) return Object.fromEntries(value);
   return value instanceof Set ? [...value] : value;
 }
 
-/** An app's value as the core reads it. */
-export function toJson(value: unknown): string {
+type Observer = (holder: object, key: string, written: unknown, kept: unknown) => void;
+
+/** An app's value as the core reads it. `observe` is shown each part, and may refuse it. */
+export function toJson(value: unknown, observe?: Observer): string {
+  function replace(this: object, key: string, written: unknown): unknown {
+    const kept = keep(key, written);
+    observe?.(this, key, written, kept);
+    if (kept instanceof Promise) throw invalid(key, "is a promise; is an `await` missing?");
+    return kept;
+  }
   try {
-    return JSON.stringify(value, keep) ?? "null";
+    return JSON.stringify(value, replace) ?? "null";
   } catch (cause) {
     if (cause instanceof RestitchError) throw cause;
     throw invalid("options", `cannot be written as JSON: ${messageOf(cause)}`);

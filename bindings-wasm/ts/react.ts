@@ -1,14 +1,14 @@
 // React hooks over any protocol's client.
 
 import { useEffect, useMemo, useRef, useState, useSyncExternalStore } from "react";
+import { argumentsJson } from "./arguments.ts";
 import type { Client } from "./client.ts";
-import { invalid, type RestitchError } from "./errors.ts";
-import { toJson } from "./json.ts";
+import { invalid, messageOf, type RestitchError } from "./errors.ts";
 import type { Stream } from "./subscription.ts";
 import type { HandlerContext, Status, SubscribeOptions } from "./types.ts";
 
 export interface UseSubscriptionOptions<I> {
-  /** How many events to keep, and how many gaps. The earliest to arrive go first. */
+  /** How many events to keep, and how many gaps. The oldest go first. */
   maxItems?: number;
   /** Called once for each item, which is acknowledged and shown when this has finished. */
   onItem?(item: I, context: HandlerContext): unknown;
@@ -43,18 +43,42 @@ function holdName(client: object, name: string, closed: Promise<void>): void {
   void closed.then(() => names.get(name) === closed && names.delete(name));
 }
 
+/** A Nostr catch-up arrives newest first, so only there does arrival not tell an event's age. */
+function dateOf(item: Item): number {
+  return "relay" in item && "event" in item ? (item.event as { created_at: number }).created_at : 0;
+}
+
+/** Keeps their order. Among equal dates, the first to arrive is the oldest. */
+function newest<I extends Item>(items: I[], count: number): I[] {
+  if (items.length <= count) return items;
+  const byAge = [...items].sort((a, b) => dateOf(a) - dateOf(b));
+  const dropped = new Set(byAge.slice(0, Math.ceil(items.length - count)));
+  return items.filter((item) => !dropped.has(item));
+}
+
+/** A wrong value must not throw in a render. `subscribe` refuses it, which sets the hook's error. */
+function identityOf(values: unknown): string {
+  try {
+    return argumentsJson(values);
+  } catch (error) {
+    return messageOf(error);
+  }
+}
+
 /** Collects items, and publishes one new state for all that arrive in one go. */
 function collector<I extends Item>(publish: (state: SubscriptionState<I>) => void) {
-  const events: Extract<I, { type: "event" }>[] = [];
-  const gaps: Extract<I, { type: "gap" }>[] = [];
+  let events: Extract<I, { type: "event" }>[] = [];
+  let gaps: Extract<I, { type: "gap" }>[] = [];
   let caughtUp = false;
   let error: RestitchError | undefined;
+  let limit = 0;
   let due = false;
   const changed = (): void => {
     if (due) return;
     due = true;
     void Promise.resolve().then(() => {
       due = false;
+      [events, gaps] = [newest(events, limit), newest(gaps, limit)];
       publish({ events: [...events], gaps: [...gaps], caughtUp, error });
     });
   };
@@ -63,9 +87,9 @@ function collector<I extends Item>(publish: (state: SubscriptionState<I>) => voi
       const list: I[] | undefined =
         item.type === "event" ? events : item.type === "gap" ? gaps : undefined;
       if (list) {
-        list.push(item);
-        while (list.length > maxItems) list.shift();
-        if (maxItems > 0) changed();
+        limit = maxItems;
+        if (limit > 0) list.push(item);
+        if (list.length > 0) changed();
       } else if (item.type === "caughtUp" && !caughtUp) {
         caughtUp = true;
         changed();
@@ -98,7 +122,10 @@ export function useSubscription<I extends Item, F, O extends SubscribeOptions>(
   const latest = useRef({ maxItems, onItem });
   useEffect(() => void (latest.current = { maxItems, onItem }));
 
-  const wanted = useMemo(() => ({ filter, options: rest as O }), [client, toJson([filter, rest])]);
+  const wanted = useMemo(
+    () => ({ filter, options: rest as O }),
+    [client, identityOf([filter, rest])],
+  );
   const [shown, show] = useState<[typeof wanted, SubscriptionState<I>]>();
 
   useEffect(() => {
@@ -114,14 +141,14 @@ export function useSubscription<I extends Item, F, O extends SubscribeOptions>(
       return result ? Promise.resolve(result).then(add) : add();
     };
     // Never at once, so that StrictMode's trial mount is over before anything is sent.
-    Promise.resolve(name && closing.get(client)?.get(name))
+    const ended = Promise.resolve(name && closing.get(client)?.get(name))
       .then(() => (mounted ? (stream = client.subscribe(filter, options)).run(handle) : undefined))
       .catch(items.fail);
     return () => {
       mounted = false;
       // `run` rejects with the same error.
-      const closed = stream?.close().catch(nothing);
-      if (closed && name) holdName(client, name, closed);
+      stream?.close().catch(nothing);
+      if (stream && name) holdName(client, name, ended);
     };
   }, [wanted]);
 

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { after, test, type TestContext } from "node:test";
 import { isDeepStrictEqual } from "node:util";
-import { signedEvent } from "../../../testkit/servers/nostr/events.ts";
+import { nowSeconds, signedEvent, signedEvents } from "../../../testkit/servers/nostr/events.ts";
 import { ScriptedRelay } from "../../../testkit/servers/nostr/relay.ts";
 import type { Props, View } from "./pages/react.ts";
 import { newTab, startChromium, textOf, until } from "./support/chromium.ts";
@@ -34,6 +34,7 @@ async function startApp(t: TestContext, { connected = true } = {}) {
   const view = async (): Promise<View> => JSON.parse(await textOf(page, "output"));
   return {
     relay,
+    page,
     connect,
     view,
     publish: (content: string, kind = 1) => relay.publish(signedEvent({ content, kind })),
@@ -116,6 +117,28 @@ test("the list keeps the latest maxItems events", async (t) => {
   await app.shows({ caughtUp: true });
   for (const content of ["a", "b", "c"]) app.publish(content);
   await app.shows({ notes: ["b", "c"] });
+});
+
+test("after an outage longer than the list, it holds the newest events", async (t) => {
+  const app = await startApp(t);
+  await app.render(NOTES);
+  await app.shows({ caughtUp: true });
+  const first = nowSeconds() + 1;
+  // Three to a second, so that their dates tell the newest 1,000 from the rest.
+  const missed = signedEvents(1500, (at) => ({ created_at: first + Math.floor((at + 1) / 3) }));
+  const restart = app.relay.restart(1012, 500);
+  await app.shows({ state: "reconnecting" });
+  app.relay.publish(missed);
+  await restart;
+  await until(async () => (await app.handled()).length === missed.length);
+  const newest = missed.slice(500).map(({ content }) => content);
+  assert.deepEqual((await app.view()).notes.sort(), newest.sort());
+});
+
+test("a filter that JSON cannot carry becomes the hook's error, and does not break the render", async (t) => {
+  const app = await startApp(t);
+  await app.page.evaluate(() => render({ filter: { since: new Date("x") as never } }));
+  await app.shows({ error: "invalid-argument" });
 });
 
 test("a bad filter becomes the hook's error", async (t) => {

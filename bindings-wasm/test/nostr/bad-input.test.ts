@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { connect, RestitchError } from "restitch/nostr";
 import { forgeries, signedEvent, signedEvents } from "../../../testkit/servers/nostr/events.ts";
-import { nowSeconds } from "../../../testkit/servers/nostr/events.ts";
+import { Author, nowSeconds } from "../../../testkit/servers/nostr/events.ts";
 import { eventually, NOTES, outage, severalRetries, suite, test } from "./world.ts";
 
 const naming = (field: string) => (error: unknown) => {
@@ -97,6 +97,48 @@ suite("arguments", () => {
     }
     publish(signedEvents(1));
     await seen.hasExactly(published);
+  });
+
+  test("an invalid date or NaN is refused with its field, wherever it stands", async (world) => {
+    const { relay, client, seen } = await world.live();
+    const relays = [relay.url];
+    // The third is how the date libraries write an invalid date.
+    for (const bad of [new Date("x"), NaN, { toJSON: () => null }, Symbol()] as never[]) {
+      const filters: [field: string, filters: unknown][] = [
+        ["filters.since", { since: bad }],
+        ["filters[1].until", [NOTES, { until: bad }]],
+        ["filters.limit", { limit: bad }],
+        ["filters.search", { search: bad }],
+        ["filters.#t[1]", { "#t": new Set(["a", bad]) }],
+      ];
+      for (const [field, filter] of filters) {
+        assert.throws(() => client.subscribe(filter as never), naming(field));
+        assert.throws(() => seen.sub.update(filter as never), naming(field));
+        await assert.rejects(client.query(filter as never), naming(field));
+      }
+      for (const field of ["name", "start", "maxCatchUp", "signal"]) {
+        assert.throws(() => client.subscribe(NOTES, { [field]: bad }), naming(field));
+      }
+      await assert.rejects(client.query(NOTES, { before: bad }), naming("before"));
+      await assert.rejects(
+        client.publish({ kind: 1, created_at: bad }),
+        naming("event.created_at"),
+      );
+      await assert.rejects(client.close({ drainMs: bad }), naming("drainMs"));
+      await assert.rejects(connect({ relays, retry: { seed: bad } }), naming("retry.seed"));
+      await assert.rejects(connect({ relays, store: bad }), naming("store"));
+    }
+  });
+
+  test("a Date in place of Unix seconds is named as the cause", async (world) => {
+    const { client } = await world.live({}, { signer: new Author("dates") });
+    const date = new Date() as never;
+    const blamesDate = (field: string) => ({ field, message: /is a Date/ });
+    assert.throws(() => client.subscribe({ since: date }), blamesDate("filters.since"));
+    assert.throws(() => client.subscribe([{ until: date }]), blamesDate("filters[0].until"));
+    await assert.rejects(client.query(NOTES, { before: date }), blamesDate("before"));
+    const dated = client.publish({ kind: 1, created_at: date });
+    await assert.rejects(dated, blamesDate("event.created_at"));
   });
 
   test("http, a trailing slash and upper case are spellings of one relay", async (world) => {
