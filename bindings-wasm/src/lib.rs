@@ -66,9 +66,18 @@ impl Core {
         self.driver.handle(Input::Heartbeat { socket });
     }
 
-    pub fn closed(&self, socket: u32, code: u16, reason: String, status: Option<u16>) {
-        self.driver
-            .handle(Input::Closed { socket, close: Close { code, reason, status, headers: Vec::new() } });
+    /// `headers` has the names and values of a refused upgrade on alternate lines.
+    pub fn closed(
+        &self,
+        socket: u32,
+        code: u16,
+        reason: String,
+        status: Option<u16>,
+        headers: Option<String>,
+    ) {
+        let mut lines = headers.as_deref().unwrap_or_default().split('\n').map(String::from);
+        let headers = std::iter::from_fn(|| lines.next().zip(lines.next())).collect();
+        self.driver.handle(Input::Closed { socket, close: Close { code, reason, status, headers } });
     }
 
     pub fn timer(&self) {

@@ -1,9 +1,10 @@
+import { argumentsJson, explainDate } from "./arguments.ts";
 import type { CoreModule } from "./core.ts";
 import { checkFunctions, fromThrown, invalid, RestitchError } from "./errors.ts";
+import { type HandlerCalls, outsideHandlers } from "./handler-calls.ts";
 import { Calls, type HostFunction } from "./host/calls.ts";
 import { Host } from "./host/host.ts";
 import { watchDevice } from "./host/lifecycle.ts";
-import { toJson } from "./json.ts";
 import { memoryStore } from "./store.ts";
 import type { CloseOptions, ConnectOptions, CredentialsRequest, Stats } from "./types.ts";
 
@@ -28,14 +29,17 @@ export function splitSignal<T extends { signal?: AbortSignal }>(
   if (typeof options !== "object" || !options || Array.isArray(options))
     return [undefined, options];
   const { signal, ...rest } = options;
-  if (signal && !signal.addEventListener) throw invalid("signal", "must be an AbortSignal");
+  if (signal != null && !signal.addEventListener) throw invalid("signal", "must be an AbortSignal");
   return [signal ?? undefined, rest];
 }
 
 function checkHostOptions(options: ConnectOptions): void {
   const { store, credentials, WebSocket, transport, onError } = options;
   checkFunctions({ credentials, WebSocket, transport, onError });
-  if (store && [store.load, store.commit, store.lock].some((part) => typeof part !== "function")) {
+  if (
+    store != null &&
+    [store.load, store.commit, store.lock].some((part) => typeof part !== "function")
+  ) {
     throw invalid("store", "must have load, commit and lock; is an `await` missing?");
   }
   if (options.leaveOpen && !transport) throw invalid("leaveOpen", "needs a `transport`");
@@ -50,6 +54,8 @@ export class Channel {
   readonly module: CoreModule;
   /** Run as the client starts to close, while its subscriptions still exist. */
   readonly beforeClose = new Set<() => void>();
+  /** The handlers that a close of the client waits for. */
+  readonly handlers = new Set<HandlerCalls>();
   readonly #cleanups: (() => void)[] = [];
   #lastId = 0;
   #closed?: Promise<void>;
@@ -73,21 +79,28 @@ export class Channel {
     ): Promise<string> => {
       const given = await options.credentials!({ ...request, signal });
       const isDated = given?.expiresAt instanceof Date;
-      return toJson(isDated ? { ...given, expiresAt: Number(given.expiresAt) } : given);
+      return argumentsJson(isDated ? { ...given, expiresAt: Number(given.expiresAt) } : given);
     };
     const calls = new Calls(options.store ?? memoryStore(), { ...setup.functions, credentials });
     this.host = new Host(options, calls);
     this.module = module;
 
-    const hostOnly = { store: null, WebSocket: null, transport: null, onError: null, signal: null };
-    const json = toJson({ ...options, ...hostOnly, credentials: !!options.credentials });
+    const hostOnly = { store: null, WebSocket: null, onError: null, signal: null };
+    const declared = {
+      ...options,
+      ...hostOnly,
+      credentials: !!options.credentials,
+      transport: options.transport ? true : null,
+      logErrors: options.onError ? null : true,
+    };
+    const json = argumentsJson(declared);
     const [seed] = crypto.getRandomValues(new BigUint64Array(1));
     try {
       this.host.core = new module.Core(setup.protocol, json, seed!, this.host);
     } catch (thrown) {
-      throw fromThrown(thrown);
+      throw explainDate(fromThrown(thrown), declared);
     }
-    this.host.core.timer();
+    outsideHandlers(() => this.host.core!.timer());
     this.#cleanups.push(
       watchDevice((name) => this.host.core?.signal(name)),
       onAbort(options.signal, () => this.close().catch((error) => this.host.tell(error))),
@@ -99,11 +112,13 @@ export class Channel {
   }
 
   #send(id: number, name: string, args: object): string | undefined {
-    if (!this.host.core) throw new RestitchError("closed", "the client is closed");
+    const { core } = this.host;
+    if (!core) throw new RestitchError("closed", "the client is closed");
+    const json = argumentsJson(args);
     try {
-      return this.host.core.request(id, name, toJson(args));
+      return outsideHandlers(() => core.request(id, name, json));
     } catch (thrown) {
-      throw fromThrown(thrown);
+      throw explainDate(fromThrown(thrown), args);
     }
   }
 

@@ -1,5 +1,6 @@
 import { type Channel, splitSignal } from "./channel.ts";
 import { invalid } from "./errors.ts";
+import { unlessOwnHandler } from "./own-handler.ts";
 import type { CloseOptions, DeviceSignal, Observable, Stats, Status } from "./types.ts";
 
 const SIGNALS: DeviceSignal[] = ["offline", "online", "foreground", "background"];
@@ -61,8 +62,15 @@ export class Client {
     this.channel.host.core?.signal(signal);
   }
 
-  /** Stops intake, waits for running handlers and commits. */
+  /**
+   * Stops intake, waits for running handlers and commits. Awaited by one of those handlers, it resolves at
+   * once, and the close ends after the handler has returned.
+   */
   close(options?: CloseOptions): Promise<void> {
-    return this.channel.close(options);
+    const { handlers, host } = this.channel;
+    const closing = this.channel.close(options);
+    return unlessOwnHandler(handlers, closing, () => {
+      closing.catch((error) => host.tell(error));
+    });
   }
 }

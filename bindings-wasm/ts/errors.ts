@@ -20,6 +20,7 @@ export type ErrorCode =
   | "dedupe-limit"
   | "repair-failed"
   | "handler-failed"
+  | "handler-stalled"
   | "limit-exceeded"
   | "store-failed"
   | "store-corrupt"

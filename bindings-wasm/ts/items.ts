@@ -17,6 +17,12 @@ let decoder: TextDecoder | undefined;
 let slab: Uint8Array | undefined;
 let slabUsed = 0;
 
+/** What an item that is not an event needs beyond its JSON. */
+interface Fields {
+  error?: CoreError;
+  topics?: string[];
+}
+
 export interface ItemOwner {
   settle(token: number, outcome: number): void;
   checkpointText(checkpoint: Uint8Array): string;
@@ -134,7 +140,8 @@ export function readBatch(
       continue;
     }
     const item = new BatchItem(owner, batch, at);
-    const fields = JSON.parse(BatchItem.text(item, "payload")) as { error?: CoreError };
+    const fields = JSON.parse(BatchItem.text(item, "payload")) as Fields;
+    if (item.type === "caughtUp") fields.topics ??= [];
     items.push(Object.assign(item, fields, fields.error && { error: fromCore(fields.error) }));
   }
   return items;

@@ -5,6 +5,7 @@ import { load } from "./generated/nostr/load.ts";
 import { toJson } from "./json.ts";
 import { NostrClient } from "./nostr/client.ts";
 import { fetchText } from "./nostr/fetch.ts";
+import { checkSigner, type SignerSlot } from "./nostr/signer.ts";
 import type { EventTemplate, NostrOptions, PageRequest } from "./nostr/types.ts";
 
 export * from "./index.ts";
@@ -14,18 +15,26 @@ export type * from "./nostr/types.ts";
 /** Resolves once the module is loaded. It does not wait for the network. */
 export async function connect(options: NostrOptions): Promise<NostrClient> {
   checkIsObject(options);
-  const { signer, repair } = options;
+  const { auth, repair } = options;
   checkFunctions({ "repair.page": repair?.page });
-  if (signer && typeof signer.signEvent !== "function") {
-    throw invalid("signer", "must have a signEvent method");
-  }
+  const signer: SignerSlot = { current: checkSigner(options.signer) };
   const functions = {
     fetch: fetchText,
-    sign: async (template: EventTemplate) => toJson(await signer!.signEvent(template)),
+    sign: async (template: EventTemplate) => toJson(await signer.current!.signEvent(template)),
+    auth: async ({ relay }: { relay: string }) =>
+      toJson(typeof auth === "function" ? await auth(relay) : auth),
     page: async (request: PageRequest, signal: AbortSignal) =>
       toJson(await repair!.page!({ ...request, signal })),
   };
-  const declared = { signer: !!signer, repair: repair?.page ? { ...repair, page: true } : repair };
+  // To the core, `true` stands for a function.
+  if ((auth as unknown) === true) {
+    throw invalid("auth", 'must be "onDemand", "eager", "never" or a function');
+  }
+  const declared = {
+    signer: !!signer.current,
+    auth: typeof auth === "function" || auth,
+    repair: repair?.page ? { ...repair, page: true } : repair,
+  };
   const setup = { protocol: "nostr", load, functions };
-  return new NostrClient(await Channel.open(setup, { ...options, ...declared }));
+  return new NostrClient(await Channel.open(setup, { ...options, ...declared }), signer);
 }

@@ -1,6 +1,8 @@
 import { type Channel, onAbort, splitSignal } from "./channel.ts";
 import { checkFunctions, invalid, RestitchError } from "./errors.ts";
+import { HandlerCalls } from "./handler-calls.ts";
 import { BatchEvent, BatchItem } from "./items.ts";
+import { unlessOwnHandler } from "./own-handler.ts";
 import { Reader } from "./reader.ts";
 import { type Handler, runHandlers } from "./run.ts";
 import type { CloseOptions, RunOptions, Stats, SubscribeOptions } from "./types.ts";
@@ -17,6 +19,8 @@ export class Stream<I> implements AsyncIterable<I> {
   protected readonly channel: Channel;
   /** @internal */
   protected readonly id: number;
+  /** @internal Nothing unless the consumer is `run`. */
+  protected handlers?: HandlerCalls;
   readonly #reader: Reader;
   #stopListening?: () => void;
   #closed?: Promise<void>;
@@ -31,7 +35,7 @@ export class Stream<I> implements AsyncIterable<I> {
     channel.host.consumers.set(id, this.#reader);
     channel.beforeClose.add(this.#keepStats);
     this.#stopListening = onAbort(signal, () =>
-      this.close().catch((error) => channel.host.tell(error)),
+      this.#closeOnce().catch((error) => channel.host.tell(error)),
     );
   }
 
@@ -91,7 +95,7 @@ export class Stream<I> implements AsyncIterable<I> {
 
   async #closeAndThrow(error: unknown): Promise<never> {
     // A close can only fail with the same error, or one that follows from it.
-    await this.close().catch(() => {});
+    await this.#closeOnce().catch(() => {});
     throw error;
   }
 
@@ -114,8 +118,16 @@ export class Stream<I> implements AsyncIterable<I> {
     if (typeof handler !== "function") throw invalid("handler", "must be a function");
     checkFunctions({ key, onError });
     this.#attach({ ...rest, run: true });
-    await runHandlers(this.#reader, handler, options).catch((error) => this.#closeAndThrow(error));
-    await this.close();
+    const calls = (this.handlers = new HandlerCalls());
+    this.channel.handlers.add(calls);
+    try {
+      await runHandlers(this.#reader, calls, handler, options).catch((error) =>
+        this.#closeAndThrow(error),
+      );
+      await this.#closeOnce();
+    } finally {
+      this.channel.handlers.delete(calls);
+    }
   }
 
   /** After a close, the figures as they were when it began. */
@@ -127,8 +139,15 @@ export class Stream<I> implements AsyncIterable<I> {
     this.#finalStats = this.stats();
   };
 
-  /** Stops intake, waits for running handlers and commits. */
+  /**
+   * Stops intake, waits for running handlers and commits. Awaited by one of those handlers, it resolves at
+   * once, and `run` tells how the close ended.
+   */
   close(options?: CloseOptions): Promise<void> {
+    return unlessOwnHandler([this.handlers], this.#closeOnce(options), () => {});
+  }
+
+  #closeOnce(options?: CloseOptions): Promise<void> {
     if (this.#closed && !options) return this.#closed;
     return (this.#closed = this.#close(options));
   }
@@ -186,6 +205,11 @@ export class Subscription<I, F> extends Stream<I> {
 
   /** Resolves when the consumer reaches the next `caughtUp`, or at once if it is caught up. */
   caughtUp(): Promise<void> {
-    return this.channel.request("caughtUp", { sub: this.id });
+    const reached = this.channel.request("caughtUp", { sub: this.id });
+    return unlessOwnHandler([this.handlers], reached, () => {
+      const message =
+        "caughtUp() would wait for the handler that awaits it; handle the caughtUp item instead";
+      throw new RestitchError("invalid-state", message);
+    });
   }
 }

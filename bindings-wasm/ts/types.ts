@@ -97,7 +97,7 @@ export interface ConnectOptions {
   transport?(target: DialTarget): WebSocketLike;
   /** Detach from a `transport` socket on reset and close, and never close it. */
   leaveOpen?: boolean;
-  /** Hears every problem that the client carries on from. */
+  /** Hears every problem that the client carries on from. Without it, each cause is logged once. */
   onError?(error: RestitchError): void;
   /** Closes the client. */
   signal?: AbortSignal;
@@ -215,6 +215,8 @@ export interface CaughtUpItem extends ItemBase {
   readonly type: "caughtUp";
   /** Servers that could not be read. Another `caughtUp` follows when one has been. */
   readonly unreachable: string[];
+  /** In a custom protocol, the topics that the server keeps refusing, and that are not caught up. */
+  readonly topics: string[];
 }
 
 /** How a write ended that no caller was waiting for. */

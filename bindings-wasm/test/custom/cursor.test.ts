@@ -151,3 +151,13 @@ for (const place of ["frame", "URL"]) {
     for (const item of items) assert.equal(item.topic, item.event);
   });
 }
+
+test("caughtUp names the topics that the server keeps refusing, and otherwise none", async (t) => {
+  const plant = await startPlant(t);
+  await plant.do((s) => void (s.options.forbid = (topic) => topic === "locked"));
+  const client = await openPlant(t, plant);
+  const topicsOf = async (topics: string[]) =>
+    (await new Tape(client.subscribe(topics)).take(1, "caughtUp"))[0]!.topics;
+  assert.deepEqual(await topicsOf(["open"]), []);
+  assert.deepEqual(await topicsOf(["line", "locked"]), ["locked"]);
+});

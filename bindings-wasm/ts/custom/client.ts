@@ -2,6 +2,7 @@ import { Client } from "../client.ts";
 import { invalid } from "../errors.ts";
 import { BatchEvent, BatchItem } from "../items.ts";
 import { checkPayload } from "../json.ts";
+import { Outbox } from "../outbox.ts";
 import { Stream, Subscription } from "../subscription.ts";
 import type { CallOptions, ResultItem, SubscribeOptions } from "../types.ts";
 import type {
@@ -29,6 +30,8 @@ class TopicEvent extends BatchEvent {
 export type CustomSubscription<E = unknown> = Subscription<CustomItem<E>, Topics>;
 
 export class CustomClient extends Client {
+  readonly outbox: Outbox = new Outbox(this.channel);
+
   /** With no topics, it gets everything that the socket carries. */
   subscribe<E = unknown>(topics?: Topics, options?: CustomSubscribeOptions): CustomSubscription<E> {
     if (typeof options?.cursor === "number" && options.cursor > Number.MAX_SAFE_INTEGER) {

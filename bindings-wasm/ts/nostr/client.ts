@@ -1,7 +1,10 @@
+import type { Channel } from "../channel.ts";
 import { Client } from "../client.ts";
 import { BatchEvent } from "../items.ts";
+import { Outbox } from "../outbox.ts";
 import { Stream, Subscription } from "../subscription.ts";
 import type { ResultItem, SubscribeOptions } from "../types.ts";
+import { checkSigner, type SignerSlot } from "./signer.ts";
 import type {
   EventTemplate,
   Filters,
@@ -12,6 +15,7 @@ import type {
   PublishResult,
   QueryOptions,
   QueryResult,
+  Signer,
 } from "./types.ts";
 
 class RelayEvent extends BatchEvent {
@@ -28,6 +32,16 @@ export class NostrSubscription extends Subscription<NostrItem, Filters> {
 }
 
 export class NostrClient extends Client {
+  readonly outbox: Outbox;
+  readonly #signer: SignerSlot;
+
+  /** @internal */
+  constructor(channel: Channel, signer: SignerSlot) {
+    super(channel);
+    this.outbox = new Outbox(channel);
+    this.#signer = signer;
+  }
+
   subscribe(filters: Filters, options?: NostrSubscribeOptions): NostrSubscription {
     return new NostrSubscription(this.channel, RelayEvent, "filters", filters, options);
   }
@@ -48,6 +62,19 @@ export class NostrClient extends Client {
   /** The results of publishes that no caller was waiting for: queued, cancelled or cut by a crash. */
   results(options?: Pick<SubscribeOptions, "ack" | "signal">): Stream<ResultItem<PublishResult>> {
     return Stream.results(this.channel, options);
+  }
+
+  /** Replaces the signer, as at a login, or removes it. */
+  setSigner(signer: Signer | undefined): void {
+    const before = this.#signer.current;
+    // The core may ask for a signature before it answers.
+    this.#signer.current = checkSigner(signer);
+    try {
+      this.channel.call("setSigner", { signer: !!this.#signer.current });
+    } catch (error) {
+      this.#signer.current = before;
+      throw error;
+    }
   }
 
   addRelay(url: string | URL): void {

@@ -42,6 +42,9 @@ export interface Signer {
   signEvent(template: EventTemplate): NostrEvent | Promise<NostrEvent>;
 }
 
+/** When to answer a relay's AUTH challenge, which tells it the user's key. */
+export type AuthPolicy = "onDemand" | "eager" | "never";
+
 export interface PageRequest {
   relay: string;
   /** With `before_id`: the events older than `until`, and those at `until` with a greater id. */
@@ -73,7 +76,7 @@ export interface RelayLimits {
   maxFilters?: number;
   maxFrames?: number;
   frameWindowMs?: number;
-  /** Fetch each relay's NIP-11 document. */
+  /** Fetch each relay's NIP-11 document. With a `transport`, the default is not to. */
   fetch?: boolean;
 }
 
@@ -83,6 +86,8 @@ export interface NostrOptions extends ConnectOptions {
   verify?: boolean;
   /** Answers AUTH, and signs what `publish` is given unsigned. */
   signer?: Signer;
+  /** The default, `"onDemand"`, answers only a relay that withholds something until then. */
+  auth?: AuthPolicy | ((relay: string) => AuthPolicy | Promise<AuthPolicy>);
   resume?: ResumeOptions;
   repair?: RepairOptions;
   /** Milliseconds between checks for events that a healthy connection dropped. */
