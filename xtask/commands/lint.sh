@@ -1,4 +1,4 @@
-# Check Rust and TypeScript with rustfmt, clippy, prettier, eslint and tsc
+# Check Rust, TypeScript and Go with rustfmt, clippy, prettier, eslint, tsc, gofmt and go vet
 # shellcheck shell=bash
 ./x build
 cargo fmt --all --check
@@ -11,3 +11,14 @@ CUSTOM_LIBFUZZER_PATH=target/libunused.a cargo clippy --quiet --locked --manifes
 prettier --log-level warn --check '**/*.{ts,tsx,js,mjs,cjs}'
 eslint .
 tsc --project . --strict
+go_bin=$(node --input-type=module -e '
+  import { installGo } from "./testkit/servers/real/go.ts";
+  console.log(await installGo());')
+# gofmt succeeds whatever it finds, so its output decides.
+unformatted=$("$go_bin/gofmt" -d testkit/khatru 2>&1) || true
+if [[ -n $unformatted ]]; then
+  echo "$unformatted" >&2
+  exit 1
+fi
+# Vetting needs none of SQLite's C.
+CGO_ENABLED=0 "$go_bin/go" vet -C testkit/khatru -buildvcs=false .

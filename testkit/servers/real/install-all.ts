@@ -1,9 +1,16 @@
-// Installs every real server ahead of a test run, one at a time, so that no test's clock pays.
+// Installs every real server ahead of a test run, so that no test's clock pays.
+import { installKhatru } from "./khatru.ts";
 import { installNostrRsRelay } from "./nostr-rs-relay.ts";
 import { installNtfy } from "./ntfy.ts";
 import { installPythonRelay } from "./python-relay.ts";
 import { installRustNostr } from "./rust-nostr.ts";
 
-for (const install of [installRustNostr, installNostrRsRelay, installPythonRelay, installNtfy]) {
-  console.log(await install());
+async function inTurn(...installs: (() => Promise<string>)[]): Promise<void> {
+  for (const install of installs) console.log(await install());
 }
+
+// Two cargo builds would wait for each other's locks, and so would two conda installs.
+await Promise.all([
+  inTurn(installRustNostr, installNostrRsRelay),
+  inTurn(installKhatru, installNtfy, installPythonRelay),
+]);

@@ -1,4 +1,4 @@
-import { spawn } from "node:child_process";
+import { spawn, spawnSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import { once } from "node:events";
 import { existsSync, readFileSync } from "node:fs";
@@ -76,13 +76,29 @@ export async function run(program: string, ...args: string[]): Promise<void> {
   if (code !== 0) throw new Error(`${program} ${args.join(" ")} failed:\n${output.slice(-4000)}`);
 }
 
+/** Returns the prefix that holds a package of conda-forge. */
+export function condaPackage(name: string, version: string): Promise<string> {
+  return installOnce(`${name}-${version}`, async (dir) => {
+    const conda = ["micromamba", "mamba", "conda"].find((c) => !spawnSync(c, ["--version"]).error);
+    if (!conda) {
+      throw new Error(`${name} comes from conda-forge. Install micromamba, mamba or conda.`);
+    }
+    const channel = ["--override-channels", "--channel", "conda-forge"];
+    await run(conda, "create", "--yes", "--prefix", dir, ...channel, `${name}=${version}`);
+  });
+}
+
+/** A short name for the content of these files. */
+export function fingerprint(folder: string, files: string[]): string {
+  const hash = createHash("sha256");
+  for (const file of files) hash.update(readFileSync(join(folder, file)));
+  return hash.digest("hex").slice(0, 12);
+}
+
 /** Builds the binary `name` of a locked cargo workspace, again only when one of `sources` changes. */
 export async function cargoBinary(name: string, workspace: string, sources: string[] = []) {
-  const hash = createHash("sha256");
-  for (const file of ["Cargo.toml", "Cargo.lock", ...sources]) {
-    hash.update(readFileSync(join(workspace, file)));
-  }
-  const dir = await installOnce(`${name}-${hash.digest("hex").slice(0, 12)}`, async (dir) => {
+  const version = fingerprint(workspace, ["Cargo.toml", "Cargo.lock", ...sources]);
+  const dir = await installOnce(`${name}-${version}`, async (dir) => {
     const target = join(cacheDir(), `${name}-target`);
     const paths = ["--manifest-path", join(workspace, "Cargo.toml"), "--target-dir", target];
     await run("cargo", "build", "--locked", "--package", name, "--bin", name, ...paths);

@@ -1,6 +1,5 @@
-import { spawnSync } from "node:child_process";
 import { join } from "node:path";
-import { installOnce, run } from "./install.ts";
+import { condaPackage } from "./install.ts";
 import { launch } from "./launch.ts";
 import type { RealServer } from "./real-server.ts";
 
@@ -21,13 +20,7 @@ export interface Ntfy extends RealServer {
 }
 
 export async function installNtfy(): Promise<string> {
-  const prefix = await installOnce(`ntfy-${VERSION}`, async (dir) => {
-    const conda = ["micromamba", "mamba", "conda"].find((c) => !spawnSync(c, ["--version"]).error);
-    if (!conda) throw new Error("ntfy comes from conda-forge. Install micromamba, mamba or conda.");
-    const channel = ["--override-channels", "--channel", "conda-forge"];
-    await run(conda, "create", "--yes", "--prefix", dir, ...channel, `ntfy=${VERSION}`);
-  });
-  return join(prefix, "bin/ntfy");
+  return join(await condaPackage("ntfy", VERSION), "bin/ntfy");
 }
 
 // It contacts nobody unless given an upstream, Firebase, mail or web push, and none is set here.

@@ -11,15 +11,16 @@ export interface RealRelay extends RealServer {
 const BATCH = 100;
 const REPLY_TIMEOUT_MS = 60_000;
 
-export function asRelay(server: RealServer): RealRelay {
-  return { ...server, publish: (events) => publish(server.url, [events].flat()) };
+/** `batchSize` events are sent before their answers are awaited. */
+export function asRelay(server: RealServer, batchSize = BATCH): RealRelay {
+  return { ...server, publish: (events) => publish(server.url, [events].flat(), batchSize) };
 }
 
-async function publish(url: string, events: NostrEvent[]): Promise<void> {
+async function publish(url: string, events: NostrEvent[], batchSize: number): Promise<void> {
   const client = await BareClient.open(url);
   try {
-    for (let start = 0; start < events.length; start += BATCH) {
-      const batch = events.slice(start, start + BATCH);
+    for (let start = 0; start < events.length; start += batchSize) {
+      const batch = events.slice(start, start + batchSize);
       for (const event of batch) client.send(["EVENT", event]);
       for (let answered = 0; answered < batch.length;) {
         const frame = await client.next(REPLY_TIMEOUT_MS);

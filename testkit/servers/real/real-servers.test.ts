@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { BareClient } from "../../net/bare-client.ts";
 import { nowSeconds, signedEvent, signedEvents, type NostrEvent } from "../nostr/events.ts";
+import { startKhatru } from "./khatru.ts";
 import { startNostrRsRelay } from "./nostr-rs-relay.ts";
 import { startNtfy, type NtfyMessage } from "./ntfy.ts";
 import { startPythonRelay } from "./python-relay.ts";
@@ -9,7 +10,16 @@ import { startRustNostr } from "./rust-nostr.ts";
 
 const TWO_YEARS = 2 * 365 * 86_400;
 
-for (const start of [startRustNostr, startNostrRsRelay, startPythonRelay]) {
+const startKhatruOnSqlite = () => startKhatru("sqlite");
+const startKhatruOnBadger = () => startKhatru("badger");
+
+for (const start of [
+  startRustNostr,
+  startNostrRsRelay,
+  startPythonRelay,
+  startKhatruOnSqlite,
+  startKhatruOnBadger,
+]) {
   test(`${start.name} takes a burst of old events and keeps them across a restart`, async (t) => {
     const relay = await start();
     t.after(() => relay.stop());
@@ -21,8 +31,15 @@ for (const start of [startRustNostr, startNostrRsRelay, startPythonRelay]) {
     await relay.restart();
     assert.equal(await before.closed, 1006);
     const after = await BareClient.open(relay.url);
-    after.send(["REQ", "a", { kinds: [1], limit: 200 }]);
-    const stored = (await after.take(120)).map((frame) => frame[2] as NostrEvent);
+    // Two pages, because khatru on SQLite gives at most 100.
+    const middle = events[60]!.created_at + 5;
+    const stored: NostrEvent[] = [];
+    for (const [id, half] of Object.entries({ a: { since: middle }, b: { until: middle } })) {
+      after.send(["REQ", id, { kinds: [1], limit: 100, ...half }]);
+      const page = await after.take(61);
+      assert.equal(page.pop()?.[0], "EOSE");
+      stored.push(...page.map((frame) => frame[2] as NostrEvent));
+    }
     assert.deepEqual(stored, events);
   });
 }
