@@ -55,7 +55,7 @@ export function outsideHandlers<T>(work: () => T): T {
 export class HandlerCalls {
   readonly #storage = (storage ??= newStorage());
   readonly #mark = `restitchHandler${++lastMark}_`;
-  readonly #outer = this.#stillRunning(this.#storage.getStore());
+  #outer = this.#storage.getStore();
   #running = 0;
 
   /** Awaits under a name that an engine's async stack trace shows to whatever is awaited. */
@@ -82,6 +82,8 @@ export class HandlerCalls {
   }
 
   within<T>(call: HandlerCall, work: () => T): T {
+    // Or handlers that each start the next `run` would make a chain without end.
+    this.#outer = this.#stillRunning(this.#outer);
     return this.#storage.run({ call, outer: this.#outer }, work);
   }
 

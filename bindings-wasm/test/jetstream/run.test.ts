@@ -197,6 +197,21 @@ test("close waits for running handlers, starts no more, and commits", async (t) 
   );
 });
 
+test("a handler may await the client's close beside others, which are waited for", async (t) => {
+  const { client, sub, offeredAfterRestart } = await service(t, 10);
+  const closeReturned = Promise.withResolvers<void>();
+  let started = 0;
+  const handler = async (item: JetstreamItem) => {
+    started++;
+    if (indexOf(item) !== 1) return closeReturned.promise;
+    await until(() => started === 3);
+    await client.close({ drainMs: 3_600_000 });
+    closeReturned.resolve();
+  };
+  await sub.run(handler, { concurrency: 3 });
+  assert.deepEqual((await offeredAfterRestart()).map(indexOf), range(3, 10));
+});
+
 test("a handler that outlasts drainMs is aborted, and its event comes again", async (t) => {
   const { client, sub, offeredAfterRestart } = await service(t, 3);
   let held: AbortSignal | undefined;
