@@ -7,9 +7,12 @@ use restitch_core::{
 };
 
 use crate::batch::Batch;
+use crate::breakdown::guarded;
 use crate::census::Counted;
 use crate::error::NativeError;
-use crate::foreign::{NativeAppStore, NativeFunctions, NativeListener, NativeRecord, NativeTransport};
+use crate::foreign::{
+    NativeAppStore, NativeFunctions, NativeHeader, NativeListener, NativeRecord, NativeTransport,
+};
 use crate::host::{NativeHost, Parts, Storage, now};
 use crate::store::{NativeStore, Session};
 use crate::worker::Worker;
@@ -88,7 +91,7 @@ impl NativeClient {
         }?;
         let storage = match app_store {
             Some(store) => Storage::App(store),
-            None => Storage::BuiltIn(Session::open(store.unwrap_or_else(NativeStore::memory))?),
+            None => Storage::BuiltIn(Session::open(&store.unwrap_or_else(NativeStore::memory))?),
         };
         let parts = Parts { transport, functions, listener, storage, worker: Worker::spawn("restitch")? };
         let driver = Arc::new_cyclic(|driver| Driver::new(engine, NativeHost::new(driver.clone(), parts)));
@@ -97,42 +100,57 @@ impl NativeClient {
 
     /// Publishes the first status and starts work. Call it once the callbacks can reach this client.
     pub fn start(&self) {
-        self.driver.handle(Input::Timer);
+        self.handle(Input::Timer);
     }
 
     /// Makes an app's call under an id that is above zero and never reused. Returns JSON, or
     /// nothing when the listener's `done` or `failed` will answer.
     pub fn request(&self, id: u32, name: String, args: String) -> Result<Option<String>, NativeError> {
         let host = self.driver.host();
-        if name == "close" && !host.add_closer(id) {
+        let is_done_already = match name.as_str() {
+            "close" => !host.add_closer(id),
+            "unsubscribe" | "cancel" => host.breakdown.get().is_some(),
+            _ => false,
+        };
+        if is_done_already {
             return Ok(Some(String::from("null")));
         }
-        Ok(self.driver.request(id, &name, &args).inspect_err(|_| host.remove_closer(id, false))?)
+        host.outstanding.expect_answer(id);
+        let answer = guarded(&self.driver, |driver| driver.request(id, &name, &args)).flatten();
+        match answer {
+            Ok(None) if name == "close" => host.begin_close(),
+            Ok(None) => {}
+            _ => {
+                host.outstanding.answered(id);
+                host.remove_closer(id, false);
+            }
+        }
+        Ok(answer?)
     }
 
     /// What the consumer does next: start the item with this token, or when it is negative,
     /// -1 take, -2 forget, -3 yield, -4 wait, -5 done. Throws when the subscription has failed.
     pub fn step(&self, sub: u32) -> Result<i64, NativeError> {
-        Ok(self.driver.step(sub).into_number()?)
+        Ok(guarded(&self.driver, |driver| driver.step(sub))?.into_number()?)
     }
 
     /// The next items, packed as `restitch_core::encode_batch` describes.
     pub fn take(&self, sub: u32) -> Batch {
         let mut batch = Vec::new();
-        encode_batch(&self.driver.take(sub), &mut batch);
+        self.tell(|driver| encode_batch(&driver.take(sub), &mut batch));
         Batch(batch)
     }
 
     /// Gives taken items, pair by pair, the keys within which handlers keep order.
     pub fn set_keys(&self, sub: u32, tokens: Vec<i64>, keys: Vec<String>) {
         for (token, key) in tokens.into_iter().zip(keys) {
-            self.driver.set_key(sub, token as u64, &key);
+            self.tell(|driver| driver.set_key(sub, token as u64, &key));
         }
     }
 
     /// Acknowledges a started item. Step again afterwards.
     pub fn ack(&self, sub: u32, token: i64) {
-        self.driver.settle(sub, token as u64, &Outcome::Ack);
+        self.tell(|driver| driver.settle(sub, token as u64, &Outcome::Ack));
     }
 
     /// Settles a started item otherwise, with what its handler threw. Step again afterwards.
@@ -143,12 +161,12 @@ impl NativeClient {
             NativeOutcome::Replay => Outcome::Replay(message),
             NativeOutcome::Stop => Outcome::Stop(message),
         };
-        self.driver.settle(sub, token as u64, &outcome);
+        self.tell(|driver| driver.settle(sub, token as u64, &outcome));
     }
 
     /// The device's state changed.
     pub fn signal(&self, signal: NativeSignal) {
-        self.driver.handle(Input::Signal(match signal {
+        self.handle(Input::Signal(match signal {
             NativeSignal::Offline => Signal::Offline,
             NativeSignal::Online => Signal::Online,
             NativeSignal::Foreground => Signal::Foreground,
@@ -158,7 +176,7 @@ impl NativeClient {
 
     /// The handshake finished.
     pub fn socket_opened(&self, socket: u32, can_pause: bool, can_ping: bool) {
-        self.driver.handle(Input::Opened { socket, can_pause, can_ping });
+        self.handle(Input::Opened { socket, can_pause, can_ping });
     }
 
     /// Messages arrived. Each is its length (u32, little-endian) and then that many bytes of
@@ -175,19 +193,27 @@ impl NativeClient {
             });
             rest = tail;
         }
-        self.driver.handle_all(inputs);
+        self.tell(|driver| driver.handle_all(inputs));
     }
 
     /// A ping or pong arrived.
     pub fn socket_heartbeat(&self, socket: u32) {
-        self.driver.handle(Input::Heartbeat { socket });
+        self.handle(Input::Heartbeat { socket });
     }
 
     /// The dial failed or the connection ended: with code 1006 when there was none, and for a
-    /// refused upgrade with its HTTP status, and its body as the reason.
-    pub fn socket_closed(&self, socket: u32, code: u16, reason: String, status: Option<u16>) {
-        self.driver
-            .handle(Input::Closed { socket, close: Close { code, reason, status, headers: Vec::new() } });
+    /// refused upgrade with its HTTP status and headers, and its body as the reason.
+    pub fn socket_closed(
+        &self,
+        socket: u32,
+        code: u16,
+        reason: String,
+        status: Option<u16>,
+        headers: Vec<NativeHeader>,
+    ) {
+        let reason = self.driver.host().outstanding.hide_secrets(socket, reason);
+        let headers = headers.into_iter().map(|header| (header.name, header.value)).collect();
+        self.handle(Input::Closed { socket, close: Close { code, reason, status, headers } });
     }
 
     /// Answers a function with JSON, or `fetch` with the body of a 2xx response.
@@ -213,8 +239,17 @@ impl NativeClient {
 }
 
 impl NativeClient {
+    /// For a call without an answer. A panic in it reaches those who wait for one.
+    fn tell(&self, call: impl FnOnce(&Driver<NativeHost>)) {
+        let _ = guarded(&self.driver, call);
+    }
+
+    fn handle(&self, input: Input) {
+        self.tell(|driver| driver.handle(input));
+    }
+
     fn reply(&self, call: u32, result: Result<Reply, HostError>) {
-        self.driver.handle(Input::Reply { call, result });
+        self.handle(Input::Reply { call, result });
     }
 }
 

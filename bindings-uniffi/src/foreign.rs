@@ -3,7 +3,7 @@
 
 use crate::error::{NativeError, NativeFault};
 
-/// One header of an upgrade request.
+/// One header of an upgrade request, or of its refusal.
 #[derive(Clone, Debug, PartialEq, Eq, uniffi::Record)]
 pub struct NativeHeader {
     /// Its name.
@@ -79,4 +79,6 @@ pub trait NativeListener: Send + Sync {
     fn failed(&self, request: u32, fault: NativeFault) -> Result<(), NativeError>;
     /// A problem that the client carries on from.
     fn report(&self, fault: NativeFault) -> Result<(), NativeError>;
+    /// The client has closed after a panic. Interrupt and wake every consumer: its step will throw.
+    fn broke_down(&self) -> Result<(), NativeError>;
 }

@@ -1,17 +1,19 @@
 //! Performs the engine's actions, on this library's threads and on what the face lent.
 
 use std::collections::HashSet;
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 use std::time::{Duration, Instant, SystemTime};
 
 use restitch_core::{
     Action, Call, CallId, Close, Driver, Error, ErrorCode, Host, Input, Now, Reply, RequestId, SocketId,
 };
 
+use crate::breakdown::guarded;
 use crate::error::{NativeError, Result};
 use crate::foreign::{
     NativeAppStore, NativeFunctions, NativeHeader, NativeListener, NativeRecord, NativeTransport,
 };
+use crate::outstanding::Outstanding;
 use crate::store::Session;
 use crate::worker::Worker;
 
@@ -43,6 +45,15 @@ pub(crate) struct Parts {
     pub worker: Worker,
 }
 
+impl Parts {
+    /// A drain still holds the parts when a close is answered, and the file must be free by then.
+    pub fn leave_store(&self) {
+        if let Storage::BuiltIn(session) = &self.storage {
+            session.end();
+        }
+    }
+}
+
 struct Life {
     parts: Option<Arc<Parts>>,
     /// Calls to `close` that have no answer yet.
@@ -53,12 +64,20 @@ struct Life {
 pub(crate) struct NativeHost {
     driver: Weak<Driver<Self>>,
     life: Mutex<Life>,
+    pub outstanding: Outstanding,
+    /// Set by the first panic.
+    pub breakdown: OnceLock<Error>,
 }
 
 impl NativeHost {
     pub fn new(driver: Weak<Driver<Self>>, parts: Parts) -> Self {
         let life = Life { parts: Some(Arc::new(parts)), closers: HashSet::new(), has_closed: false };
-        Self { driver, life: Mutex::new(life) }
+        Self {
+            driver,
+            life: Mutex::new(life),
+            outstanding: Outstanding::default(),
+            breakdown: OnceLock::new(),
+        }
     }
 
     fn parts(&self) -> Option<Arc<Parts>> {
@@ -71,6 +90,13 @@ impl NativeHost {
         life.parts.is_some() && life.closers.insert(request)
     }
 
+    /// The core has accepted a close, so the store's other clients may wait for this one's names.
+    pub fn begin_close(&self) {
+        if let Some(Parts { storage: Storage::BuiltIn(session), .. }) = self.parts().as_deref() {
+            session.begin_close();
+        }
+    }
+
     /// After the last close, drops the threads and the callbacks, which hold the face and so this.
     pub fn remove_closer(&self, request: RequestId, has_closed: bool) {
         let mut life = locked(&self.life);
@@ -81,7 +107,12 @@ impl NativeHost {
         let is_over = life.has_closed && life.closers.is_empty();
         let parts = life.parts.take_if(|_| is_over);
         drop(life);
-        drop(parts);
+        parts.inspect(|parts| parts.leave_store());
+    }
+
+    /// Nothing is performed after this.
+    pub fn take_parts(&self) -> Option<Arc<Parts>> {
+        locked(&self.life).parts.take()
     }
 
     /// A job for another thread, which does nothing once the client is gone.
@@ -92,7 +123,8 @@ impl NativeHost {
         let driver = self.driver.clone();
         move |value| {
             if let Some(driver) = driver.upgrade() {
-                job(&driver, value);
+                // A panic has reached everyone who waits.
+                let _ = guarded(&driver, |driver| job(driver, value));
             }
         }
     }
@@ -123,11 +155,16 @@ impl NativeHost {
 
     /// A socket that threw is in an unknown state, so its connection ends.
     fn on_socket(&self, socket: SocketId, result: Result<()>) -> Result<()> {
-        if let (Err(NativeError::Failed { fault }), Some(driver)) = (&result, self.driver.upgrade()) {
-            let close = Close { code: ABNORMAL_CLOSE, reason: fault.message.clone(), ..Close::default() };
-            driver.handle(Input::Closed { socket, close });
+        let Err(error) = result else { return Ok(()) };
+        let reason = self.outstanding.hide_secrets(socket, error.into_fault().message);
+        let error = NativeError::new(ErrorCode::HostFailed, &reason);
+        if let Some(driver) = self.driver.upgrade() {
+            driver.handle(Input::Closed {
+                socket,
+                close: Close { code: ABNORMAL_CLOSE, reason, ..Close::default() },
+            });
         }
-        result
+        Err(error)
     }
 
     fn try_perform(&self, parts: &Parts, action: Action) -> Result<()> {
@@ -186,6 +223,7 @@ impl Host for NativeHost {
 
     fn perform(&self, action: Action) {
         let Some(parts) = self.parts() else { return };
+        self.outstanding.note(&action);
         if let Err(error) = self.try_perform(&parts, action) {
             let message = format!("a callback threw: {}", error.into_fault().message);
             // If reporting throws too, there is nobody left to tell.

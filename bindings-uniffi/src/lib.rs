@@ -10,11 +10,14 @@
 #![deny(missing_docs)]
 
 mod batch;
+mod breakdown;
 mod census;
 mod client;
 mod error;
 mod foreign;
 mod host;
+mod outstanding;
+mod secrets;
 mod store;
 mod worker;
 

@@ -85,3 +85,30 @@ fn bytes_that_are_not_text_count_as_a_binary_message() {
     wait_until("it is reported", || face.has_reported("bad-frame", "binary"));
     face.close();
 }
+
+#[test]
+fn the_words_of_a_socket_or_a_server_never_show_the_credentials() {
+    let words = [
+        "no route to ws://relay.test/?token=url-secret",
+        "no route to http://relay.test/?token=url-secret",
+        "no route for Bearer header-secret",
+        "no route for GET /?token=url-secret with header-secret",
+    ];
+    for words in words {
+        let armed = AtomicBool::new(true);
+        let hook: Hook = Box::new(move |_, callback| match callback {
+            "dial" if armed.swap(false, Ordering::SeqCst) => Err(thrown(words)),
+            _ => Ok(()),
+        });
+        let (client, face) = connect(Setup { credentials: true, hook: Some(hook), ..Setup::default() });
+        face.request("connected", json!({})).unwrap();
+        let socket = face.open_sockets.lock().unwrap()[0];
+        client.socket_closed(socket, 1006, format!("again {words}"), None, Vec::new());
+        wait_until("it is reported", || face.has_reported("connection-lost", "again no route"));
+        assert!(face.has_reported("host-failed", "no route"));
+        assert!(
+            !face.has_reported("host-failed", "secret") && !face.has_reported("connection-lost", "secret")
+        );
+        face.close();
+    }
+}

@@ -6,7 +6,7 @@ use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
-use common::{Setup, connect};
+use common::{Setup, TAKE, connect, wait_until};
 use restitch_uniffi::{NativeFault, NativeStore};
 use serde_json::json;
 
@@ -60,4 +60,39 @@ fn a_file_that_is_in_use_damaged_or_a_folder_gives_a_typed_error() {
         assert_eq!(open(&path).err().unwrap(), "store-corrupt", "{} bytes", damaged.len());
     }
     assert_eq!(open(directory.path()).err().unwrap(), "store-failed");
+}
+
+#[test]
+fn a_client_that_closes_after_its_store_still_commits_and_then_frees_the_file() {
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join("store.db");
+    let store = open(&path).unwrap();
+    let (_client, face) = connect(Setup { events: 20, store: Some(Arc::clone(&store)), ..Setup::default() });
+    let sub = face.subscribe(json!({ "name": "notes" })).unwrap();
+    store.shut();
+    assert_eq!(face.drain(sub), Ok(20));
+    face.close();
+
+    assert!(fs::File::open(&path).unwrap().try_lock().is_ok());
+    assert_eq!(read_new_events(&open(&path).unwrap(), "notes"), Ok(0));
+}
+
+#[test]
+fn a_file_and_a_name_pass_from_a_closing_client_to_the_next() {
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join("store.db");
+    let store = open(&path).unwrap();
+    let (client, face) = connect(Setup { events: 20, store: Some(Arc::clone(&store)), ..Setup::default() });
+    let sub = face.subscribe(json!({ "name": "notes" })).unwrap();
+    wait_until("there are items", || client.step(sub) == Ok(TAKE));
+    client.take(sub);
+    let running = client.step(sub).unwrap();
+    let closing = face.begin("close", json!({ "options": { "drainMs": 3_600_000 } }));
+    store.shut();
+
+    let (_next, successor) = connect(Setup { events: 20, store: open(&path).ok(), ..Setup::default() });
+    let resumed = successor.subscribe(json!({ "name": "notes" })).unwrap();
+    client.ack(sub, running);
+    face.answer(closing).unwrap();
+    assert_eq!(successor.drain(resumed), Ok(19));
 }

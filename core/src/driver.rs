@@ -83,7 +83,13 @@ impl<H: Host> Driver<H> {
         if std::mem::replace(&mut state.draining, true) {
             return;
         }
-        while let Some(action) = state.engine.poll_action() {
+        // Another thread's panic may have left the engine half changed, and that must not be committed.
+        while !self.state.is_poisoned()
+            && let Some(action) = state.engine.poll_action()
+        {
+            if let Action::Abort { call } = action {
+                state.checks.retain(|(waiting, _)| *waiting != call);
+            }
             if let Action::Check { call, check } = action {
                 state.checks.push((call, check));
                 if std::mem::replace(&mut state.checking, true) {

@@ -1,32 +1,53 @@
 //! Records in a redb file. A commit is on the disk when it returns.
 
+use std::fs;
 use std::io::ErrorKind;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use redb::{Database, Error, ReadableDatabase, TableDefinition};
 use restitch_core::{ErrorCode, Record};
 
+use super::lock::try_hold;
 use crate::error::NativeError;
 
 const RECORDS: TableDefinition<&str, &[u8]> = TableDefinition::new("restitch");
 /// Records are read once, at the start, so redb's default of 1 GiB would be wasted on a phone.
 const CACHE_BYTES: usize = 4 << 20;
 
+/// A device and an inode, which every path to one file shares.
+pub(super) type FileId = (u64, u64);
+
 pub(super) struct File {
     path: String,
     /// redb refuses all work after an I/O error until it is opened again, so a failure clears this.
     database: Option<Database>,
+    /// Carries the lock. redb gets a copy, since a descriptor of its own would be locked out.
+    handle: fs::File,
 }
 
 impl File {
-    pub fn open(path: &str) -> Result<Self, NativeError> {
-        let mut file = Self { path: path.to_owned(), database: None };
-        if let Some(folder) = Path::new(path).parent() {
-            std::fs::create_dir_all(folder).map_err(|cause| file.typed(&cause.into()))?;
+    /// Creates the file if need be, and leaves its content alone.
+    pub fn find(path: &str) -> Result<Self, NativeError> {
+        let folder = Path::new(path).parent().map_or(Ok(()), fs::create_dir_all);
+        let open = |()| fs::File::options().read(true).write(true).create(true).truncate(false).open(path);
+        let handle = folder.and_then(open).map_err(|cause| typed(path, &cause.into()))?;
+        Ok(Self { path: path.to_owned(), database: None, handle })
+    }
+
+    pub fn id(&self) -> Result<FileId, NativeError> {
+        let metadata = self.handle.metadata().map_err(|cause| typed(&self.path, &cause.into()))?;
+        Ok((metadata.dev(), metadata.ino()))
+    }
+
+    /// Locks the file and opens the database in it.
+    pub fn claim(&mut self) -> Result<(), NativeError> {
+        match try_hold(&self.handle) {
+            // The empty commit makes the table, and shows at once whether the file can be written.
+            Ok(true) => self.commit(&[], &[]),
+            Ok(false) => Err(typed(&self.path, &Error::DatabaseAlreadyOpen)),
+            Err(cause) => Err(typed(&self.path, &cause.into())),
         }
-        // The empty commit makes the table, and shows at once whether the file can be written.
-        file.commit(&[], &[])?;
-        Ok(file)
     }
 
     pub fn load(&mut self, prefix: &str) -> Result<Vec<Record>, NativeError> {
@@ -65,7 +86,9 @@ impl File {
         let attempt = std::panic::AssertUnwindSafe(|| {
             let database = match self.database.take() {
                 Some(database) => database,
-                None => Database::builder().set_cache_size(CACHE_BYTES).create(&self.path)?,
+                None => {
+                    Database::builder().set_cache_size(CACHE_BYTES).create_file(self.handle.try_clone()?)?
+                }
             };
             let result = work(&database)?;
             self.database = Some(database);
@@ -73,19 +96,19 @@ impl File {
         });
         // redb panics on some kinds of damage, such as a file cut short.
         let damaged = |_| Err(Error::Corrupted(String::from("its pages cannot be read")));
-        std::panic::catch_unwind(attempt).unwrap_or_else(damaged).map_err(|error| self.typed(&error))
+        std::panic::catch_unwind(attempt).unwrap_or_else(damaged).map_err(|error| typed(&self.path, &error))
     }
+}
 
-    fn typed(&self, error: &Error) -> NativeError {
-        let code = match error {
-            Error::DatabaseAlreadyOpen => ErrorCode::StoreLocked,
-            Error::UpgradeRequired(_) => ErrorCode::StoreVersion,
-            Error::Corrupted(_) => ErrorCode::StoreCorrupt,
-            Error::Io(cause) if matches!(cause.kind(), ErrorKind::InvalidData | ErrorKind::UnexpectedEof) => {
-                ErrorCode::StoreCorrupt
-            }
-            _ => ErrorCode::StoreFailed,
-        };
-        NativeError::new(code, &format!("{}: {error}", self.path))
-    }
+fn typed(path: &str, error: &Error) -> NativeError {
+    let code = match error {
+        Error::DatabaseAlreadyOpen => ErrorCode::StoreLocked,
+        Error::UpgradeRequired(_) => ErrorCode::StoreVersion,
+        Error::Corrupted(_) => ErrorCode::StoreCorrupt,
+        Error::Io(cause) if matches!(cause.kind(), ErrorKind::InvalidData | ErrorKind::UnexpectedEof) => {
+            ErrorCode::StoreCorrupt
+        }
+        _ => ErrorCode::StoreFailed,
+    };
+    NativeError::new(code, &format!("{path}: {error}"))
 }

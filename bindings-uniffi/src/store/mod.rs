@@ -1,95 +1,53 @@
 //! The built-in stores: one in memory and one in a file.
 
 mod file;
+mod lock;
+mod names;
+mod open_files;
 mod session;
+mod shared;
 
-use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-use restitch_core::{CallId, ErrorCode, Record};
-
-use crate::census::Counted;
-use crate::error::{NativeError, Result};
+use crate::error::NativeError;
 use crate::host::locked;
-use file::File;
 pub(crate) use session::Session;
+use shared::Shared;
 
-enum Records {
-    Memory(BTreeMap<String, Vec<u8>>),
-    File(File),
-    Closed,
-}
-
-/// A store that several clients may share. Each reads and writes it on a thread of its own.
+/// The app's hold on a store that several clients may share.
 #[derive(uniffi::Object)]
 pub struct NativeStore {
-    records: Mutex<Records>,
-    /// Who holds each name: a session and its call. The file's own lock keeps other processes out.
-    locks: Mutex<BTreeMap<String, (u64, CallId)>>,
-    _counted: Counted,
+    shared: Mutex<Option<Arc<Shared>>>,
 }
 
 #[uniffi::export]
 impl NativeStore {
-    /// A store that lasts as long as this object.
+    /// A store that lasts as long as this object and its clients.
     #[uniffi::constructor]
     pub fn memory() -> Arc<Self> {
-        Self::of(Records::Memory(BTreeMap::new()))
+        Self::of(Arc::new(Shared::in_memory()))
     }
 
     /// Opens or creates a database file. This blocks, so call it off the main thread.
     ///
-    /// A file has one owner at a time: a second gets `store-locked`.
+    /// A file has one owner at a time: a second gets `store-locked` until the first is shut.
     #[uniffi::constructor]
-    pub fn file(path: String) -> std::result::Result<Arc<Self>, NativeError> {
-        Ok(Self::of(Records::File(File::open(&path)?)))
+    pub fn file(path: String) -> Result<Arc<Self>, NativeError> {
+        open_files::open(&path).map(Self::of)
     }
 
-    /// Gives up the file, after the commit under way. Clients that still use it get `store-failed`.
+    /// Gives up the store. Its clients keep it until they have closed, so that their last commit is
+    /// written. A client that is made after this gets `store-failed`.
     pub fn shut(&self) {
-        *locked(&self.records) = Records::Closed;
+        let shared = locked(&self.shared).take();
+        if let Some(shared) = shared {
+            shared.disown();
+        }
     }
 }
 
 impl NativeStore {
-    fn of(records: Records) -> Arc<Self> {
-        Arc::new(Self { records: Mutex::new(records), locks: Mutex::default(), _counted: Counted::new() })
+    fn of(shared: Arc<Shared>) -> Arc<Self> {
+        Arc::new(Self { shared: Mutex::new(Some(shared)) })
     }
-
-    fn lock(&self, name: String, holder: (u64, CallId)) -> Result<()> {
-        let mut locks = locked(&self.locks);
-        if locks.contains_key(&name) {
-            let message = format!("another client is using {name}; close it or pick another name");
-            return Err(NativeError::new(ErrorCode::StoreLocked, &message));
-        }
-        locks.insert(name, holder);
-        Ok(())
-    }
-
-    fn load(&self, prefix: &str) -> Result<Vec<Record>> {
-        match &mut *locked(&self.records) {
-            Records::Memory(records) => {
-                let rows = records.range(prefix.to_owned()..).take_while(|(key, _)| key.starts_with(prefix));
-                Ok(rows.map(|(key, value)| (key.clone(), value.clone())).collect())
-            }
-            Records::File(file) => file.load(prefix),
-            Records::Closed => Err(closed()),
-        }
-    }
-
-    fn commit(&self, puts: Vec<Record>, deletes: &[String]) -> Result<()> {
-        match &mut *locked(&self.records) {
-            Records::Memory(records) => {
-                records.extend(puts);
-                deletes.iter().for_each(|key| drop(records.remove(key)));
-                Ok(())
-            }
-            Records::File(file) => file.commit(&puts, deletes),
-            Records::Closed => Err(closed()),
-        }
-    }
-}
-
-fn closed() -> NativeError {
-    NativeError::new(ErrorCode::StoreFailed, "the store is closed")
 }

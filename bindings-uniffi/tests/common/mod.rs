@@ -3,7 +3,7 @@
 #![allow(dead_code, reason = "each test file uses a part")]
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, OnceLock, Weak};
 use std::time::{Duration, Instant, SystemTime};
 
@@ -17,7 +17,11 @@ pub type Answer = Result<(), NativeError>;
 /// Runs at the start of each callback, with its name. An error is what the callback throws.
 pub type Hook = Box<dyn Fn(&Face, &str) -> Answer + Send + Sync>;
 
+const CREDENTIALS: &str =
+    r#"{"url":"ws://relay.test/?token=url-secret","headers":{"Authorization":"Bearer header-secret"}}"#;
+
 pub const TAKE: i64 = -1;
+pub const WAIT: i64 = -4;
 pub const DONE: i64 = -5;
 
 /// Read once, so that every relay has the same events: an id under another time is another event.
@@ -54,6 +58,7 @@ pub struct Face {
     pub reports: Mutex<Vec<NativeFault>>,
     pub status: Mutex<Value>,
     pub open_sockets: Mutex<Vec<u32>>,
+    pub has_broken_down: AtomicBool,
 }
 
 pub fn connect(setup: Setup) -> (Arc<NativeClient>, Arc<Face>) {
@@ -200,7 +205,7 @@ impl NativeTransport for Face {
 impl NativeFunctions for Face {
     fn start(&self, call: u32, name: String, _: String) -> Answer {
         self.enter(&name)?;
-        self.client().reply_text(call, String::from("{}"));
+        self.client().reply_text(call, String::from(CREDENTIALS));
         Ok(())
     }
 
@@ -236,5 +241,10 @@ impl NativeListener for Face {
     fn report(&self, fault: NativeFault) -> Answer {
         self.reports.lock().unwrap().push(fault);
         self.enter("report")
+    }
+
+    fn broke_down(&self) -> Answer {
+        self.has_broken_down.store(true, Ordering::SeqCst);
+        Ok(())
     }
 }
