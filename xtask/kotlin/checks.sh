@@ -24,7 +24,7 @@ shrink() {
   done
   cat ../app.pro target/rules/META-INF/proguard/*.pro >target/all.pro
   java "${SHORT_RUN[@]}" -cp 'target/tools/*' proguard.ProGuard @target/all.pro "${inputs[@]}" \
-    -injars 'target/classes(!bench/**,**.class)' -injars 'target/test-classes(!**/ApiTest*,!**/ExampleTest*,!**/LeaksTest*)' \
+    -injars 'target/classes(!bench/**,**.class)' -injars 'target/test-classes(!**/ApiTest*,!**/ExampleTest*,!**/Programs*,!**/PlainSockets*,!**/LeaksTest*)' \
     -libraryjars target/tools/junit.jar -libraryjars target/tools/hamcrest-core.jar \
     -libraryjars "$home/jmods/(java.*.jmod,jdk.unsupported.jmod;!**.jar;!module-info.class)" \
     -outjars target/shrunk.jar

@@ -55,4 +55,7 @@ assemble_consumer() {
   awk '/^```/ { inside = ($0 == "```kotlin"); next }
     inside { if (/^import /) print; else code = code $0 "\n" }
     END { print code; exit code == "" }' "$ROOT/docs/kotlin.md" >"$samples/Manual.kt"
+  # The tests run the manual's own post().
+  { printf 'package checks\n' && printf 'import %s.*\n' dev.restitch{,.nostr} kotlinx.coroutines.flow &&
+    sed -n '/^suspend fun post(/,/^}/p' "$ROOT/docs/kotlin.md"; } >"$project/checks/src/test/kotlin/checks/ManualPost.kt"
 }

@@ -1,6 +1,7 @@
 // The test kit's servers, for the Kotlin tests. Each input line is `[command, ...arguments]` and gets
 // one line of JSON. The end of input ends it.
 import { createInterface } from "node:readline";
+import { type DoorOptions, startDoor } from "../../bindings-uniffi/test-servers/door.ts";
 import { ScriptedJetstream } from "../../testkit/servers/jetstream/server.ts";
 import { signedEvent, signedEvents } from "../../testkit/servers/nostr/events.ts";
 import { BUZZ, ScriptedRelay } from "../../testkit/servers/nostr/relay.ts";
@@ -10,13 +11,16 @@ type Server = ScriptedRelay | ScriptedJetstream | PlantServer;
 
 const STARTERS = {
   relay: () => ScriptedRelay.start(),
+  private: () => ScriptedRelay.start({ auth: "closed" }),
+  punctual: () => ScriptedRelay.start({ maxDriftSeconds: 900 }),
   buzz: () => ScriptedRelay.start(BUZZ),
   jetstream: () => ScriptedJetstream.start(),
-  plant: () => PlantServer.start(),
+  plant: () => PlantServer.start({ forbid: (topic) => topic === "secret" }),
   lossyPlant: () => PlantServer.start({ dropLive: ({ value }) => value === 1 }),
 };
 
 const servers = new Map<string, Server>();
+const doors = new Map<string, Awaited<ReturnType<typeof startDoor>>>();
 const at = (url: string) => servers.get(url) as Server;
 
 const COMMANDS = {
@@ -35,6 +39,16 @@ const COMMANDS = {
     } else for (let index = 0; index < count; index++) server.publish("line", first + index);
   },
 
+  async startDoor(options: DoorOptions): Promise<string> {
+    const door = await startDoor(options);
+    doors.set(door.url, door);
+    return door.url;
+  },
+
+  visits: (url: string) => doors.get(url)?.visits,
+  publishLarge(url: string, length: number): void {
+    (at(url) as ScriptedRelay).publish(signedEvent({ content: "x".repeat(length) }));
+  },
   sign: signedEvent,
   restart: (url: string) => at(url).restart(1006),
   sendText: (url: string, text: string) => at(url).sendRaw(text),
@@ -49,4 +63,4 @@ for await (const line of createInterface({ input: process.stdin })) {
   const command = COMMANDS[name] as (...args: unknown[]) => unknown;
   console.log(JSON.stringify((await command(...args)) ?? null));
 }
-await Promise.all([...servers.values()].map((server) => server.close()));
+await Promise.all([...servers.values(), ...doors.values()].map((server) => server.close()));

@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Compiles the code of docs/kotlin.md, and runs none of it. -->
+<!-- Compiles the code of docs/kotlin.md, of which the checks run post(). -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <parent>

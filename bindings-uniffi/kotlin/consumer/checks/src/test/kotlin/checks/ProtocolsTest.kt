@@ -154,6 +154,14 @@ class ProtocolsTest : Checks() {
         assertEquals(listOf("later" to false), seen)
     }
 
+    @Test fun `custom names the topics that the server keeps refusing, and otherwise none`() = test {
+        val client = plant(Server("plant").publish(1).url)
+        for (refused in listOf(emptyList(), listOf("secret"))) {
+            val item = client.subscribe(LINE + refused).first { it is Item.CaughtUp } as Item.CaughtUp
+            assertEquals(refused, item.topics)
+        }
+    }
+
     @Test fun `custom fills a hole through the app's page function`() = test {
         val server = Server("lossyPlant")
         val client = plant(server.url) {

@@ -69,12 +69,25 @@ class Server(kind: String) {
 
     fun publish(count: Int) = apply { ask("publish", url, published, count).also { published += count } }
 
+    fun publishLarge(length: Int) = apply { ask("publishLarge", url, length) }
+
     fun restart() = ask("restart", url)
 
     fun sendText(text: String) = ask("sendText", url, text)
 
     fun sendBinary() = ask("sendBinary", url)
 }
+
+/** Gives every request this answer. Without a status it accepts sockets, and says nothing on them. */
+class Door(status: Int? = null, vararg headers: Pair<String, String>) {
+    val url = ask("startDoor", """{"status":$status,"headers":${Json.encodeToString(headers.toMap())}}""".asJson())
+        .jsonPrimitive.content
+
+    /** The headers of each request, by their names in lower case. */
+    val visits: List<Map<String, String>> get() = Json.decodeFromJsonElement(ask("visits", url))
+}
+
+fun String.asJson(): JsonElement = Json.parseToJsonElement(this)
 
 private val servers: Process by lazy {
     ProcessBuilder("node", "$checkout/xtask/kotlin/test-servers.ts").redirectError(ProcessBuilder.Redirect.INHERIT)
@@ -152,10 +165,13 @@ class InstantRelay(private val stored: List<NostrEvent> = emptyList(), private v
     val calls = CopyOnWriteArrayList<String>()
     val targets = CopyOnWriteArrayList<DialTarget>()
 
+    @Volatile lateinit var latest: SocketListener
+
     private fun record(call: String) = hook(call.also(calls::add))
 
     override fun dial(target: DialTarget, listener: SocketListener): TransportSocket {
         targets += target
+        latest = listener
         record("dial")
         listener.onOpen()
         return object : TransportSocket {

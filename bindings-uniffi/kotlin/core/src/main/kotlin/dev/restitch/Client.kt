@@ -47,7 +47,7 @@ abstract class Client internal constructor(internal val link: Link) : Closeable 
     /** Tells of a change in the device. The `signals` option does the same for a flow of them. */
     fun signal(signal: DeviceSignal): Unit = link.signal(signal)
 
-    /** Starts to close and returns at once. Use [closeAndJoin] before the process or the store ends. */
+    /** Starts to close and returns at once. A JVM whose `main` returns waits for the last commit. */
     override fun close() {
         link.close(drainMs = null)
     }

@@ -110,7 +110,10 @@ sealed class Item<out E, out C>(offer: Offer) : ItemBase(offer) {
         /** Servers that could not be read. Another [CaughtUp] follows when one has been. */
         val unreachable: List<String> = fields.getValue("unreachable").jsonArray.map { it.jsonPrimitive.content }
 
-        override fun toString(): String = "CaughtUp(unreachable=$unreachable)"
+        /** In a custom protocol, the topics that the server keeps refusing. */
+        val topics: List<String> = fields["topics"]?.jsonArray.orEmpty().map { it.jsonPrimitive.content }
+
+        override fun toString(): String = "CaughtUp(unreachable=$unreachable, topics=$topics)"
     }
 }
 

@@ -46,7 +46,10 @@ abstract class ConnectOptions internal constructor() {
     /** Each goes to [Client.signal] until the close. On Android, pass `deviceSignals(context)`. */
     @Transient var signals: Flow<DeviceSignal>? = null
 
-    /** Hears, in order and on a background thread, the problems that the client carries on from. */
+    /**
+     * Hears, in order and on a background thread, the problems that the client carries on from.
+     * Without it, each cause goes once to the `java.util.logging` logger `restitch`.
+     */
     @Transient var onError: ((RestitchException) -> Unit)? = null
 }
 

@@ -45,6 +45,7 @@ enum class ErrorCode {
     STORE_VERSION,
     STORE_LOCKED,
     HOST_FAILED,
+    HANDLER_STALLED,
     ;
 
     /** The spelling that every language shares, such as `invalid-argument`. */

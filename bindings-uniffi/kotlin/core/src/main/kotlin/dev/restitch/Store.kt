@@ -35,7 +35,7 @@ internal class MemoryStore(val native: NativeStore) : Store
 class FileStore internal constructor(internal val native: NativeStore) :
     Store,
     Closeable {
-    /** Gives up the file. Call `closeAndJoin` on its clients first. */
+    /** Gives up the file. Its clients keep it until they have closed and committed. */
     override fun close(): Unit = native.shut()
 }
 

@@ -5,9 +5,12 @@ import dev.restitch.internal.Link
 import dev.restitch.internal.Offer
 import dev.restitch.internal.Reader
 import dev.restitch.internal.awaitUnlessHandling
+import dev.restitch.internal.isConsuming
 import dev.restitch.internal.json
 import dev.restitch.internal.putOptions
+import kotlinx.coroutines.Job
 import kotlinx.coroutines.NonCancellable
+import kotlinx.coroutines.currentCoroutineContext
 import kotlinx.coroutines.flow.Flow
 import kotlinx.coroutines.flow.FlowCollector
 import kotlinx.coroutines.flow.flow
@@ -35,6 +38,7 @@ sealed class Stream<I : ItemBase>(internal val reader: Reader) :
 
     private fun items(replay: Boolean): Flow<I> = flow {
         consume({ put("replay", replay) }) {
+            reader.collector = currentCoroutineContext()[Job]
             while (true) emit(itemOf(reader.next() ?: break))
         }
     }
@@ -51,6 +55,7 @@ sealed class Stream<I : ItemBase>(internal val reader: Reader) :
     private suspend fun consume(options: JsonObjectBuilder.() -> Unit, read: suspend () -> Unit) {
         reader.attach(options)
         val reading = runCatching { read() }
+        reader.collector = null
         // No handler runs by now, so there is nothing to drain.
         val closing = runCatching { withContext(NonCancellable) { reader.close(drainMs = 0).await() } }
         reading.getOrThrow()
@@ -110,9 +115,18 @@ open class Subscription<E, C, F> internal constructor(
         reader.call("update") { put(name, value) }
     }
 
-    /** Returns when the consumer reaches the next [Item.CaughtUp], or at once if it is caught up. */
+    /**
+     * Returns when the consumer reaches the next [Item.CaughtUp], or at once if it is caught up.
+     * This subscription's own handler or collector would wait for itself, and gets [ErrorCode.INVALID_STATE].
+     */
     suspend fun caughtUp() {
-        reader.link.request("caughtUp") { put("sub", reader.id) }
+        val sub: JsonObjectBuilder.() -> Unit = { put("sub", reader.id) }
+        if (!isConsuming(reader)) {
+            reader.link.request("caughtUp", sub)
+        } else if (reader.link.callOrCancel("caughtUp", sub) == null) {
+            val message = "caughtUp() would wait for the consumer that calls it; look for Item.CaughtUp there"
+            throw RestitchException(ErrorCode.INVALID_STATE, message)
+        }
     }
 }
 

@@ -2,7 +2,10 @@ package dev.restitch
 
 /** Supplies WebSockets. No method of it or its sockets may block, and one that throws fails that connection. */
 fun interface Transport {
-    /** Starts to connect. The listener may be called from any thread, even before this returns. */
+    /**
+     * Starts to connect. The listener may be called from any thread, even before this returns.
+     * A redirect goes to [SocketListener.onClose] as any refusal does, and restitch follows it.
+     */
     fun dial(target: DialTarget, listener: SocketListener): TransportSocket
 }
 
@@ -37,6 +40,9 @@ interface SocketListener {
 
     /** The dial failed or the connection ended. */
     fun onClose(close: CloseInfo)
+
+    /** The same for a refused upgrade, with the response's headers for its `Retry-After` and `Location`. */
+    fun onClose(close: CloseInfo, headers: Map<String, String>): Unit = onClose(close)
 
     /** Whether more messages are wanted now. */
     val hasRoom: Boolean

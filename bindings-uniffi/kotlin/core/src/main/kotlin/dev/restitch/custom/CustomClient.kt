@@ -4,6 +4,7 @@ import dev.restitch.Ack
 import dev.restitch.Client
 import dev.restitch.ErrorCode
 import dev.restitch.Item
+import dev.restitch.Outbox
 import dev.restitch.RestitchException
 import dev.restitch.Results
 import dev.restitch.Subscription
@@ -49,6 +50,8 @@ data class CallResult(
 
 /** Speaks a protocol that is described as data. */
 class CustomClient private constructor(link: Link) : Client(link) {
+    val outbox: Outbox = Outbox(link)
+
     /** With no topics, it gets everything that the socket carries. */
     fun subscribe(
         topics: List<String>? = null,

@@ -59,7 +59,7 @@ internal class AppStore(link: Link, private val store: CustomStore) :
     override fun lock(call: UInt, name: String) {
         val unlocked = CompletableDeferred<Unit>().also { unlocks[call] = it }
         launch(call) {
-            val lock = store.lock(name)
+            val lock = runCatching { store.lock(name) }.onFailure { unlocks.remove(call) }.getOrThrow()
             unlocked.invokeOnCompletion { runCatching(lock::close).onFailure(link::threw) }
             link.core.replyDone(call)
         }

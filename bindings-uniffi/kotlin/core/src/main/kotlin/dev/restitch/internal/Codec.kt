@@ -79,15 +79,11 @@ internal inline fun <T> typed(cause: Throwable? = null, call: () -> T): T = try 
 }
 
 /** For callbacks: the glue would send the core a whole stack trace as the message. */
-internal inline fun untyped(secret: String? = null, callback: () -> Unit) = try {
+internal inline fun untyped(callback: () -> Unit) = try {
     callback()
 } catch (thrown: Throwable) {
-    val message = if (secret == null) thrown.describe() else thrown.describe().without(secret)
-    throw NativeException.Failed(NativeFault(ErrorCode.HOST_FAILED.text, message, null, null))
+    throw NativeException.Failed(NativeFault(ErrorCode.HOST_FAILED.text, thrown.describe(), null, null))
 }
-
-/** A token in a URL must not reach logs through a platform's message. */
-internal fun String.without(url: String): String = replace(url, "the server")
 
 @Serializable
 private class ErrorFields(val code: String, val message: String, val field: String? = null, val server: String? = null)

@@ -26,8 +26,7 @@ internal class HttpFailure(val status: Int, body: String) : IOException("HTTP $s
 
 /** The core's `fetch` function. */
 internal class Fetcher(lent: OkHttpClient?) {
-    // A server must not be able to point the client, or its signed header, somewhere else.
-    private val client = builderFrom(lent).followRedirects(false).build()
+    private val client = clientFrom(lent)
 
     suspend fun fetch(argument: String): String {
         val wanted = json.decodeFromString<HttpRequest>(argument)

@@ -4,7 +4,6 @@ import dev.restitch.ErrorChoice
 import dev.restitch.ItemBase
 import dev.restitch.ffi.NativeOutcome
 import kotlinx.coroutines.CoroutineStart
-import kotlinx.coroutines.Deferred
 import kotlinx.coroutines.Job
 import kotlinx.coroutines.cancelChildren
 import kotlinx.coroutines.currentCoroutineContext
@@ -14,18 +13,6 @@ import kotlinx.coroutines.job
 import kotlinx.coroutines.launch
 import kotlinx.coroutines.withContext
 import kotlinx.coroutines.yield
-import kotlin.coroutines.AbstractCoroutineContextElement
-import kotlin.coroutines.CoroutineContext
-
-/** Marks the coroutines of a subscription's handlers. */
-private class Handling(val reader: Reader) : AbstractCoroutineContextElement(Handling) {
-    companion object : CoroutineContext.Key<Handling>
-}
-
-/** A close waits for running handlers, so one of those must not wait for the close. */
-internal suspend fun Deferred<*>.awaitUnlessHandling(isDrained: (Reader) -> Boolean) {
-    if (currentCoroutineContext()[Handling]?.reader?.let(isDrained) != true) await()
-}
 
 /** Starts a handler for each item that the core releases, until the subscription ends. */
 internal class Handlers<I : ItemBase>(
@@ -34,7 +21,7 @@ internal class Handlers<I : ItemBase>(
     private val onError: suspend (Throwable, I) -> ErrorChoice,
     private val handler: suspend (I) -> Unit,
 ) {
-    suspend fun run(reader: Reader, itemOf: (Offer) -> I) = withContext(Handling(reader)) {
+    suspend fun run(reader: Reader, itemOf: (Offer) -> I) = withContext(handlingOf(reader)) {
         val parent = coroutineContext.job
         reader.onInterrupt = { parent.cancelChildren() }
         if (key != null) reader.onTaken = { offers -> setKeys(reader, offers.map { it.itemOnce(itemOf) }, key) }

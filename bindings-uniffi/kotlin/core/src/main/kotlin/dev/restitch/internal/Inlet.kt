@@ -2,6 +2,7 @@ package dev.restitch.internal
 
 import dev.restitch.CloseInfo
 import dev.restitch.SocketListener
+import dev.restitch.ffi.NativeHeader
 import kotlinx.coroutines.CompletableDeferred
 import kotlinx.coroutines.launch
 import java.nio.ByteBuffer
@@ -11,6 +12,15 @@ import java.nio.ByteOrder
 private const val BACKLOG_FRAMES = 256
 private const val BACKLOG_BYTES = 512 shl 10
 
+/** Where a socket that cannot pause is given up. The next one resumes after what was passed on. */
+private const val MOST_QUEUED_BYTES = 16 shl 20
+
+/** About what an entry of the queue weighs, so that empty frames and pings count too. */
+private const val ENTRY_BYTES = 32
+
+/** How the core is told of a message that could not be held. It skips one that keeps coming, with a gap. */
+internal val FRAME_TOO_LARGE = CloseInfo(1009, "frame-too-large")
+
 /** Not UTF-8, which is how the core is told of a binary message. */
 private val BINARY = byteArrayOf(-1)
 
@@ -18,7 +28,8 @@ private val BINARY = byteArrayOf(-1)
  * Passes one socket's news to the core, in order. A call with bytes costs as much as dozens of
  * frames, so those that arrive while the core is busy cross together.
  */
-internal class Inlet(private val link: Link, private val socket: UInt, private val url: String) : SocketListener {
+internal class Inlet(private val link: Link, private val socket: UInt, private val maxFrameBytes: Int) :
+    SocketListener {
     private sealed interface News
 
     private class Frames(val frames: ArrayList<ByteArray> = ArrayList()) : News
@@ -32,6 +43,7 @@ internal class Inlet(private val link: Link, private val socket: UInt, private v
     private var flushing = false
     private var paused = false
     private var retired = false
+    private var hasEnded = false
 
     /** Present while there is no room. */
     @Volatile private var gate: CompletableDeferred<Unit>? = null
@@ -45,26 +57,54 @@ internal class Inlet(private val link: Link, private val socket: UInt, private v
     override fun onOpen(canPause: Boolean, canPing: Boolean) =
         post { link.core.socketOpened(socket, canPause, canPing) }
 
-    override fun onText(text: String) = add(text.toByteArray())
+    override fun onText(text: String) = try {
+        add(excerptOf(text).toByteArray())
+    } catch (_: OutOfMemoryError) {
+        onClose(FRAME_TOO_LARGE)
+    }
+
+    /** The core refuses such a frame, and finds its id and date near the ends. Whole copies could fill the heap. */
+    private fun excerptOf(text: String): String {
+        val half = maxFrameBytes / 2 + 1
+        return if (text.length / 2 > half) text.take(half) + text.takeLast(half) else text
+    }
 
     override fun onBinary() = add(BINARY)
 
     override fun onHeartbeat() = post { link.core.socketHeartbeat(socket) }
 
-    override fun onClose(close: CloseInfo) = post {
-        link.core.socketClosed(socket, close.code.toUShort(), close.reason.without(url), close.status?.toUShort())
-    }
+    override fun onClose(close: CloseInfo) = change { end(close) }
+
+    override fun onClose(close: CloseInfo, headers: Map<String, String>) = change { end(close, headers) }
 
     fun pause(paused: Boolean) = change { this.paused = paused }
 
     fun retire() = change { retired = true }
 
-    private fun post(tell: () -> Unit) = change { queue.add(Change(tell)) }
+    private fun post(tell: () -> Unit) = change { if (admit(0)) queue.add(Change(tell)) }
 
     private fun add(frame: ByteArray) = change {
-        (queue.lastOrNull() as? Frames ?: Frames().also(queue::add)).frames.add(frame)
-        queuedFrames++
-        queuedBytes += frame.size
+        if (admit(frame.size)) {
+            val last = (queue.lastOrNull() as? Frames)?.takeIf { it.frames.size < BACKLOG_FRAMES }
+            (last ?: Frames().also(queue::add)).frames.add(frame)
+            queuedFrames++
+        }
+    }
+
+    private fun admit(bytes: Int): Boolean {
+        if (queuedBytes >= MOST_QUEUED_BYTES) end(CloseInfo(reason = "messages came faster than they could be read"))
+        if (!hasEnded) queuedBytes += ENTRY_BYTES + bytes
+        return !hasEnded
+    }
+
+    private fun end(close: CloseInfo, headers: Map<String, String> = emptyMap()) {
+        if (!hasEnded) queue.add(Change { tell(close, headers) })
+        hasEnded = true
+    }
+
+    private fun tell(close: CloseInfo, headers: Map<String, String> = emptyMap()) {
+        val named = headers.map { (name, value) -> NativeHeader(name, value) }
+        link.core.socketClosed(socket, close.code.toUShort(), close.reason, close.status?.toUShort(), named)
     }
 
     /** Edits under the lock. Whatever follows from that may run the app's code, so it runs outside. */
@@ -97,11 +137,18 @@ internal class Inlet(private val link: Link, private val socket: UInt, private v
             if (taken.isEmpty()) return
             for (news in taken) {
                 when (news) {
-                    is Frames -> link.core.socketFrames(socket, pack(news.frames))
+                    is Frames -> tell(news.frames)
                     is Change -> news.tell()
                 }
             }
         }
+    }
+
+    /** The core ignores whatever follows the close, so no later frame can hide the lost ones. */
+    private fun tell(frames: List<ByteArray>) = try {
+        link.core.socketFrames(socket, pack(frames))
+    } catch (_: OutOfMemoryError) {
+        tell(if (frames.size == 1) FRAME_TOO_LARGE else CloseInfo(reason = "the heap is full"))
     }
 
     private fun pack(frames: List<ByteArray>): ByteArray {

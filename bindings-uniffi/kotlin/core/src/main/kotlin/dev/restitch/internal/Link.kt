@@ -31,6 +31,8 @@ import kotlinx.coroutines.launch
 import kotlinx.serialization.json.buildJsonObject
 import kotlinx.serialization.json.put
 import java.util.concurrent.ConcurrentHashMap
+import java.util.concurrent.CountDownLatch
+import java.util.concurrent.atomic.AtomicBoolean
 import java.util.concurrent.atomic.AtomicInteger
 
 /**
@@ -48,6 +50,7 @@ internal class Link(
     private val pending = ConcurrentHashMap<Int, CompletableDeferred<String>>()
     private val lastId = AtomicInteger()
     private val closed = CompletableDeferred<Unit>()
+    private val mustHoldExit = AtomicBoolean(options.store is FileStore || options.store is CustomStore)
 
     /** For the app's callbacks, which may block. */
     val scope = CoroutineScope(
@@ -65,8 +68,10 @@ internal class Link(
         val declared = buildJsonObject {
             fields()
             put("credentials", credentials != null)
+            put("logErrors", options.onError == null)
+            put("transport", options.transport != null)
         }.toArguments()
-        val sockets = Sockets(this, options.transport ?: OkHttpTransport(options.httpClient), options.leaveOpen)
+        val sockets = Sockets(this, options)
         val functions = Functions(this, protocolFunctions + ("credentials" to credentials))
         val store = options.store
         val builtIn = (store as? FileStore)?.native ?: (store as? MemoryStore)?.native
@@ -86,6 +91,14 @@ internal class Link(
     fun call(name: String, id: Int = freshId(), args: Fields = {}): String? =
         typed { core.request(id.toUInt(), name, buildJsonObject(args).toArguments()) }
 
+    /** A request that is only worth an answer at once. Otherwise null. */
+    fun callOrCancel(name: String, args: Fields): String? {
+        val id = freshId()
+        return call(name, id, args).also { if (it == null) cancel(id) }
+    }
+
+    private fun cancel(request: Int) = call("cancel") { put("request", request) }
+
     /** Starts a request. Wrong arguments throw here. */
     fun begin(name: String, id: Int = freshId(), args: Fields = {}): Deferred<String> {
         val answer = CompletableDeferred<String>()
@@ -104,7 +117,7 @@ internal class Link(
             return answer.await()
         } catch (cancelled: CancellationException) {
             answer.cancel()
-            call("cancel") { put("request", id) }
+            cancel(id)
             throw cancelled
         }
     }
@@ -120,7 +133,16 @@ internal class Link(
         val atOnce = runCatching { call("close", id) { putOptions { put("drainMs", drainMs) } } }
         if (atOnce.isFailure || atOnce.getOrNull() != null) pending.remove(id)
         atOnce.getOrThrow()
+        if (!closed.isCompleted && mustHoldExit.getAndSet(false)) holdExitUntilClosed()
         return closed
+    }
+
+    /** A `main` that ends with `use` would otherwise lose the last commit, and its items would repeat. */
+    private fun holdExitUntilClosed() {
+        val ended = CountDownLatch(1)
+        closed.invokeOnCompletion { ended.countDown() }
+        // A new thread is a daemon if its maker is one.
+        Thread({ runCatching { ended.await() } }, "restitch-close").apply { isDaemon = false }.start()
     }
 
     private fun release(failure: Throwable?) {
@@ -156,5 +178,7 @@ internal class Link(
         }
 
         override fun report(fault: NativeFault) = reporter.report(fault.toException())
+
+        override fun brokeDown() = release(failure = null)
     }
 }

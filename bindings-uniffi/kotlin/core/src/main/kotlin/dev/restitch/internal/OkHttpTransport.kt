@@ -11,65 +11,68 @@ import kotlinx.coroutines.Job
 import kotlinx.coroutines.launch
 import kotlinx.coroutines.runBlocking
 import kotlinx.coroutines.withTimeoutOrNull
-import okhttp3.Dispatcher
 import okhttp3.OkHttpClient
 import okhttp3.Request
 import okhttp3.Response
 import okhttp3.WebSocket
 import okhttp3.WebSocketListener
 import okio.ByteString
-import java.util.concurrent.SynchronousQueue
-import java.util.concurrent.ThreadPoolExecutor
-import java.util.concurrent.TimeUnit
+import okio.utf8Size
+import java.io.IOException
+import javax.net.SocketFactory
 
 private const val NORMAL_CLOSE = 1000
 private const val CLOSE_GRACE_MS = 1000L
 private const val LONGEST_BODY = 1000L
+private const val READ_AHEAD_BYTES = 1L shl 20
 
-/**
- * Each socket holds a thread and one of a dispatcher's 64 places, so none takes the app's. These
- * threads end a second after their work, and never keep a JVM from exiting.
- */
-private val ownDispatcher: Dispatcher by lazy {
-    val threads = ThreadPoolExecutor(0, Int.MAX_VALUE, 1, TimeUnit.SECONDS, SynchronousQueue()) { work ->
-        Thread(work, "restitch-okhttp").apply { isDaemon = true }
+/** OkHttp sends nothing more once this much waits, and a server that has stopped reading never hears why. */
+private const val MOST_UNSENT_BYTES = 16L shl 20
+
+internal class OkHttpTransport(lent: OkHttpClient?, maxFrameBytes: Int) : Transport {
+    private val client = clientFrom(lent).let {
+        if (it.socketFactory ==
+            SocketFactory.getDefault()
+        ) {
+            it.newBuilder().socketFactory(MeteredSockets).build()
+        } else {
+            it
+        }
     }
-    Dispatcher(threads).apply { maxRequests = Int.MAX_VALUE }
-}
 
-private val defaultClient: OkHttpClient by lazy(::OkHttpClient)
-
-/** The core keeps every deadline, so OkHttp's are turned off. */
-internal fun builderFrom(lent: OkHttpClient?): OkHttpClient.Builder = (lent ?: defaultClient).newBuilder()
-    .dispatcher(ownDispatcher)
-    .readTimeout(0, TimeUnit.SECONDS)
-    .callTimeout(0, TimeUnit.SECONDS)
-
-internal class OkHttpTransport(lent: OkHttpClient?) : Transport {
-    private val client = builderFrom(lent).build()
+    /** OkHttp holds a message twice while it decodes it, and the app needs room as well. */
+    private val mostMessageBytes = maxOf(Runtime.getRuntime().maxMemory() / 3, maxFrameBytes + READ_AHEAD_BYTES)
 
     override fun dial(target: DialTarget, listener: SocketListener): TransportSocket {
         val request = Request.Builder().url(target.url)
         for ((name, value) in target.headers) request.header(name, value)
         if (target.protocols.isNotEmpty()) request.header("Sec-WebSocket-Protocol", target.protocols.joinToString())
-        return OkHttpSocket(listener).apply { webSocket = client.newWebSocket(request.build(), this) }
+        return OkHttpSocket(listener, mostMessageBytes).apply { webSocket = client.newWebSocket(request.build(), this) }
     }
 }
 
-private class OkHttpSocket(private val listener: SocketListener) :
+private class OkHttpSocket(private val listener: SocketListener, private val mostMessageBytes: Long) :
     WebSocketListener(),
+    Reading,
     TransportSocket {
-    lateinit var webSocket: WebSocket
+    @Volatile var webSocket: WebSocket? = null
     private val ended = Job()
 
     @Volatile private var isOpen = false
 
-    // When this returns false, a failure that says why is on its way.
+    /** Since the last message. Only the reader's thread touches it. */
+    private var bytesRead = 0L
+
+    // After any other refusal, a failure that says why is on its way.
     override fun send(text: String) {
-        webSocket.send(text)
+        val webSocket = webSocket ?: return
+        if (!webSocket.send(text) && webSocket.queueSize() + text.utf8Size() > MOST_UNSENT_BYTES) {
+            listener.onClose(CloseInfo(reason = "more than 16 MiB waits to be sent"))
+        }
     }
 
     override fun close() {
+        val webSocket = webSocket ?: return
         if (!isOpen || !webSocket.close(NORMAL_CLOSE, null)) return webSocket.cancel()
         // OkHttp would wait a minute for a dead server's half of the handshake.
         CoroutineScope(Dispatchers.IO).launch {
@@ -79,15 +82,32 @@ private class OkHttpSocket(private val listener: SocketListener) :
 
     override fun onOpen(webSocket: WebSocket, response: Response) {
         isOpen = true
+        currentReading.set(this)
         listener.onOpen(canPause = true)
     }
 
+    override fun onBytes(count: Int) {
+        bytesRead += count
+        if (bytesRead <= mostMessageBytes) return
+        listener.onClose(FRAME_TOO_LARGE)
+        throw IOException("the message is too large for the heap")
+    }
+
+    /** A compressed message, or one on the app's own kind of socket, is not counted in time. */
+    override fun onDeath(thrown: Throwable) {
+        // OkHttp has ended the connection, and its socket still holds what it had read.
+        webSocket = null
+        listener.onClose(if (thrown is OutOfMemoryError) FRAME_TOO_LARGE else CloseInfo(reason = "$thrown"))
+    }
+
     override fun onMessage(webSocket: WebSocket, text: String) {
+        bytesRead = 0
         listener.onText(text)
         holdWhileFull()
     }
 
     override fun onMessage(webSocket: WebSocket, bytes: ByteString) {
+        bytesRead = 0
         listener.onBinary()
         holdWhileFull()
     }
@@ -107,6 +127,7 @@ private class OkHttpSocket(private val listener: SocketListener) :
         ended.complete()
         val refusal = response?.takeIf { it.code != 101 }
         val body = refusal?.let { runCatching { it.peekBody(LONGEST_BODY).string() }.getOrNull() }
-        listener.onClose(CloseInfo(reason = body ?: t.describe(), status = refusal?.code))
+        val headers = refusal?.headers?.toMap().orEmpty()
+        listener.onClose(CloseInfo(reason = body ?: t.describe(), status = refusal?.code), headers)
     }
 }

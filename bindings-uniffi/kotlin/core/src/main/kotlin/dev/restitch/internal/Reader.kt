@@ -5,6 +5,7 @@ import dev.restitch.RestitchException
 import dev.restitch.Stats
 import dev.restitch.ffi.NativeOutcome
 import kotlinx.coroutines.Deferred
+import kotlinx.coroutines.Job
 import kotlinx.coroutines.channels.Channel
 import kotlinx.coroutines.yield
 import kotlinx.serialization.json.JsonElement
@@ -36,6 +37,9 @@ internal class Reader private constructor(val link: Link, val id: Int) {
 
     /** What a handler last threw, as the cause of `handler-failed`. */
     @Volatile var lastThrown: Throwable? = null
+
+    /** The coroutine that is collecting, which gets no further item while it waits for anything else. */
+    @Volatile var collector: Job? = null
     var onTaken: ((List<Offer>) -> Unit)? = null
 
     fun call(name: String, args: Fields) = link.call(name) {

@@ -6,6 +6,7 @@ import kotlinx.coroutines.CoroutineScope
 import kotlinx.coroutines.Dispatchers
 import kotlinx.coroutines.launch
 import java.util.concurrent.atomic.AtomicInteger
+import java.util.concurrent.atomic.AtomicReference
 import java.util.logging.Level
 import java.util.logging.Logger
 
@@ -16,10 +17,14 @@ private const val MOST_WAITING = 1000
 internal class Reporter(private val onError: ((RestitchException) -> Unit)?) {
     private val inOrder = CoroutineScope(Dispatchers.IO.limitedParallelism(1))
     private val waiting = AtomicInteger()
+    private val lastThrown = AtomicReference<String>()
 
     fun report(error: RestitchException) {
         if (onError == null) {
-            if (error.code == ErrorCode.HOST_FAILED) log(error)
+            // The core tells each cause once, but it never sees a callback's exception.
+            if (error.code != ErrorCode.HOST_FAILED || lastThrown.getAndSet(error.message) != error.message) {
+                log(error)
+            }
         } else if (waiting.incrementAndGet() > MOST_WAITING) {
             waiting.decrementAndGet()
         } else {
@@ -35,5 +40,9 @@ internal class Reporter(private val onError: ((RestitchException) -> Unit)?) {
     private fun hostFailed(thrown: Throwable) =
         RestitchException(ErrorCode.HOST_FAILED, "a callback threw: ${thrown.describe()}", cause = thrown)
 
-    private fun log(error: RestitchException) = Logger.getLogger("restitch").log(Level.WARNING, error.message, error)
+    /** Only what the app threw has a stack worth showing. */
+    private fun log(error: RestitchException) {
+        val line = listOfNotNull(error.code.text, error.server, error.message).joinToString(": ")
+        Logger.getLogger("restitch").logp(Level.WARNING, "restitch", null, line, error.cause)
+    }
 }

@@ -2,7 +2,10 @@ package dev.restitch.nostr
 
 import dev.restitch.Ack
 import dev.restitch.Client
+import dev.restitch.ErrorCode
 import dev.restitch.Item
+import dev.restitch.Outbox
+import dev.restitch.RestitchException
 import dev.restitch.Results
 import dev.restitch.Subscription
 import dev.restitch.ffi.NativeProtocol
@@ -23,6 +26,7 @@ import kotlinx.serialization.json.jsonObject
 import kotlinx.serialization.json.jsonPrimitive
 import kotlinx.serialization.json.put
 import kotlinx.serialization.json.putJsonObject
+import java.util.concurrent.atomic.AtomicReference
 
 private fun spell(filters: List<Filter>): JsonElement = JsonArray(filters.map(Filter::toJson))
 
@@ -47,7 +51,9 @@ class NostrSubscription internal constructor(link: Link, filters: List<Filter>, 
     }
 }
 
-class NostrClient private constructor(link: Link) : Client(link) {
+class NostrClient private constructor(link: Link, private val signer: AtomicReference<Signer?>) : Client(link) {
+    val outbox: Outbox = Outbox(link)
+
     fun subscribe(filters: List<Filter>, options: NostrSubscribeOptions.() -> Unit = {}): NostrSubscription =
         NostrSubscription(link, filters, NostrSubscribeOptions().apply(options))
 
@@ -124,6 +130,18 @@ class NostrClient private constructor(link: Link) : Client(link) {
 
     fun results(ack: Ack? = null): Results<PublishResult> = Results(link, PublishResult.serializer(), ack)
 
+    /** Replaces the signer, as when the user signs in or out. */
+    fun setSigner(signer: Signer?) {
+        // The core may ask for a signature before it answers.
+        val previous = this.signer.getAndSet(signer)
+        try {
+            link.call("setSigner") { put("signer", signer != null) }
+        } catch (error: RestitchException) {
+            this.signer.set(previous)
+            throw error
+        }
+    }
+
     fun addRelay(url: String) {
         link.call("addRelay") { put("url", url) }
     }
@@ -137,27 +155,34 @@ class NostrClient private constructor(link: Link) : Client(link) {
         fun connect(relays: List<String>, options: NostrOptions.() -> Unit = {}): NostrClient {
             val given = NostrOptions().apply(options)
             val page = given.repair?.page
+            val signer = AtomicReference(given.signer)
             val functions = buildMap<String, HostFunction> {
                 put("fetch", Fetcher(given.httpClient)::fetch)
-                given.signer?.let { put("sign", hostFunction(it::signEvent)) }
+                put("sign", hostFunction { template: EventTemplate -> required(signer.get()).signEvent(template) })
+                given.authOfRelay?.let { put("auth", hostFunction { asked: JsonObject -> it(relayOf(asked)) }) }
                 page?.let { put("page", hostFunction { request: JsonObject -> page(pageRequestOf(request)) }) }
             }
             val link = Link(NativeProtocol.NOSTR, given, functions) {
                 putFieldsOf(json.encodeToJsonElement(given))
                 putValue("relays", relays)
                 put("signer", given.signer != null)
+                if (given.authOfRelay != null) put("auth", true)
                 putJsonObject("repair") {
                     given.repair?.let { putFieldsOf(json.encodeToJsonElement(it)) }
                     put("page", page != null)
                 }
             }
-            return NostrClient(link)
+            return NostrClient(link, signer)
         }
+
+        private fun required(signer: Signer?): Signer =
+            signer ?: throw RestitchException(ErrorCode.AUTH_REQUIRED, "the signer has been removed")
+
+        private fun relayOf(request: JsonObject): String = request.getValue("relay").jsonPrimitive.content
 
         private fun pageRequestOf(request: JsonObject): PageRequest {
             val filter = request.getValue("filter").jsonObject
-            val relay = request.getValue("relay").jsonPrimitive.content
-            return PageRequest(relay, filterOf(filter), filter["before_id"]?.jsonPrimitive?.content)
+            return PageRequest(relayOf(request), filterOf(filter), filter["before_id"]?.jsonPrimitive?.content)
         }
     }
 }

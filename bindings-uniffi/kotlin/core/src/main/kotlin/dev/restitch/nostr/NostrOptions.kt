@@ -14,12 +14,40 @@ class NostrOptions internal constructor() : ConnectOptions() {
     var verify: Boolean? = null
 
     @Transient var signer: Signer? = null
+
+    /** When the [signer] answers a relay's AUTH challenge, which tells that relay who the user is. */
+    var auth: AuthPolicy? = null
+        set(policy) {
+            field = policy
+            authOfRelay = null
+        }
+
+    @Transient internal var authOfRelay: (suspend (String) -> AuthPolicy)? = null
     var resume: ResumeOptions? = null
     var repair: RepairOptions? = null
 
     /** Milliseconds between checks for events that a healthy connection dropped. */
     var audit: Long? = null
     var limits: RelayLimits? = null
+
+    /** In place of one policy for all, chooses one for each relay's URL. */
+    fun auth(choose: suspend (relay: String) -> AuthPolicy) {
+        authOfRelay = choose
+    }
+}
+
+@Serializable
+enum class AuthPolicy {
+    /** Once the relay refuses or would hide something for want of it. */
+    @SerialName("onDemand")
+    ON_DEMAND,
+
+    /** As soon as the relay sends a challenge. */
+    @SerialName("eager")
+    EAGER,
+
+    @SerialName("never")
+    NEVER,
 }
 
 @Serializable
@@ -70,7 +98,7 @@ data class RelayLimits(
     val maxFilters: Int? = null,
     val maxFrames: Int? = null,
     val frameWindowMs: Long? = null,
-    /** Fetch each relay's NIP-11 document. */
+    /** Fetch each relay's NIP-11 document. Beside a `transport`, only `true` does. */
     val fetch: Boolean? = null,
 )
 
