@@ -13,9 +13,11 @@ interface SymbolGraph {
 }
 
 const graph = JSON.parse(readFileSync(process.argv[2] ?? "", "utf8")) as SymbolGraph;
-// What the standard library's protocols add to a type depends on the compiler's version.
+// What the standard library's protocols add to a type depends on the compiler's version. A mirror
+// shows as its conformance.
 const symbols = graph.symbols.filter(
-  ({ identifier }) => !identifier.precise.includes("::SYNTHESIZED::"),
+  ({ identifier, pathComponents }) =>
+    !identifier.precise.includes("::SYNTHESIZED::") && pathComponents.at(-1) !== "customMirror",
 );
 const names = new Map(
   symbols.map((each) => [each.identifier.precise, each.pathComponents.join(".")]),

@@ -4,9 +4,9 @@
 
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { createServer, type IncomingHttpHeaders } from "node:http";
+import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
-import { WebSocketServer } from "ws";
+import { startDoor } from "../../bindings-uniffi/test-servers/door.ts";
 import { FaultProxy } from "../../testkit/net/fault-proxy.ts";
 import { listen } from "../../testkit/net/listen.ts";
 import { ScriptedJetstream } from "../../testkit/servers/jetstream/server.ts";
@@ -53,16 +53,9 @@ const SERVERS: Record<string, (options: object) => Promise<Server>> = {
     return { server, add: () => server.events.generate(1, { dids: 3 }), actions };
   },
 
-  /** Says nothing, and remembers how it was dialled. */
-  async mute() {
-    const http = createServer();
-    let headers: IncomingHttpHeaders = {};
-    new WebSocketServer({ server: http }).on("connection", (socket, request) => {
-      headers = request.headers;
-      socket.on("error", () => {});
-    });
-    const server = { url: `ws://127.0.0.1:${await listen(http)}`, close: () => void http.close() };
-    return { server, actions: { upgradeHeaders: () => headers } };
+  async door(options) {
+    const server = await startDoor(options);
+    return { server, actions: { visits: () => server.visits } };
   },
 
   async plant(options) {
@@ -72,6 +65,7 @@ const SERVERS: Record<string, (options: object) => Promise<Server>> = {
       add: (index) => server.publish("line", index),
       actions: {
         token: () => server.issueToken().token,
+        forbid: (refused: string) => void (server.options.forbid = (topic) => topic === refused),
         dropLive: (seqs: number[]) =>
           void (server.options.dropLive = ({ seq }) => seqs.includes(Number(seq))),
         page: async (query: Record<string, string>) => {

@@ -20,6 +20,7 @@ let package = Package(
     .executableTarget(name: "Scenario", dependencies: ["TestTransport"], swiftSettings: strict),
     .executableTarget(name: "Throughput", dependencies: ["TestTransport"], swiftSettings: strict),
     .testTarget(
-      name: "Checks", dependencies: ["TestTransport", "MainActorApp"], swiftSettings: strict),
+      name: "Checks", dependencies: ["TestTransport", "MainActorApp", "Manual"],
+      swiftSettings: strict),
   ]
 )

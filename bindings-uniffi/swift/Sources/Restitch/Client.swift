@@ -52,7 +52,7 @@ public class Client: @unchecked Sendable {
   /// completes in a cancelled task too. In one of this client's handlers it only starts the close.
   public func close(drainMs: Int? = nil) async throws {
     let closing = channel.beginClose(drainMs: drainMs)
-    if RunningHandler.reader?.core === channel.core {
+    if await RunningHandler.isCalling(of: { $0.core === channel.core }) {
       closing.reportFailure(to: channel.listener.onError)
     } else {
       try await closing.wait()

@@ -22,6 +22,7 @@ public struct ConnectOptions: Sendable {
   /// Detach from a `transport`'s socket on reset and close, and never close it.
   public var leaveOpen: Bool
   /// Hears, in order and on a background queue, the problems that the client carries on from.
+  /// Without it, each cause goes once to the system's log.
   public var onError: (@Sendable (RestitchError) -> Void)?
 
   public init(
@@ -54,7 +55,9 @@ public struct ConnectOptions: Sendable {
       "retry": retry, "watchdog": watchdog, "buffer": buffer, "dialTimeoutMs": dialTimeoutMs,
       "maxFrameBytes": maxFrameBytes, "maxRememberedIds": maxRememberedIds,
       "commitIntervalMs": commitIntervalMs, "journal": journal, "journalKeep": journalKeep,
-      "leaveOpen": leaveOpen, "credentials": credentials != nil,
+      "leaveOpen": leaveOpen, "credentials": credentials != nil, "logErrors": onError == nil,
+      // A fetch shares the session of a `URLSessionTransport`, and would go around any other.
+      "transport": transport != nil && !(transport is URLSessionTransport),
     ]
   }
 }

@@ -27,6 +27,7 @@ public struct ErrorCode: RawRepresentable, Hashable, Codable, Sendable {
   public static let dedupeLimit = Self(rawValue: "dedupe-limit")
   public static let repairFailed = Self(rawValue: "repair-failed")
   public static let handlerFailed = Self(rawValue: "handler-failed")
+  public static let handlerStalled = Self(rawValue: "handler-stalled")
   public static let limitExceeded = Self(rawValue: "limit-exceeded")
   public static let storeFailed = Self(rawValue: "store-failed")
   public static let storeCorrupt = Self(rawValue: "store-corrupt")

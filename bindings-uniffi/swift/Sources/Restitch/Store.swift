@@ -23,7 +23,7 @@ public struct Store: Sendable {
   /// A store on the app's own database.
   public static func custom(_ store: some CustomStore) -> Store { Store(custom: store) }
 
-  /// Gives up a built-in store now, rather than with its last holder. Close its clients first.
+  /// Gives up a built-in store. Its clients keep it until they have closed and committed.
   public func close() { native?.shut() }
 }
 

@@ -4,6 +4,7 @@ import Foundation
 /// connection.
 public protocol Transport: Sendable {
   /// Starts to connect. The listener may be called from any thread, even before this returns.
+  /// A redirect goes to `onClose` as any refusal does, and restitch follows it.
   func dial(_ target: DialTarget, listener: any SocketListener) throws -> any TransportSocket
 }
 
@@ -49,6 +50,13 @@ public protocol SocketListener: Sendable {
   func onHeartbeat()
   /// The dial failed or the connection ended.
   func onClose(_ close: CloseInfo)
+  /// The same for a refused upgrade, with the response's headers for its `Retry-After` and
+  /// `Location`.
+  func onClose(_ close: CloseInfo, headers: [String: String])
+}
+
+extension SocketListener {
+  public func onClose(_ close: CloseInfo, headers: [String: String]) { onClose(close) }
 }
 
 public struct CloseInfo: Hashable, Codable, Sendable {

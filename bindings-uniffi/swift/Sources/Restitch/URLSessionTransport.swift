@@ -14,8 +14,8 @@ public struct URLSessionTransport: Transport {
   /// - Parameters:
   ///   - session: The app's own, for its proxy and trust settings. It is never invalidated. On
   ///     Linux only its configuration is used.
-  ///   - maximumMessageSize: A larger message fails the connection, and each resume meets it
-  ///     again. Keep it well above `maxFrameBytes`, so that the core can report such a message.
+  ///   - maximumMessageSize: A larger message ends that connection, and is skipped with a gap. One
+  ///     between `maxFrameBytes` and this gets its gap without a reconnect.
   public init(session: URLSession? = nil, maximumMessageSize: Int = 128 << 20) {
     self.session = session?.withTaskDelegates ?? Self.sharedSession
     self.maximumMessageSize = maximumMessageSize
@@ -24,6 +24,7 @@ public struct URLSessionTransport: Transport {
   private static let sharedSession: URLSession = {
     let configuration = URLSessionConfiguration.ephemeral
     configuration.httpShouldSetCookies = false
+    configuration.httpCookieStorage = nil
     configuration.urlCache = nil
     // Jetstream needs a socket for each subscription.
     configuration.httpMaximumConnectionsPerHost = 1024
@@ -52,7 +53,7 @@ public struct URLSessionTransport: Transport {
 }
 
 private final class URLSessionSocket: TaskDelegate, URLSessionWebSocketDelegate,
-  TransportSocket, @unchecked Sendable
+  TransportSocket, CustomReflectable, @unchecked Sendable
 {
   private struct State {
     /// Both go with the close, since the task holds its delegate.
@@ -61,6 +62,7 @@ private final class URLSessionSocket: TaskDelegate, URLSessionWebSocketDelegate,
     var isOpen = false
     var isPaused = false
     var isReceiving = false
+    var unsentBytes = 0
     /// Waits for the messages that came before it.
     var ending: CloseInfo?
   }
@@ -74,6 +76,9 @@ private final class URLSessionSocket: TaskDelegate, URLSessionWebSocketDelegate,
     private static let splitsMessages = false
   #endif
 
+  /// Where a server that has stopped reading is given up.
+  private static let mostUnsentBytes = 16 << 20
+
   private let state: Locked<State>
   private let joiner: Locked<MessageJoiner>
   private let outgoing = AsyncStream<String>.makeStream()
@@ -86,7 +91,20 @@ private final class URLSessionSocket: TaskDelegate, URLSessionWebSocketDelegate,
   private var task: URLSessionWebSocketTask? { state.with { $0.task } }
   private var listener: (any SocketListener)? { state.with { $0.listener } }
 
-  func send(_ text: String) { outgoing.continuation.yield(text) }
+  /// The task holds the credentials.
+  var customMirror: Mirror { Mirror(self, children: [:]) }
+
+  func send(_ text: String) {
+    let unsent = state.with { state in
+      defer { state.unsentBytes += text.utf8.count }
+      return state.unsentBytes
+    }
+    if unsent > Self.mostUnsentBytes {
+      listener?.onClose(CloseInfo(reason: "more than 16 MiB waits to be sent"))
+    } else {
+      outgoing.continuation.yield(text)
+    }
+  }
 
   func ping() {
     task?.sendPing { [weak self] error in
@@ -116,9 +134,12 @@ private final class URLSessionSocket: TaskDelegate, URLSessionWebSocketDelegate,
   func detach() { close() }
 
   private func startSending(on task: URLSessionWebSocketTask) {
-    Task.detached { [texts = outgoing.stream] in
+    Task.detached { [texts = outgoing.stream, state] in
       // A send that fails ends the task, and that is where it is reported.
-      for await text in texts { try await task.send(.string(text)) }
+      for await text in texts {
+        try await task.send(.string(text))
+        state.with { $0.unsentBytes -= text.utf8.count }
+      }
     }
   }
 
@@ -157,23 +178,34 @@ private final class URLSessionSocket: TaskDelegate, URLSessionWebSocketDelegate,
       state.ending = state.ending ?? close
       return state.isReceiving ? nil : state.ending
     }
-    if let ending { listener?.onClose(ending) }
+    guard let ending else { return }
+    let fields = task.flatMap(Self.refusal)?.allHeaderFields ?? [:]
+    let headers = Dictionary(fields.map { ("\($0.key.base)", "\($0.value)") }) { $1 }
+    listener?.onClose(ending, headers: headers)
   }
 
   private static func closeInfo(of task: URLSessionWebSocketTask, _ error: (any Error)?)
     -> CloseInfo
   {
-    let status = refusal(of: task)
-    if status == nil, task.closeCode != .invalid {
-      return CloseInfo(task.closeCode, task.closeReason)
+    // libcurl says how long a dial took, which would make each retry a new cause for the log.
+    let reason = (error?.localizedDescription ?? "")
+      .replacingOccurrences(of: #" after \d+ ms"#, with: "", options: .regularExpression)
+    if let refusal = refusal(of: task) {
+      return CloseInfo(reason: reason, status: refusal.statusCode)
     }
-    return CloseInfo(reason: error?.localizedDescription ?? "", status: status)
+    // The core skips a message that keeps ending the connection in this way, with a gap.
+    if let error = error as NSError?,
+      (error.domain, error.code) == (NSPOSIXErrorDomain, Int(EMSGSIZE))
+    {
+      return CloseInfo(code: 1009, reason: "frame-too-large")
+    }
+    return task.closeCode == .invalid
+      ? CloseInfo(reason: reason) : CloseInfo(task.closeCode, task.closeReason)
   }
 
-  /// The HTTP status of an upgrade that the server refused.
-  private static func refusal(of task: URLSessionTask) -> Int? {
-    let status = (task.response as? HTTPURLResponse)?.statusCode
-    return status.flatMap { $0 == 101 ? nil : $0 }
+  /// The answer of a server that refused the upgrade.
+  private static func refusal(of task: URLSessionTask) -> HTTPURLResponse? {
+    (task.response as? HTTPURLResponse).flatMap { $0.statusCode == 101 ? nil : $0 }
   }
 
   func urlSession(

@@ -27,6 +27,8 @@ public struct CallResult: Hashable, Codable, Sendable {
 }
 
 public final class CustomClient: Client, @unchecked Sendable {
+  public var outbox: Outbox { Outbox(channel: channel) }
+
   /// Checks the description and returns, without waiting for the network.
   ///
   /// - Parameters:

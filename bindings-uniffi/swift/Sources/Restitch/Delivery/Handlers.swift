@@ -1,19 +1,5 @@
 internal import RestitchNative
 
-/// Tells a close that it is called by a handler, which it must not wait for.
-enum RunningHandler {
-  @TaskLocal private static var current: (reader: Reader, task: Int?)?
-
-  /// A task that a handler starts inherits the value, but nothing waits for that task.
-  static var reader: Reader? { current?.task == taskIdentity ? current?.reader : nil }
-
-  private static var taskIdentity: Int? { withUnsafeCurrentTask { $0?.hashValue } }
-
-  static func mark(_ reader: Reader, during work: () async throws -> Void) async rethrows {
-    try await $current.withValue((reader, taskIdentity), operation: work)
-  }
-}
-
 /// Starts a handler for each item that the core releases, until the subscription ends.
 struct Handlers<Element: Sendable>: Sendable {
   /// A `key` that throws fails its item, as the handler would have.

@@ -141,13 +141,20 @@ public final class GapItem<Cursor: Decodable & Sendable>: ItemBase, @unchecked S
 }
 
 public final class CaughtUpItem: ItemBase, @unchecked Sendable {
-  private struct Payload: Decodable { let unreachable: [String] }
+  private struct Payload: Decodable {
+    let unreachable: [String]
+    let topics: [String]?
+  }
 
   /// Servers that could not be read. Another `caughtUp` follows when one has been.
   public let unreachable: [String]
+  /// In a custom protocol, the topics that the server keeps refusing.
+  public let topics: [String]
 
   init(_ offer: Offer) throws {
-    unreachable = try (fromJSON(offer.data(.payload)) as Payload).unreachable
+    let payload: Payload = try fromJSON(offer.data(.payload))
+    unreachable = payload.unreachable
+    topics = payload.topics ?? []
     super.init(offer: offer)
   }
 }

@@ -10,6 +10,8 @@ public class ItemStream<Element: Sendable>: AsyncSequence, @unchecked Sendable {
   private let build: @Sendable (Offer) throws -> Element
   private let closing = Locked<Answer?>(nil)
   private let hasHadConsumer = Locked(false)
+  /// The task that loops over it, which gets no further item while it waits for anything else.
+  fileprivate let loopingTask = Locked<Int?>(nil)
 
   /// Claims the id. The caller then opens it in the core.
   init(_ channel: Channel, id: UInt32, build: @escaping @Sendable (Offer) throws -> Element) throws
@@ -80,7 +82,7 @@ public class ItemStream<Element: Sendable>: AsyncSequence, @unchecked Sendable {
   /// completes in a cancelled task too. In one of this stream's handlers it only starts the close.
   public final func close(drainMs: Int? = nil) async throws {
     let answer = beginClose(drainMs: drainMs)
-    if RunningHandler.reader !== reader { try await answer.wait() }
+    if await !RunningHandler.isCalling(of: { $0 === reader }) { try await answer.wait() }
   }
 
   private func run(_ handlers: Handlers<Element>, maxAttempts: Int?) async throws {
@@ -177,6 +179,7 @@ public class ItemStream<Element: Sendable>: AsyncSequence, @unchecked Sendable {
       if hasEnded { return nil }
       if !isAttached { try stream.attach(["replay": replay]) }
       isAttached = true
+      stream.loopingTask.exchange(taskIdentity)
       do {
         if let item = try await nextItem() { return item }
       } catch {
@@ -223,8 +226,15 @@ public class ItemSubscription<Event: Decodable & Sendable, Cursor: Decodable & S
   }
 
   /// Returns when the consumer reaches the next `caughtUp`, or at once if it is caught up.
+  /// This subscription's own handler or loop would wait for itself, and gets `invalidState`.
   public final func caughtUp() async throws {
-    try await channel.waitFor("caughtUp", ["sub": reader.sub])
+    try await channel.waitFor("caughtUp", ["sub": reader.sub]) {
+      let isHandler = await RunningHandler.isCalling(of: { $0 === reader })
+      guard isHandler || loopingTask.value == taskIdentity else { return nil }
+      return RestitchError(
+        .invalidState,
+        "caughtUp() would wait for the consumer that calls it; look for the caughtUp item there")
+    }
   }
 
   final func call(_ name: String, _ args: Fields) throws {

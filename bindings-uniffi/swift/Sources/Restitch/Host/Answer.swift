@@ -5,6 +5,8 @@ final class Answer: Sendable {
 
   private let state = Locked<(outcome: Outcome?, observers: [Observer])>((nil, []))
 
+  var isKnown: Bool { state.with { $0.outcome != nil } }
+
   func give(_ outcome: Outcome) {
     let observers = state.with { state in
       defer { state = (state.outcome ?? outcome, []) }

@@ -91,12 +91,19 @@ final class Channel: Sendable {
     }
   }
 
-  /// A request that the core cannot take back. Cancelling ends only the wait.
-  func waitFor(_ name: String, _ args: Fields = [:]) async throws {
-    let answer = begin(name, args)
-    _ = try await passingOnCancellation(answer.wait) {
-      answer.give(.failure(RestitchError.cancelled))
-    }
+  /// A request whose cancellation ends the wait at once. `objection` may say why not to wait.
+  func waitFor(
+    _ name: String, _ args: Fields = [:], objection: () async -> RestitchError? = { nil }
+  ) async throws {
+    let id = freshID()
+    let answer = begin(name, args, id: id)
+    if !answer.isKnown, let error = await objection() { giveUp(id, with: error) }
+    _ = try await passingOnCancellation(answer.wait) { [self] in giveUp(id, with: .cancelled) }
+  }
+
+  private func giveUp(_ request: UInt32, with error: RestitchError) {
+    listener.answer(request, .failure(error))
+    _ = try? call("cancel", ["request": request])
   }
 
   func stats(sub: UInt32?) -> Stats? {

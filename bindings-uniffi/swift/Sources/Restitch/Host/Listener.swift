@@ -10,10 +10,7 @@ final class Listener: NativeListener {
   private let pending = Locked<[UInt32: Answer]>([:])
 
   init(onError: (@Sendable (RestitchError) -> Void)?) {
-    let queue = DispatchQueue(label: "restitch.onError")
-    self.onError = { error in
-      if let onError { queue.async { onError(error) } }
-    }
+    self.onError = { [reporter = Reporter(onError: onError)] in reporter.report($0) }
   }
 
   func expect(_ request: UInt32) -> Answer {
@@ -44,4 +41,9 @@ final class Listener: NativeListener {
     answer(request, .failure(RestitchError(fault)))
   }
   func report(fault: NativeFault) { onError(RestitchError(fault)) }
+
+  func brokeDown() {
+    for reader in readers.value.values { reader.interrupt() }
+    finish()
+  }
 }

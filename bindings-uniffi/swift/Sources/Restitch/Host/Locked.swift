@@ -9,6 +9,15 @@ final class Locked<Value>: @unchecked Sendable {
 
   var value: Value { with { $0 } }
 
+  /// Returns the value that was there.
+  @discardableResult
+  func exchange(_ new: Value) -> Value {
+    with { value in
+      defer { value = new }
+      return value
+    }
+  }
+
   @discardableResult
   func with<Result>(_ body: (inout Value) throws -> Result) rethrows -> Result {
     lock.lock()

@@ -15,11 +15,11 @@ final class Sockets: NativeTransport {
   }
 
   func dial(socket: UInt32, url: String, headers: [NativeHeader], protocols: [String]) throws {
-    try failingTyped(hiding: url) {
+    try failingTyped {
       guard let parsed = URL(string: url) else { throw RestitchError.invalid("url", "is no URL") }
       let named = Dictionary(headers.map { ($0.name, $0.value) }) { _, last in last }
       let target = DialTarget(url: parsed, headers: named, protocols: protocols)
-      let inlet = Inlet(reference: reference, socket: socket, url: url)
+      let inlet = Inlet(reference: reference, socket: socket)
       let dialled = try transport.dial(target, listener: inlet)
       open.with { $0[socket] = dialled }
     }
@@ -38,14 +38,13 @@ final class Sockets: NativeTransport {
     try failingTyped { try open.with { $0[socket] }.map(act) }
   }
 
-  private func failingTyped(hiding url: String = "", _ act: () throws -> Void) throws {
+  private func failingTyped(_ act: () throws -> Void) throws {
     do {
       try act()
     } catch {
       let code = ErrorCode.hostFailed.rawValue
-      let message = messageOf(error).hiding(url)
       throw NativeError.Failed(
-        fault: NativeFault(code: code, message: message, field: nil, server: nil))
+        fault: NativeFault(code: code, message: messageOf(error), field: nil, server: nil))
     }
   }
 }
@@ -54,7 +53,6 @@ final class Sockets: NativeTransport {
 private struct Inlet: SocketListener {
   let reference: CoreReference
   let socket: UInt32
-  let url: String
 
   func onOpen(canPause: Bool, canPing: Bool) {
     reference.core?.socketOpened(socket: socket, canPause: canPause, canPing: canPing)
@@ -79,16 +77,12 @@ private struct Inlet: SocketListener {
 
   func onHeartbeat() { reference.core?.socketHeartbeat(socket: socket) }
 
-  func onClose(_ close: CloseInfo) {
-    reference.core?.socketClosed(
-      socket: socket, code: UInt16(clamping: close.code), reason: close.reason.hiding(url),
-      status: close.status.map { UInt16(clamping: $0) })
-  }
-}
+  func onClose(_ close: CloseInfo) { onClose(close, headers: [:]) }
 
-extension String {
-  /// A token in the URL must not reach logs through the platform's message.
-  fileprivate func hiding(_ url: String) -> String {
-    url.isEmpty ? self : replacingOccurrences(of: url, with: "the server")
+  func onClose(_ close: CloseInfo, headers: [String: String]) {
+    reference.core?.socketClosed(
+      socket: socket, code: UInt16(clamping: close.code), reason: close.reason,
+      status: close.status.map { UInt16(clamping: $0) },
+      headers: headers.map { NativeHeader(name: $0, value: $1) })
   }
 }

@@ -15,7 +15,7 @@ class TaskDelegate: NSObject, URLSessionTaskDelegate, @unchecked Sendable {
     completed(task, error: error)
   }
 
-  /// A server must not be able to point the client, or its signed headers, somewhere else.
+  /// The core decides which credentials may follow a redirect.
   final func urlSession(
     _ session: URLSession, task: URLSessionTask,
     willPerformHTTPRedirection response: HTTPURLResponse, newRequest request: URLRequest,

@@ -7,24 +7,79 @@ extension EventItem where Event == NostrEvent {
 }
 
 public final class NostrClient: Client, @unchecked Sendable {
+  private enum Auth {
+    case fixed(AuthPolicy?)
+    case chosen(@Sendable (String) async throws -> AuthPolicy)
+  }
+
+  private struct AuthRequest: Decodable { let relay: String }
+
+  private let signer: Locked<(any NostrSigner)?>
+
+  public var outbox: Outbox { Outbox(channel: channel) }
+
   /// Returns at once, without waiting for the network.
   ///
   /// - Parameters:
   ///   - verify: Check every event's id and signature.
+  ///   - auth: When the signer answers a relay's AUTH challenge.
   ///   - audit: Milliseconds between checks for events that a healthy connection dropped.
   public static func connect(
     relays: [String], verify: Bool? = nil, signer: (any NostrSigner)? = nil,
+    auth: AuthPolicy? = nil, resume: NostrResumeOptions? = nil, repair: NostrRepairOptions? = nil,
+    audit: Int? = nil, limits: RelayLimits? = nil, options: ConnectOptions = ConnectOptions()
+  ) throws -> NostrClient {
+    try NostrClient(relays, verify, signer, .fixed(auth), resume, repair, audit, limits, options)
+  }
+
+  /// The same, with an `auth` that chooses the policy for each relay's URL.
+  public static func connect(
+    relays: [String], verify: Bool? = nil, signer: (any NostrSigner)? = nil,
+    auth: @escaping @Sendable (String) async throws -> AuthPolicy,
     resume: NostrResumeOptions? = nil, repair: NostrRepairOptions? = nil, audit: Int? = nil,
     limits: RelayLimits? = nil, options: ConnectOptions = ConnectOptions()
   ) throws -> NostrClient {
+    try NostrClient(relays, verify, signer, .chosen(auth), resume, repair, audit, limits, options)
+  }
+
+  private init(
+    _ relays: [String], _ verify: Bool?, _ signer: (any NostrSigner)?, _ auth: Auth,
+    _ resume: NostrResumeOptions?, _ repair: NostrRepairOptions?, _ audit: Int?,
+    _ limits: RelayLimits?, _ options: ConnectOptions
+  ) throws {
+    let current = Locked<(any NostrSigner)?>(signer)
     var functions = ["fetch": Fetch.function(beside: options.transport)]
-    functions["sign"] = signer.map { signer in hostFunction { try await signer.signEvent($0) } }
+    functions["sign"] = hostFunction { (template: NostrEventTemplate) in
+      guard let signer = current.value else {
+        throw RestitchError(.authRequired, "the signer has been removed")
+      }
+      return try await signer.signEvent(template)
+    }
     functions["page"] = repair?.page.map(hostFunction)
-    let own: Fields = [
+    var own: Fields = [
       "relays": relays, "verify": verify, "signer": signer != nil, "resume": resume,
       "repair": repair?.fields, "audit": audit, "limits": limits,
     ]
-    return NostrClient(try Channel(.nostr, own: own, options: options, functions: functions))
+    switch auth {
+    case .fixed(let policy): own = own.adding(["auth": policy])
+    case .chosen(let choose):
+      own = own.adding(["auth": true])
+      functions["auth"] = hostFunction { (asked: AuthRequest) in try await choose(asked.relay) }
+    }
+    self.signer = current
+    super.init(try Channel(.nostr, own: own, options: options, functions: functions))
+  }
+
+  /// Replaces the signer, as when the user signs in or out.
+  public func setSigner(_ signer: (any NostrSigner)?) throws {
+    // The core may ask for a signature before it answers.
+    let previous = self.signer.exchange(signer)
+    do {
+      try channel.call("setSigner", ["signer": signer != nil])
+    } catch {
+      self.signer.exchange(previous)
+      throw error
+    }
   }
 
   /// - Parameters:

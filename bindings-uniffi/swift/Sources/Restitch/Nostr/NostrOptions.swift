@@ -1,3 +1,12 @@
+/// When the signer answers a relay's AUTH challenge, which tells that relay who the user is.
+public enum AuthPolicy: String, Codable, Sendable {
+  /// Once the relay refuses or would hide something for want of it.
+  case onDemand
+  /// As soon as the relay sends a challenge.
+  case eager
+  case never
+}
+
 public struct NostrResumeOptions: Hashable, Codable, Sendable {
   /// How far before the start of an outage a missed event may be dated.
   public var horizonSeconds: Int?
@@ -72,7 +81,7 @@ public struct RelayLimits: Hashable, Codable, Sendable {
   public var maxFilters: Int?
   public var maxFrames: Int?
   public var frameWindowMs: Int?
-  /// Fetch each relay's NIP-11 document.
+  /// Fetch each relay's NIP-11 document. Beside a transport of the app's own, only true does.
   public var fetch: Bool?
 
   public init(

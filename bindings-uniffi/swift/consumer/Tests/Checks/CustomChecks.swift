@@ -2,6 +2,22 @@ import Restitch
 import XCTest
 
 final class CustomChecks: Check {
+  func testCaughtUpNamesTheTopicsThatTheServerKeepsRefusingAndOtherwiseNone() async throws {
+    let plant = try await start(.plant)
+    try await plant.tell("forbid", "secret")
+    let client = try CustomClient.connect(
+      url: plant.url, protocol: plantProtocol(), options: options())
+    for refused in [[], ["secret"]] {
+      var topics: [String]?
+      for try await case .caughtUp(let item) in try client.subscribe(["line"] + refused) {
+        topics = item.topics
+        break
+      }
+      expect(topics, refused)
+    }
+    try await client.close()
+  }
+
   func testWritesAndReadsCarryTheAppsTypes() async throws {
     struct Setting: Codable, Equatable {
       let label: String

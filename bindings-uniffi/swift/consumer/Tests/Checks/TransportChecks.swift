@@ -59,7 +59,7 @@ final class TransportChecks: Check {
   }
 
   func testURLSessionSendsTheCredentials() async throws {
-    let relay = try await start(.mute)
+    let relay = try await start(.door)
     var options = options(transport: nil)
     options.credentials = { _ in
       Credentials(headers: ["X-Token": "secret"], protocols: ["one", "two"])
@@ -67,7 +67,7 @@ final class TransportChecks: Check {
     let client = try NostrClient.connect(
       relays: [relay.url], limits: noHTTP, options: options)
     try await client.connected()
-    let headers: [String: String] = try await relay.ask("upgradeHeaders")
+    let headers = try await relay.visits[0]
     expect([headers["x-token"], headers["sec-websocket-protocol"]], ["secret", "one, two"])
     try await client.close()
   }

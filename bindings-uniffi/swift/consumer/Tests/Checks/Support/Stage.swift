@@ -7,7 +7,7 @@ import Restitch
 
 /// A scripted server behind the fault proxy. xtask/swift/stage.ts runs both, and lists the actions.
 struct Stage: Sendable {
-  enum Kind: String { case nostr, jetstream, plant, mute }
+  enum Kind: String { case nostr, jetstream, plant, door }
 
   struct Sockets: Equatable, Decodable {
     let opened: Int
@@ -28,6 +28,9 @@ struct Stage: Sendable {
   }
 
   var sockets: Sockets { get async throws { try await ask("sockets") } }
+
+  /// A door's requests: the headers of each, by their names in lower case.
+  var visits: [[String: String]] { get async throws { try await ask("visits") } }
 
   func ask<Reply: Decodable>(_ action: String, _ argument: some Encodable = 0) async throws -> Reply
   {

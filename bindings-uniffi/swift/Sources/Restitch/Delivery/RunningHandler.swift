@@ -1,0 +1,46 @@
+/// Equal for as long as the code runs in one task.
+var taskIdentity: Int? { withUnsafeCurrentTask { $0?.hashValue } }
+
+/// Tells a call that it is made by a handler, which it must not wait for.
+final class RunningHandler: Sendable {
+  @TaskLocal private static var current: RunningHandler?
+
+  private static let graceSteps = 50
+  private static let stepNanoseconds: UInt64 = 10_000_000
+
+  private let reader: Reader
+  private let task = taskIdentity
+  /// A handler may run another subscription, whose handlers are then inside both.
+  private let outer = RunningHandler.current.flatMap { $0.isRunning.value ? $0 : nil }
+  private let isRunning = Locked(true)
+
+  private init(_ reader: Reader) { self.reader = reader }
+
+  static func mark(_ reader: Reader, during work: () async -> Void) async {
+    let handler = RunningHandler(reader)
+    await $current.withValue(handler, operation: work)
+    handler.isRunning.exchange(false)
+  }
+
+  /// Whether a handler of a matching subscription waits for the calling task.
+  static func isCalling(of matches: (Reader) -> Bool) async -> Bool {
+    var next = current
+    while let handler = next {
+      if matches(handler.reader), await handler.waitsForThisTask() { return true }
+      next = handler.outer
+    }
+    return false
+  }
+
+  /// Swift does not show whether a handler awaits a task that it began, except that it stays running.
+  private func waitsForThisTask() async -> Bool {
+    if task == taskIdentity { return isRunning.value }
+    // A task of its own, since a cancelled one cannot sleep.
+    return await Task { [isRunning] in
+      for _ in 0..<Self.graceSteps where isRunning.value {
+        try? await Task.sleep(nanoseconds: Self.stepNanoseconds)
+      }
+      return isRunning.value
+    }.value
+  }
+}
