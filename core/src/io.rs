@@ -67,6 +67,14 @@ pub struct Close {
 }
 
 impl Close {
+    /// The close code for a message that is too large for whoever received it.
+    pub(crate) const TOO_LARGE: u16 = 1009;
+
+    /// A host reports a message that it cannot hold as this close.
+    pub(crate) fn is_oversized_frame(&self) -> bool {
+        self.code == Self::TOO_LARGE && self.reason == ErrorCode::FrameTooLarge.name()
+    }
+
     pub(crate) fn header(&self, name: &str) -> Option<&str> {
         self.headers.iter().find(|header| header.0.eq_ignore_ascii_case(name)).map(|header| header.1.trim())
     }

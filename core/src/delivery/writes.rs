@@ -105,6 +105,10 @@ impl Writes {
         self.writes.get(write).is_some_and(|write| write.sent)
     }
 
+    pub fn has_caller(&self, write: WriteId) -> bool {
+        self.writes.get(write).is_some_and(|write| write.caller.is_some())
+    }
+
     pub fn of_caller(&self, request: RequestId) -> Option<WriteId> {
         self.writes.find(|write| write.caller == Some(request) && write.result.is_none())
     }

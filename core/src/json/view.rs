@@ -21,16 +21,15 @@ impl<'a> Json<'a> {
         serde_json::from_str(text).map_err(|_| "it is not valid JSON")
     }
 
-    /// Parses one value, or several in a row as servers that batch lines send them.
+    /// Parses one value, or several in a row as servers that batch lines send them. The caller
+    /// checks each one's depth, so that a deep value does not take the others with it.
     pub fn parse_all(text: &'a str) -> Result<Vec<Self>, &'static str> {
-        Self::check_depth(text)?;
         let values = serde_json::Deserializer::from_str(text).into_iter();
         values.collect::<Result<_, _>>().map_err(|_| "it is not valid JSON")
     }
 
-    /// Parses an array in one pass.
+    /// Parses an array in one pass. The caller checks the depth of each item that it passes on.
     pub fn parse_items(text: &'a str) -> Result<Vec<Self>, &'static str> {
-        Self::check_depth(text)?;
         serde_json::from_str(text).map_err(|_| "it is not a JSON array")
     }
 
@@ -81,7 +80,17 @@ impl<'a> Json<'a> {
         if !inner.contains('\\') {
             return Some(Cow::Borrowed(inner));
         }
-        serde_json::from_str::<Text>(self.0).ok().map(|text| text.0)
+        String::from_utf8(self.as_bytes()?.into_owned()).ok().map(Cow::Owned)
+    }
+
+    /// A string's content, in which half of a surrogate pair is three bytes as in WTF-8.
+    pub fn as_bytes(self) -> Option<Cow<'a, [u8]>> {
+        serde_json::from_str::<Bytes>(self.0).ok().filter(|_| self.0.starts_with('"')).map(|bytes| bytes.0)
+    }
+
+    /// A string's content, with replacement characters for half of a surrogate pair.
+    pub fn as_lossy_str(self) -> Option<Cow<'a, str>> {
+        self.as_str().or_else(|| Some(lossy(self.as_bytes()?)))
     }
 
     /// A string's content, or any other value as it was written.
@@ -120,25 +129,32 @@ impl<'de: 'a, 'a> Deserialize<'de> for Json<'a> {
     }
 }
 
-/// A string that is copied only when it holds escapes.
-struct Text<'a>(Cow<'a, str>);
+fn lossy(bytes: Cow<[u8]>) -> Cow<str> {
+    match bytes {
+        Cow::Borrowed(bytes) => String::from_utf8_lossy(bytes),
+        Cow::Owned(bytes) => Cow::Owned(String::from_utf8_lossy(&bytes).into_owned()),
+    }
+}
 
-impl<'de> Deserialize<'de> for Text<'de> {
+/// A string that is copied only when it holds escapes. JSON allows some that are not Unicode.
+struct Bytes<'a>(Cow<'a, [u8]>);
+
+impl<'de> Deserialize<'de> for Bytes<'de> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct TextVisitor;
-        impl<'de> Visitor<'de> for TextVisitor {
-            type Value = Text<'de>;
+        struct BytesVisitor;
+        impl<'de> Visitor<'de> for BytesVisitor {
+            type Value = Bytes<'de>;
             fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
                 formatter.write_str("a string")
             }
-            fn visit_borrowed_str<E: de::Error>(self, text: &'de str) -> Result<Text<'de>, E> {
-                Ok(Text(Cow::Borrowed(text)))
+            fn visit_borrowed_bytes<E: de::Error>(self, bytes: &'de [u8]) -> Result<Bytes<'de>, E> {
+                Ok(Bytes(Cow::Borrowed(bytes)))
             }
-            fn visit_str<E: de::Error>(self, text: &str) -> Result<Text<'de>, E> {
-                Ok(Text(Cow::Owned(text.to_owned())))
+            fn visit_bytes<E: de::Error>(self, bytes: &[u8]) -> Result<Bytes<'de>, E> {
+                Ok(Bytes(Cow::Owned(bytes.to_owned())))
             }
         }
-        deserializer.deserialize_str(TextVisitor)
+        deserializer.deserialize_bytes(BytesVisitor)
     }
 }
 
@@ -154,8 +170,8 @@ impl<'de> Deserialize<'de> for Members<'de> {
             }
             fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Members<'de>, A::Error> {
                 let mut members = Vec::with_capacity(8);
-                while let Some((name, value)) = map.next_entry::<Text, Json>()? {
-                    members.push((name.0, value));
+                while let Some((name, value)) = map.next_entry::<Bytes, Json>()? {
+                    members.push((lossy(name.0), value));
                 }
                 Ok(Members(members))
             }

@@ -85,6 +85,13 @@ impl Context {
         self.writes.add(&mut self.io, caller, id, body, outbox)
     }
 
+    pub fn revise_write(&mut self, write: WriteId, body: String) {
+        if let Some(results) = self.subs.get_mut(RESULTS) {
+            self.writes.revise(results, write, body);
+            self.io.replan = true;
+        }
+    }
+
     /// The store may have room by now, or its lock be free.
     pub fn reopen_failed_outbox(&mut self) {
         let Some(results) = self.subs.get_mut(RESULTS).filter(|results| results.is_broken()) else { return };

@@ -26,6 +26,11 @@ impl Holes {
         }
     }
 
+    /// Adds a hole that stays apart from a first load, whose floor its limit may raise.
+    pub fn open_behind(&mut self, floor: u64) {
+        self.0.push(Hole { floor, top: None, after_id: None, initial: false });
+    }
+
     pub fn first(&self) -> Option<&Hole> {
         self.0.first()
     }

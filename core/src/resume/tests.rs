@@ -69,7 +69,7 @@ fn a_window_lists_a_range_with_both_its_ends() {
 
 #[test]
 fn pruning_keeps_what_a_hole_or_a_resume_can_meet() {
-    let mut window = window(64, 1..=9);
+    let mut window = window(5, 1..=9);
     assert!(!window.prune(8, &[(3, 4)]));
     assert_eq!((dates(&window), window.pruned_below, window.forgotten), (vec![3, 4, 8, 9], 8, None));
 }
@@ -78,8 +78,9 @@ fn pruning_keeps_what_a_hole_or_a_resume_can_meet() {
 fn pruning_keeps_the_latest_live_events_below_the_line_up_to_a_quarter_of_the_limit() {
     let mut window = window(64, []);
     (1..=20).for_each(|at| window.insert(stamp(at), true));
+    (101..=136).for_each(|at| window.insert(stamp(at), false));
     window.prune(100, &[]);
-    assert_eq!((dates(&window), window.pruned_below), (Vec::from_iter(5..=20), 5));
+    assert_eq!((dates(&window), window.pruned_below), (Vec::from_iter((5..=20).chain(101..=136)), 5));
 }
 
 #[test]
@@ -92,15 +93,20 @@ fn the_limit_forces_out_an_eighth_oldest_first_but_not_the_second_that_a_walk_is
 }
 
 #[test]
-fn pruning_is_due_past_the_limit_or_once_the_window_has_doubled() {
+fn pruning_is_due_only_past_the_limit_and_then_frees_a_quarter() {
     assert_eq!(
         [63, 64, 65, 66].map(|count| window(64, 0..count).is_due_for_pruning()),
         [false, false, true, true]
     );
-    let mut window = window(100_000, 0..3000);
-    window.prune(0, &[]);
-    (3000..6000).for_each(|at| window.insert(stamp(at), false));
-    assert!(!window.is_due_for_pruning());
-    window.insert(stamp(6000), false);
-    assert!(window.is_due_for_pruning());
+    let mut window = window(64, 0..65);
+    window.prune(100, &[]);
+    assert_eq!((window.len(), window.pruned_below), (48, 17));
+}
+
+#[test]
+fn a_read_below_what_the_store_keeps_is_in_doubt_only_after_a_restart() {
+    let mut window = window(64, 1..=9);
+    window.store_from(6);
+    assert!(!window.reach_back(2) && !window.may_have_forgotten(2));
+    assert_eq!(window.as_stored(), (6, Some((2, 5))));
 }

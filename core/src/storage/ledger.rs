@@ -23,6 +23,16 @@ impl Stamp {
         Self { at, id }
     }
 
+    /// A stamp that stores a second fingerprint beside the identity. Zero stands for none.
+    pub fn with_note(mut self, note: u128) -> Self {
+        self.id[16..].copy_from_slice(&note.to_le_bytes());
+        self
+    }
+
+    pub fn note(&self) -> u128 {
+        u128::from_le_bytes(std::array::from_fn(|at| self.id[16 + at]))
+    }
+
     pub fn fingerprint(&self) -> u128 {
         u128::from_le_bytes(std::array::from_fn(|at| self.id[at]))
     }

@@ -8,7 +8,7 @@ use crate::error::{Error, ErrorCode, Result};
 use crate::fingerprint::fingerprint;
 use crate::json::Field;
 
-const FORMAT: u8 = 1;
+const FORMAT: u8 = 2;
 
 fn corrupt() -> Error {
     Error::new(ErrorCode::StoreCorrupt, "a stored record is damaged; nothing was changed")
@@ -45,7 +45,8 @@ pub(crate) fn seal(body: &[u8]) -> Vec<u8> {
 pub(crate) fn unseal(record: &[u8]) -> Result<&[u8]> {
     match record.split_last_chunk::<4>() {
         Some((signed, sum)) if checksum(signed) != *sum => Err(corrupt()),
-        Some(([FORMAT, body @ ..], _)) => Ok(body),
+        // A body that has changed since format 1 says so by its own tag.
+        Some(([1..=FORMAT, body @ ..], _)) => Ok(body),
         Some(([format, ..], _)) if *format > FORMAT => Err(Error::new(
             ErrorCode::StoreVersion,
             &format!("the store is in format {format}, from a newer restitch; nothing was changed"),
@@ -77,7 +78,7 @@ mod tests {
     #[test]
     fn only_a_sound_record_of_a_later_format_is_blamed_on_a_newer_release() {
         let field = Fields::parse("{}").unwrap().take("start");
-        let codes = [FORMAT - 1, FORMAT + 1, FORMAT + 2].map(|format| {
+        let codes = [0, FORMAT + 1, FORMAT + 2].map(|format| {
             let record = [&[format][..], &checksum(&[format])].concat();
             let as_start = read_checkpoint_text(&URL_SAFE_NO_PAD.encode(&record), &field);
             (unseal(&record).unwrap_err().code, as_start.unwrap_err().code)

@@ -113,6 +113,7 @@ pub struct Subscriber {
     pub ended: bool,
     /// The most items and bytes that `stats()` was seen to hold.
     pub peak_buffered: (u64, u64),
+    pub peak_ids: u64,
     pub(crate) wanted: bool,
     request: &'static str,
     held: HashMap<Token, Offer>,
@@ -169,6 +170,7 @@ impl<S: Server> World<S> {
             failure: None,
             ended: false,
             peak_buffered: (0, 0),
+            peak_ids: 0,
             wanted: true,
             request,
             held: HashMap::new(),
@@ -300,10 +302,18 @@ impl<S: Server> World<S> {
         self.schedule(work.takes_ms, Task::Finish(sub, position, work.outcome));
     }
 
+    /// Notes what each subscription holds now.
+    pub fn sample_memory(&mut self) {
+        (0..self.subs.len()).for_each(|sub| self.sample_buffer(Sub(sub)));
+    }
+
     fn sample_buffer(&mut self, sub: Sub) {
-        let Ok(stats) = self.request_on(sub, "stats", json!({})) else { return };
+        let Some(Ok(stats)) = self.is_running().then(|| self.request_on(sub, "stats", json!({}))) else {
+            return;
+        };
         let stats = self.value(stats);
         let read = |name| stats[name].as_u64().expect("stats hold the buffer's depth");
+        self.subs[sub.0].peak_ids = self.subs[sub.0].peak_ids.max(read("rememberedIds"));
         let peak = &mut self.subs[sub.0].peak_buffered;
         *peak = (peak.0.max(read("buffered")), peak.1.max(read("bufferedBytes")));
     }

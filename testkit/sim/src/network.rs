@@ -39,6 +39,8 @@ pub enum Reach {
     Silent,
     /// The handshake succeeds and the connection is reset at once.
     Reset,
+    /// Something in front of the host answers the upgrade with this status, and perhaps a `Retry-After`.
+    Http(u16, Option<u64>),
 }
 
 /// One dial, and what became of it.
@@ -89,6 +91,8 @@ pub struct Network {
     /// How many inputs came from such sockets.
     pub stale_inputs: usize,
     pub dials: Vec<Dial>,
+    /// The length of the longest text that a server has sent.
+    pub largest_frame: u64,
     pub random: fastrand::Rng,
     pub(crate) time: u64,
     pub(crate) packets: Queue<Packet>,
@@ -111,6 +115,7 @@ impl Network {
             stale_input: true,
             stale_inputs: 0,
             dials: Vec::new(),
+            largest_frame: 0,
             random: fastrand::Rng::with_seed(seed),
             time: 0,
             packets: Queue::default(),
@@ -137,6 +142,7 @@ impl Network {
     pub fn send(&mut self, socket: Socket, text: String) {
         if self.dials[socket].accepted {
             self.dials[socket].downloaded += text.len();
+            self.largest_frame = self.largest_frame.max(text.len() as u64);
             self.down(socket, Input::Text { socket: self.dials[socket].id, text });
         }
     }
@@ -168,6 +174,13 @@ impl Network {
     pub fn connections(&self, prefix: &str) -> Vec<Socket> {
         let is_open = |dial: &Dial| dial.accepted && dial.target.url.starts_with(prefix);
         (0..self.dials.len()).filter(|socket| is_open(&self.dials[*socket])).collect()
+    }
+
+    /// Whether the client holds a socket under the prefix that is dead without its knowing.
+    pub fn is_half_open(&self, prefix: &str) -> bool {
+        self.dials.iter().any(|it| {
+            it.half_open && it.accepted && it.released_at.is_none() && it.target.url.starts_with(prefix)
+        })
     }
 
     /// Closes every connection under the prefix, and says how many there were.
@@ -277,6 +290,10 @@ impl Network {
         match self.reach(&target.url) {
             Reach::Silent => {}
             Reach::Refused => self.down(socket, closed(abnormal("connection refused"))),
+            Reach::Http(status, wait) => {
+                let headers = Vec::from_iter(wait.map(|seconds| ("Retry-After".into(), seconds.to_string())));
+                self.down(socket, closed(Close { status: Some(status), headers, ..abnormal("") }));
+            }
             Reach::Reset => {
                 self.down(socket, opened);
                 self.down(socket, closed(abnormal("connection reset")));

@@ -1,6 +1,6 @@
 //! One client, its host and everything around it.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
 use restitch_core::{
     Action, Call, CallId, Engine, Error, Input, Now, Outcome, Reply, RequestId, Signal, SocketId,
@@ -42,6 +42,8 @@ pub struct Log {
     pub aborts: Vec<u64>,
     pub timers: Vec<u64>,
     pub crashes: Vec<u64>,
+    /// When each run began, by the true time and by the device's wall clock.
+    pub starts: Vec<(u64, u64)>,
 }
 
 pub struct World<S> {
@@ -70,6 +72,8 @@ pub struct World<S> {
     wake_at: Option<u64>,
     last_request: RequestId,
     answers: HashMap<RequestId, (u64, Result<String, Error>)>,
+    /// The calls of this run that have had no answer, and when each was made.
+    unanswered: BTreeMap<RequestId, (u64, String)>,
     aborted: HashSet<CallId>,
     /// Prints every input and action. `SIM_TRACE` turns it on.
     pub traces: bool,
@@ -98,6 +102,7 @@ impl<S: Server> World<S> {
             wake_at: None,
             last_request: 0,
             answers: HashMap::new(),
+            unanswered: BTreeMap::new(),
             aborted: HashSet::new(),
             traces: std::env::var_os("SIM_TRACE").is_some(),
         };
@@ -107,6 +112,7 @@ impl<S: Server> World<S> {
 
     fn start(&mut self) {
         let engine = (self.build)(self.now(), self.net.random.u64(..), &self.options.to_string());
+        self.log.starts.push((self.time(), self.now().wall_ms));
         self.engine = Some(engine.expect("the options are valid"));
         self.drain();
         for sub in 0..self.subs.len() {
@@ -180,7 +186,7 @@ impl<S: Server> World<S> {
         self.trace(|| "crash".into());
         self.log.crashes.push(self.time());
         (0..self.net.dials.len()).for_each(|socket| self.net.release(socket));
-        (self.tasks, self.missed, self.aborted, self.wake_at) = Default::default();
+        (self.tasks, self.missed, self.aborted, self.wake_at, self.unanswered) = Default::default();
         self.store.locks.clear();
         self.store.in_flight = None;
         self.run += 1;
@@ -202,6 +208,9 @@ impl<S: Server> World<S> {
             self.trace(|| format!("request {id} {name} {args}"));
         }
         let answer = self.engine.as_mut().expect("it is running").request(now, id, name, &args);
+        if matches!(answer, Ok(None)) {
+            self.unanswered.insert(id, (self.time(), name.to_owned()));
+        }
         self.drain();
         if let Some(answer) = answer? {
             self.answers.insert(id, (self.time(), Ok(answer)));
@@ -230,6 +239,32 @@ impl<S: Server> World<S> {
         let value = self.answer(pending).expect("it answers at once").expect("it succeeds");
         self.answers.remove(&pending.id);
         value
+    }
+
+    /// What every protocol owes a world that has settled: each call an answer, and memory within the options.
+    pub(crate) fn judge_calls_and_memory(&self) -> Result<(), String> {
+        // Gaps and `caughtUp` enter a full buffer, and so does the event that fills it.
+        const NOTICES: u64 = 6;
+        if let Some((at, name)) = self.unanswered.values().next() {
+            return Err(format!("the call to {name} at {at} never ended"));
+        }
+        let limit = |option: &Value, default| option.as_u64().unwrap_or(default);
+        let most_items = limit(&self.options["buffer"]["maxItems"], 8192);
+        let most_bytes = limit(&self.options["buffer"]["maxBytes"], 32 << 20);
+        // Jetstream remembers at least a bufferful.
+        let most_ids =
+            limit(&self.options["maxRememberedIds"], 100_000).max(most_items) + most_items.min(500);
+        for Subscriber { peak_buffered: (items, bytes), peak_ids, .. } in &self.subs {
+            if *items > most_items + NOTICES
+                || *bytes > most_bytes + self.net.largest_frame + 256 * NOTICES
+                || *peak_ids > most_ids
+            {
+                return Err(format!(
+                    "a buffer of {most_items} held {items} items, {bytes} bytes and {peak_ids} ids"
+                ));
+            }
+        }
+        Ok(())
     }
 
     /// The last status that the engine announced.
@@ -391,6 +426,7 @@ impl<S: Server> World<S> {
             Action::Interrupt { .. } => {}
             Action::Status(status) => self.log.statuses.push((time, status)),
             Action::Done { request, result } => {
+                self.unanswered.remove(&request);
                 let earlier = self.answers.insert(request, (time, result));
                 assert!(earlier.is_none(), "request {request} was answered twice");
             }

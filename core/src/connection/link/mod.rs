@@ -85,7 +85,8 @@ pub(crate) struct Link {
     /// How long a socket without probes may be silent, where that is more than the watchdog's limit.
     least_silence_ms: u64,
     went_silent: bool,
-    /// The latest sign of life on the socket that went last.
+    /// How many sockets in a row the host gave up because it could not hold a frame.
+    oversized_closes: u32,
     last_heard: Now,
     route: Route,
     holds: Holds,
@@ -112,6 +113,7 @@ impl Link {
             redial_at: None,
             least_silence_ms: 0,
             went_silent: false,
+            oversized_closes: 0,
             last_heard: Now::default(),
             route: Route::default(),
             holds: Holds::default(),
@@ -186,7 +188,7 @@ impl Link {
     fn watch(&mut self, io: &mut Io, settings: &Settings) {
         let Phase::Open(session) = &mut self.phase else { return };
         if io.now.monotonic_ms >= session.opened.after(settings.retry.stable_after_ms) {
-            self.attempt = 0;
+            (self.attempt, self.oversized_closes) = (0, 0);
         }
         let mut probes = session.keepalive_ms.is_some_and(|every_ms| io.due(session.probed.after(every_ms)));
         if session.reads_paused || self.resting {
@@ -253,6 +255,11 @@ impl Link {
         if self.follow_redirect(io, settings, &close) {
             return;
         }
+        if close.is_oversized_frame() {
+            self.oversized_closes += 1;
+            let error = Error::new(ErrorCode::FrameTooLarge, "a frame was too large for the socket to hold");
+            return self.back_off(io, settings, error, close);
+        }
         if let Some(wait_ms) = asked_wait_ms(&close, io.now) {
             self.holds.set(&self.server, io.now.after(settings.retry.spread_ms(wait_ms, &mut io.random)));
         }
@@ -307,9 +314,7 @@ impl Link {
             io.abort(call);
         }
         self.events.retain(|event| matches!(event, LinkEvent::Down(_) | LinkEvent::Failed(_)));
-        if let Phase::Open(session) = &self.phase {
-            self.last_heard = session.watchdog.last_heard();
-        }
+        self.last_heard = self.last_heard();
         if let Some(socket) = self.socket() {
             io.act(Action::Close { socket });
             self.events.push_back(LinkEvent::Down(failure));
@@ -328,8 +333,12 @@ impl Link {
 
     /// Replaces a healthy socket at once.
     pub fn cycle(&mut self, io: &mut Io) {
+        self.cycle_after(io, 0);
+    }
+
+    pub fn cycle_after(&mut self, io: &mut Io, delay_ms: u64) {
         if self.socket().is_some() || self.call().is_some() {
-            self.drop_socket(io, None, 0);
+            self.drop_socket(io, None, delay_ms);
         }
     }
 
@@ -378,8 +387,14 @@ impl Link {
         self.went_silent
     }
 
+    /// Whether a replay has brought again a frame that the host cannot hold.
+    pub fn is_blocked_by_a_frame(&self) -> bool {
+        self.oversized_closes > 1 && self.last_close.as_ref().is_some_and(Close::is_oversized_frame)
+    }
+
+    /// The latest sign of life on the open socket, or else on the one that went last.
     pub fn last_heard(&self) -> Now {
-        self.last_heard
+        if let Phase::Open(session) = &self.phase { session.watchdog.last_heard() } else { self.last_heard }
     }
 
     pub fn set_offline(&mut self, offline: bool) {

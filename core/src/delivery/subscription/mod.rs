@@ -90,6 +90,8 @@ pub(crate) struct Subscription {
     caught_up_waiters: Vec<RequestId>,
     /// Where the journal's gate moves when the commit in flight ends.
     gate_in_flight: u64,
+    /// What the protocol holds for the buffer, such as events ahead of a hole.
+    held_bytes: usize,
     stall: StallWatch,
     /// When to give up on a consumer for the calls to `caughtUp` that need one.
     consumer_deadline: Option<u64>,
@@ -127,6 +129,7 @@ impl Subscription {
             caught_up: (false, false),
             caught_up_waiters: Vec::new(),
             gate_in_flight: 0,
+            held_bytes: 0,
             stall: StallWatch::default(),
             consumer_deadline: None,
             lock_timeout: None,
@@ -168,7 +171,16 @@ impl Subscription {
     }
 
     pub fn buffered(&self) -> (usize, usize) {
-        (self.inbox.len(), self.inbox.bytes())
+        (self.inbox.len(), self.inbox.bytes() + self.held_bytes)
+    }
+
+    /// How many bytes the protocol may hold beside the buffer.
+    pub fn spare_bytes(&self) -> usize {
+        self.inbox.capacity().bytes.saturating_sub(self.inbox.bytes())
+    }
+
+    pub fn set_held_bytes(&mut self, bytes: usize) {
+        self.held_bytes = bytes;
     }
 
     pub fn is_full(&self) -> bool {
@@ -196,10 +208,15 @@ impl Subscription {
     }
 
     /// Adds an event. `slot` names the value that it is the newest of, for `keep: "latest"`.
-    pub fn push_event(&mut self, io: &mut Io, mut item: Item, stamp: Option<Stamp>, slot: Option<u128>) {
+    pub fn push_event(&mut self, io: &mut Io, item: Item, stamp: Option<Stamp>, slot: Option<u128>) {
         self.counters.delivered += 1;
-        item.redelivered |= self.unclean;
         self.push(io, item, stamp, slot.filter(|_| self.keep_latest));
+    }
+
+    /// Adds a gap in the place of one event, which is read again like any other if it is dropped.
+    pub fn push_unreadable(&mut self, io: &mut Io, gap: &Gap, stamp: Option<Stamp>) {
+        self.counters.gaps += 1;
+        self.push(io, gap.to_item(), stamp, None);
     }
 
     /// In a buffer that is filling up, a gap joins a waiting one of its kind.
@@ -356,7 +373,7 @@ impl Subscription {
             if entry.starts > 0 {
                 self.dropped_starts.insert(stamp.fingerprint(), entry.starts.into());
             }
-            self.counters.delivered -= 1;
+            self.counters.delivered -= u64::from(entry.item.kind == ItemKind::Event);
             unacknowledged.push(stamp);
         }
         self.set_behind();

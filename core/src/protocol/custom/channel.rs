@@ -2,11 +2,12 @@
 
 use super::Custom;
 use super::description::{CatchUp, CursorKind};
-use super::event::Cursor;
+use super::event::{Cursor, Event};
 use super::lane::{Awaited, ChannelId, Lane, Purpose};
 use super::repair::PageRead;
-use super::sub::{Flow, Place, Stream, Sub};
-use crate::connection::LinkId;
+use super::stored::Place;
+use super::sub::{Flow, Stream, Sub};
+use crate::connection::{Later, LinkId};
 use crate::error::Error;
 use crate::fingerprint::fingerprint;
 use crate::io::SubId;
@@ -17,6 +18,10 @@ use crate::protocol::Context;
 pub(super) const QUIET_MS: u64 = 500;
 /// A busy topic is never quiet.
 pub(super) const LONGEST_UNMARKED_REPLAY_MS: u64 = 10_000;
+/// After so many failures in a row, `caughtUp` no longer waits for a topic.
+pub(super) const REFUSALS: u32 = 2;
+/// Past so many, every topic counts as one that the socket has had.
+const MOST_UNSUBSCRIBED: usize = 4096;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Phase {
@@ -46,6 +51,36 @@ pub(super) struct Channel {
     pub epoch: Option<String>,
     pub quiet_at: u64,
     pub page: PageRead,
+    pub largest_event: usize,
+    /// How many connections in a row ended while it was the next to be answered.
+    closes: u32,
+    later: Later,
+}
+
+impl Channel {
+    pub fn is_refused(&self) -> bool {
+        self.failures >= REFUSALS
+    }
+
+    pub fn note_event(&mut self, quiet_at: u64, event: &Event, is_paged: bool) {
+        (self.quiet_at, self.largest_event) = (quiet_at, self.largest_event.max(event.payload.len()));
+        match self.phase {
+            _ if is_paged => {}
+            Phase::On => self.failures = 0,
+            // A subscribe that seemed to have failed has not.
+            Phase::Off { .. } => self.was_subscribed = true,
+            Phase::Asked => {}
+        }
+    }
+
+    /// The server may be closing the socket over this topic, so the others get it to themselves for a while.
+    pub fn note_close(&mut self, cx: &Context) {
+        self.closes += 1;
+        if self.closes >= REFUSALS {
+            self.later.postpone(cx.io.now);
+            (self.phase, self.failures) = (Phase::Off { at: self.later.at() }, self.failures.max(REFUSALS));
+        }
+    }
 }
 
 impl Custom {
@@ -87,7 +122,8 @@ impl Custom {
             });
             let (members, asked, page) = Default::default();
             let (topic, phase) = (topic.to_owned(), Phase::Off { at: 0 });
-            let was_subscribed = self.unsubscribed.remove(&Self::key(link, &topic)).is_some();
+            let was_subscribed = self.unsubscribed.len() >= MOST_UNSUBSCRIBED && shared.is_some()
+                || self.unsubscribed.contains_key(&Self::key(link, &topic));
             self.channel_ids.insert(Self::key(link, &topic), id.into());
             let channel = Channel {
                 link,
@@ -102,6 +138,9 @@ impl Custom {
                 epoch: None,
                 quiet_at: 0,
                 page,
+                largest_event: 0,
+                closes: 0,
+                later: Later::default(),
             };
             self.channels.insert(id, channel);
             id
@@ -124,7 +163,10 @@ impl Custom {
     }
 
     pub(super) fn leave(&mut self, cx: &mut Context, member: SubId, id: ChannelId) {
-        self.subs.get_mut(member).into_iter().for_each(|sub| _ = sub.streams.remove(id));
+        self.subs.get_mut(member).into_iter().for_each(|sub| {
+            sub.streams.remove(id);
+            sub.limit_held(cx);
+        });
         let Some(channel) = self.channels.get_mut(id) else { return };
         channel.members.retain(|other| *other != member);
         if !channel.members.is_empty() {
@@ -139,7 +181,7 @@ impl Custom {
             self.close_lane(cx, channel.link, &Error::closed());
             self.lanes.remove(channel.link);
             cx.remove_link(channel.link);
-        } else if channel.was_subscribed {
+        } else if channel.was_subscribed && self.unsubscribed.len() < MOST_UNSUBSCRIBED {
             self.unsubscribed.insert(key, 0);
         }
     }
@@ -199,8 +241,17 @@ impl Custom {
     /// The topic is live. Whoever could not ask for what happened meanwhile is told.
     pub(super) fn set_on(&mut self, cx: &mut Context, id: ChannelId) {
         let Some(channel) = self.channels.get_mut(id) else { return };
-        (channel.phase, channel.failures, channel.quiet_at) = (Phase::On, 0, cx.io.deadline(QUIET_MS));
-        self.each_member(id, |sub, _| {
+        (channel.phase, channel.closes, channel.quiet_at) = (Phase::On, 0, cx.io.deadline(QUIET_MS));
+        // Without a reply, only an event shows that the server has taken the topic.
+        let is_confirmed = self.description.subscribe.as_ref().is_some_and(|it| self.description.awaits(it));
+        let was_refused = channel.is_refused() || Some(channel.link) != self.shared;
+        channel.failures *= u32::from(!is_confirmed);
+        self.each_member(id, |sub, member| {
+            cx.subs
+                .get_mut(member)
+                .into_iter()
+                .filter(|_| was_refused)
+                .for_each(|delivery| delivery.set_behind());
             let catch_up = sub.catch_up;
             let Some(stream) = sub.streams.get_mut(id).filter(|stream| stream.flow == Flow::On) else {
                 return;
@@ -217,8 +268,42 @@ impl Custom {
 
     /// Subscribes again from the members' cursors.
     pub(super) fn restart(&mut self, cx: &mut Context, id: ChannelId) {
-        self.each_member(id, |sub, _| sub.step_out(id));
+        self.each_member(id, |sub, _| sub.step_out(cx.io.now, id));
         self.unsubscribe(cx, id);
+    }
+
+    /// The same for a topic that has gone quiet. One that only looks at its past does so on the
+    /// socket that it has, or where a new socket costs no other topic a gap.
+    pub(super) fn subscribe_again(&mut self, cx: &mut Context, id: ChannelId) {
+        let Some(link) = self.channels.get(id).map(|channel| channel.link) else { return };
+        let is_sampling =
+            self.streams(id).any(|(_, stream)| stream.guess.is_some_and(|it| it.sample_from().is_some()));
+        let keeps_socket = self.description.unsubscribe.is_some() && !self.topic_per_socket;
+        let affected = if keeps_socket { vec![id] } else { self.channels_on(link) };
+        let all_resume =
+            affected.into_iter().all(|id| self.streams(id).all(|(sub, _)| sub.catch_up == CatchUp::Cursor));
+        if is_sampling && !all_resume {
+            self.give_up_sampling(id);
+            return;
+        }
+        self.restart(cx, id);
+        self.channels
+            .get_mut(id)
+            .into_iter()
+            .for_each(|channel| channel.was_subscribed &= !(is_sampling && keeps_socket));
+    }
+
+    /// Returns false if no member was looking at the topic's past.
+    pub(super) fn give_up_sampling(&mut self, id: ChannelId) -> bool {
+        let mut was_sampling = false;
+        self.each_member(id, |sub, _| {
+            let guess = sub.streams.get_mut(id).and_then(|stream| stream.guess.as_mut());
+            if let Some(guess) = guess.filter(|guess| guess.sample_from().is_some()) {
+                guess.give_up();
+                was_sampling = true;
+            }
+        });
+        was_sampling
     }
 
     /// Frames of an earlier subscription would be taken for the replay's. Only a sequence shows
@@ -259,11 +344,11 @@ impl Custom {
             Phase::Off { .. } => self.subscribe_to(cx, id),
             _ if self.can_resume && self.streams(id).any(joins_with_cursor) => self.restart(cx, id),
             Phase::On if self.streams(id).any(|(_, stream)| stream.flow == Flow::Joining) => {
-                self.each_member(id, |sub, member| Self::let_in(cx, sub, member, id, false));
+                self.let_joiners_in(cx, id);
                 self.set_on(cx, id);
             }
             Phase::On => self.tick_repair(cx, id),
-            Phase::Asked => self.each_member(id, |sub, member| Self::let_in(cx, sub, member, id, false)),
+            Phase::Asked => self.let_joiners_in(cx, id),
         }
     }
 

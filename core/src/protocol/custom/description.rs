@@ -87,6 +87,11 @@ pub(super) struct CursorRule {
 }
 
 impl CursorRule {
+    /// How many steps before a numeric time a resume starts.
+    pub fn overlap(&self) -> Option<u128> {
+        self.unit_us.map(|unit| (self.overlap_ms * 1000).div_ceil(unit).max(1).into())
+    }
+
     /// A cursor as a number that orders it.
     pub fn rank(&self, cursor: Json) -> Option<u128> {
         let text = cursor.to_text();

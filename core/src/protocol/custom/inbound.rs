@@ -4,6 +4,7 @@ use super::Custom;
 use super::channel::Phase;
 use super::description::{CatchUp, CursorKind};
 use super::event::{Cursor, Event};
+use super::head::Promise;
 use super::lane::{Awaited, ChannelId, Purpose};
 use super::sub::Flow;
 use super::template::find;
@@ -28,18 +29,23 @@ impl Custom {
                     || description.exchanges().any(|exchange| exchange.reply.spells_out(frame))
                 {
                     self.handle_json(cx, link, frame);
+                } else if text.len() > cx.settings.max_frame_bytes {
+                    cx.oversized_frame(&self.server);
+                    self.handle_unreadable(cx, self.channels_on(link));
                 } else if !self.handle_housekeeping(cx, link, frame) {
                     cx.bad_frame(&self.server, cause);
+                    if text.trim_start().starts_with(['{', '[']) {
+                        self.handle_unreadable(cx, self.channels_on(link));
+                    }
                 }
             }
         }
     }
 
     /// It may have been any topic's event. A sequence will show whose, and other cursors cannot.
-    pub(super) fn handle_oversized(&mut self, cx: &mut Context, link: LinkId) {
-        cx.oversized_frame(&self.server);
+    fn handle_unreadable(&mut self, cx: &mut Context, channels: Vec<ChannelId>) {
         let is_sequence = self.description.cursor.kind == CursorKind::Sequence;
-        for id in self.channels_on(link) {
+        for id in channels {
             self.each_member(id, |sub, member| {
                 let is_shown = is_sequence && sub.catch_up == CatchUp::Cursor;
                 let Some(stream) = sub.streams.get(id).filter(|stream| stream.flow == Flow::On && !is_shown)
@@ -97,6 +103,7 @@ impl Custom {
             None if reply_id.is_some()
                 || self.description.exchanges().any(|exchange| exchange.reply.matches(frame)) => {}
             None if !self.description.event.when.is_set() => self.handle_event(cx, link, frame),
+            None if self.check_frame(cx, frame).is_some() => {}
             None => cx.bad_frame(
                 &self.server,
                 "nothing in the description matches it; add it to `ignore` if it is expected",
@@ -104,8 +111,23 @@ impl Custom {
         }
     }
 
+    /// Reports a frame that is too large or too deep for the app, and returns the error.
+    fn check_frame(&self, cx: &mut Context, frame: Json) -> Option<Error> {
+        if frame.raw().len() > cx.settings.max_frame_bytes {
+            cx.oversized_frame(&self.server);
+            return Some(Error::new(ErrorCode::FrameTooLarge, "the answer is larger than maxFrameBytes"));
+        }
+        let cause = Json::check_depth(frame.raw()).err()?;
+        cx.bad_frame(&self.server, cause);
+        Some(Error::because(ErrorCode::BadFrame, "the answer was ignored", cause))
+    }
+
+    pub(super) fn read_event(&self, cx: &mut Context, frame: Json, data: &Option<String>) -> Event {
+        Event::read(&self.description, frame, data, self.check_frame(cx, frame).is_some())
+    }
+
     fn handle_event(&mut self, cx: &mut Context, link: LinkId, frame: Json) {
-        let event = Event::read(&self.description, frame, &None);
+        let event = self.read_event(cx, frame, &None);
         let owner = self.lanes.get(link).and_then(|lane| lane.owner);
         if event.topic.is_none() && self.description.event.topic.is_some() && owner.is_none() {
             return cx.bad_frame(&self.server, "it has no topic where protocol.event.topic points");
@@ -130,10 +152,13 @@ impl Custom {
         let is_ordered = self.description.cursor.kind != CursorKind::Opaque;
         let is_placed = event.cursor.as_ref().is_some_and(|cursor| cursor.rank.is_some() || !is_ordered);
         if !is_placed && self.streams(id).any(|(sub, _)| sub.catch_up == CatchUp::Cursor) {
-            return cx.bad_frame(
+            cx.bad_frame(
                 &self.server,
                 "it has no cursor of the described type where protocol.event.cursor points",
             );
+            // Without `event.when`, it need not have been an event at all.
+            return self
+                .handle_unreadable(cx, Vec::from_iter(self.description.event.when.is_set().then_some(id)));
         }
         self.offer(cx, id, event, false);
     }
@@ -145,6 +170,11 @@ impl Custom {
             .as_deref()
             .map_or(Some(frame), |pointer| frame.pointer(pointer))
             .unwrap_or(Json::NULL);
+        if matches!(awaited.purpose, Purpose::Read(_) | Purpose::Write(_))
+            && let Some(error) = self.check_frame(cx, frame)
+        {
+            return self.handle_unanswered(cx, link, awaited, &error);
+        }
         match awaited.purpose {
             Purpose::Hello | Purpose::Reauth => {
                 let epoch = find(frame, &exchange.epoch).map(|epoch| epoch.raw().to_owned());
@@ -156,7 +186,8 @@ impl Custom {
             }
             Purpose::Subscribe(id) => self.handle_subscribed(cx, id, frame),
             Purpose::Refresh(id) => {
-                self.handle_refreshed(cx, id, &Event::read(&self.description, frame, &exchange.data))
+                let event = self.read_event(cx, frame, &exchange.data);
+                self.handle_refreshed(cx, id, &event);
             }
             Purpose::Read(request) => cx.io.done(request, Ok(reply_result("", Some(data)))),
             Purpose::Write(write) => {
@@ -171,14 +202,16 @@ impl Custom {
         let rule = &self.description.cursor;
         let head = find(frame, &exchange.head).map(|head| Cursor::read(rule, head));
         let rows = find(frame, &exchange.events).and_then(Json::items).unwrap_or_default();
-        let events: Vec<_> = rows.into_iter().map(|row| Event::read(&self.description, row, &None)).collect();
+        let events: Vec<_> = rows.into_iter().map(|row| self.read_event(cx, row, &None)).collect();
         // A topic without a head is empty, so whatever it holds later is new.
-        let start = head.clone().or(self.earliest().filter(|_| exchange.head.is_some()));
-        let (is_sequence, could_not_resume) =
-            (rule.kind == CursorKind::Sequence, exchange.gap.matches(frame));
-        find(frame, &exchange.epoch).inspect(|epoch| self.observe_epoch(cx, id, epoch.raw()));
+        let start = head.clone().or(self.earliest.clone().filter(|_| exchange.head.is_some()));
+        let epoch = find(frame, &exchange.epoch);
+        let (kind, is_head_described) = (rule.kind, exchange.head.is_some());
+        let (is_sequence, could_not_resume) = (kind == CursorKind::Sequence, exchange.gap.matches(frame));
+        let could_not_resume = could_not_resume && !self.give_up_sampling(id);
+        epoch.inspect(|epoch| self.observe_epoch(cx, id, epoch.raw()));
 
-        let earliest = self.earliest();
+        let earliest = self.earliest.clone();
         let mut starts_over = false;
         self.each_member(id, |sub, member| {
             let by_cursor = sub.catch_up == CatchUp::Cursor;
@@ -187,10 +220,15 @@ impl Custom {
                 return;
             };
             let head_rank = head.as_ref().and_then(|head| head.rank);
-            if is_sequence && stream.place.is_exact && head_rank.is_some() && head_rank < stream.rank() {
-                // A sequence that went back is a new epoch by another name.
-                sub.seen = Default::default();
-                sub.lose_place(cx, id, earliest.clone(), "epochChanged");
+            let guess = stream.guess.take_if(|guess| guess.is_new() && is_head_described);
+            let rises = is_sequence || kind == CursorKind::Number;
+            let lowest =
+                stream.place.additions.rewound_to.as_ref().map_or(stream.rank(), |cursor| cursor.rank);
+            if let Some(guess) = guess {
+                sub.move_start(cx, id, guess.start_after(head_rank));
+            } else if rises && stream.place.is_exact && head_rank.is_some() && head_rank < lowest {
+                // A cursor that went back is a new epoch by another name.
+                sub.start_over(cx, id, earliest.clone());
                 starts_over |= earliest.is_some();
             } else if could_not_resume && !is_sequence && stream.is_replaying {
                 sub.lose_place(cx, id, None, "cursorTooOld");
@@ -200,8 +238,23 @@ impl Custom {
                 (stream.head, stream.replay_to) = (stream.head.max(head_rank), head_rank);
                 stream.resumed.iter_mut().for_each(|resumed| resumed.to = stream.head);
             }
-            if stream.place.cursor.is_none() && events.is_empty() && start.is_some() {
+            let is_owed = |head: &&Cursor| match kind {
+                CursorKind::Number => head.rank > stream.rank(),
+                // Events that came ahead of this answer may have passed its head.
+                CursorKind::Opaque => {
+                    !stream.has_live && stream.place.cursor.as_ref().is_some_and(|it| !it.is_same(head))
+                }
+                CursorKind::Sequence | CursorKind::Time => false,
+            };
+            let owed = head.as_ref().filter(is_owed).filter(|_| stream.is_replaying && stream.place.is_exact);
+            if let Some((promise, head)) = stream.promise.as_mut().zip(head.as_ref()) {
+                let verdict = promise.note_head(head, stream.place.cursor.as_ref());
+                starts_over |= sub.settle_promise(cx, id, &verdict, earliest.as_ref());
+            } else if let Some(head) = owed {
+                stream.promise = Some(Promise::new(stream.place.cursor.clone(), head.clone()));
+            } else if stream.place.cursor.is_none() && events.is_empty() && start.is_some() {
                 (stream.place.cursor, stream.place.is_exact) = (start.clone(), true);
+                stream.place.floor = head_rank.filter(|_| rises);
                 sub.checkpoint(cx);
                 // Without this first cursor, a restart could not ask for what follows it.
                 cx.subs.get_mut(member).into_iter().for_each(|sub| sub.store_before_delivering(&mut cx.io));
@@ -249,7 +302,17 @@ impl Custom {
         }
     }
 
-    fn handle_topic_error(&mut self, cx: &mut Context, id: ChannelId, error: Error, is_gap: bool) {
+    pub(super) fn handle_topic_error(&mut self, cx: &mut Context, id: ChannelId, error: Error, is_gap: bool) {
+        // The server will not show its past, which only a look at its clock had asked for.
+        if self.give_up_sampling(id) {
+            self.restart(cx, id);
+            let is_own_socket = self.topic_per_socket;
+            return self
+                .channels
+                .get_mut(id)
+                .into_iter()
+                .for_each(|channel| channel.was_subscribed &= is_own_socket);
+        }
         if error.code == ErrorCode::Refused {
             return self.each_member(id, |_, member| {
                 cx.subs.get_mut(member).into_iter().for_each(|sub| sub.fail(&mut cx.io, error.clone()))
@@ -257,8 +320,13 @@ impl Custom {
         }
         let Some(channel) = self.channels.get_mut(id) else { return };
         let (was_refused, sent_cursor) = (channel.phase == Phase::Asked, channel.asked.0.is_some());
-        channel.failures = channel.failures.saturating_add(1);
-        let delay_ms = if is_gap && sent_cursor { 0 } else { cx.backoff_ms(channel.failures) };
+        let was_stable = channel.phase == Phase::On
+            && cx.io.now.monotonic_ms > channel.quiet_at + cx.settings.retry.stable_after_ms;
+        channel.failures = if was_stable { 1 } else { channel.failures.saturating_add(1) };
+        let failures = channel.failures;
+        // Giving a cursor up makes the next request another one.
+        channel.failures -= u32::from(is_gap && sent_cursor);
+        let delay_ms = if is_gap && sent_cursor { 0 } else { cx.backoff_ms(failures) };
         if is_gap && sent_cursor {
             self.give_up_cursor(cx, id);
         } else {
@@ -273,6 +341,9 @@ impl Custom {
 
     /// The server no longer has the cursor that was sent.
     pub(super) fn give_up_cursor(&mut self, cx: &mut Context, id: ChannelId) {
+        if self.give_up_sampling(id) {
+            return;
+        }
         let Some(channel) = self.channels.get_mut(id) else { return };
         let earliest = self.description.cursor.earliest.as_ref();
         let was_earliest = channel.asked.0.as_ref().map(|cursor| &cursor.json) == earliest;
@@ -281,7 +352,7 @@ impl Custom {
             channel.was_refused = true;
             return;
         }
-        let next = self.earliest().filter(|_| !was_earliest);
+        let next = self.earliest.clone().filter(|_| !was_earliest);
         // The cursor was that of the member furthest behind. The others' may still be good.
         let replaying = self.streams(id).filter(|(_, stream)| stream.is_replaying && stream.flow == Flow::On);
         let refused = replaying.map(|(_, stream)| stream.rank()).min();

@@ -1,6 +1,7 @@
 //! One socket: its login, its requests that await a reply, and who may use it.
 
 use super::Custom;
+use super::channel::Phase;
 use super::description::Exchange;
 use super::template::{Template, Values};
 use crate::connection::LinkId;
@@ -45,6 +46,7 @@ pub(super) struct Lane {
     pub failed_login: Option<(u64, Error)>,
     /// By the `{id}` that each was sent with.
     pub awaited: Table<Awaited>,
+    pub last_refreshed: ChannelId,
 }
 
 impl Custom {
@@ -170,6 +172,12 @@ impl Custom {
     ) {
         cx.io.replan = true;
         match awaited.purpose {
+            // The socket serves other topics, and the watchdog finds out if it is dead.
+            Purpose::Subscribe(id)
+                if self.channels.values().any(|it| it.link == link && it.phase == Phase::On) =>
+            {
+                self.handle_topic_error(cx, id, error.clone().at(&self.server), false);
+            }
             Purpose::Hello | Purpose::Reauth | Purpose::Subscribe(_) => {
                 cx.with_link(link, |link, io, settings| link.reset(io, settings, error.clone()));
             }

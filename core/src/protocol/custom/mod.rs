@@ -3,12 +3,18 @@
 mod channel;
 mod description;
 mod event;
+mod guess;
+mod head;
+mod held;
 mod inbound;
 mod lane;
+mod memory;
 mod offer;
 mod refresh;
 mod repair;
 mod resume;
+mod standing;
+mod stored;
 mod sub;
 mod template;
 mod topics;
@@ -16,11 +22,12 @@ mod write;
 
 use std::sync::Arc;
 
-use self::channel::{Channel, Phase};
+use self::channel::{Channel, Phase, REFUSALS};
 use self::description::{CatchUp, CursorKind, Description, read_catch_up};
 use self::event::Cursor;
 use self::lane::{ChannelId, Lane, Purpose};
-use self::sub::{Flow, Stored, Stream, Sub};
+use self::stored::Stored;
+use self::sub::{Flow, Sub};
 use self::template::Template;
 use self::write::Outgoing;
 use super::{Context, Frame, Immediate, Progress, Protocol, unknown_request};
@@ -50,6 +57,8 @@ struct Custom {
     topic_per_socket: bool,
     /// The server can be asked to start from a cursor.
     can_resume: bool,
+    /// The cursor that asks it for everything.
+    earliest: Option<Cursor>,
     shared: Option<LinkId>,
     lanes: Table<Lane>,
     channels: Table<Channel>,
@@ -75,6 +84,7 @@ pub(crate) fn build(cx: &mut Context, mut options: Fields) -> Result<Box<dyn Pro
         topic_per_socket: url.uses("topic") || url.uses("cursor"),
         can_resume: url.uses("cursor")
             || description.subscribe.as_ref().is_some_and(|subscribe| subscribe.send.uses("cursor")),
+        earliest: None,
         shared: None,
         description,
         url,
@@ -86,6 +96,7 @@ pub(crate) fn build(cx: &mut Context, mut options: Fields) -> Result<Box<dyn Pro
         outgoing,
     };
     options.finish()?;
+    custom.earliest = custom.read_earliest();
     custom.check_catch_up(custom.description.catch_up)?;
     let in_url = (&custom.url, &["topic", "cursor", "epoch"][..]);
     for (template, names) in custom.description.automatic_templates().chain([in_url]) {
@@ -113,7 +124,7 @@ impl Custom {
         self.description.check_catch_up(catch_up, self.can_resume || can_page)
     }
 
-    fn earliest(&self) -> Option<Cursor> {
+    fn read_earliest(&self) -> Option<Cursor> {
         let rule = &self.description.cursor;
         Some(Cursor::read(rule, Json::parse(rule.earliest.as_ref().filter(|_| self.can_resume)?).ok()?))
     }
@@ -137,6 +148,29 @@ impl Custom {
         }
     }
 
+    /// Keeps the next connection from asking for what may have ended this one.
+    fn blame_close(&mut self, cx: &mut Context, link: LinkId, close: &Close) {
+        let channels = self.channels_on(link);
+        if cx.links.get(link).is_some_and(|link| link.is_blocked_by_a_frame()) {
+            for &id in &channels {
+                self.each_member(id, |sub, _| {
+                    if sub.streams.get(id).is_some_and(|stream| stream.is_replaying) {
+                        sub.lose_place(cx, id, None, "unreadable");
+                    }
+                });
+            }
+        }
+        let in_phase = |phase| self.channels.find(|channel| channel.link == link && channel.phase == phase);
+        // A bare reset says that the network failed, unless it comes between two topics' answers.
+        let is_deliberate = !matches!(close.code, 1001 | 1006 | 1012) || in_phase(Phase::On).is_some();
+        let suspect = in_phase(Phase::Asked)
+            .filter(|_| channels.len() > 1 && is_deliberate && !close.is_oversized_frame());
+        suspect
+            .and_then(|id| self.channels.get_mut(id))
+            .into_iter()
+            .for_each(|channel| channel.note_close(cx));
+    }
+
     fn tick_caught_up(&mut self, cx: &mut Context) {
         for (id, sub) in self.subs.iter_mut() {
             if sub.wants_checkpoint {
@@ -147,14 +181,28 @@ impl Custom {
             else {
                 continue;
             };
-            let is_current = |(channel, stream): (ChannelId, &Stream)| {
-                self.channels.get(channel).is_some_and(|channel| channel.phase == Phase::On)
-                    && stream.flow == Flow::On
-                    && !(stream.is_replaying || stream.needs_refresh)
-            };
-            if sub.streams.iter().all(is_current) {
-                delivery.unclean = false;
-                delivery.push_caught_up(&mut cx.io, &[], &[]);
+            let (mut refused, mut is_over, mut has_answer) = (Vec::new(), true, sub.streams.is_empty());
+            for (channel, stream) in sub.streams.iter() {
+                let Some(channel) = self.channels.get(channel) else { continue };
+                let is_on = channel.phase == Phase::On && stream.flow == Flow::On;
+                let has_own_socket = Some(channel.link) != self.shared;
+                let is_unreachable = has_own_socket
+                    && cx
+                        .links
+                        .get(channel.link)
+                        .is_some_and(|link| link.open_socket().is_none() && link.attempt > REFUSALS);
+                let is_ready = self.lanes.get(channel.link).is_some_and(|lane| lane.is_ready);
+                has_answer |= is_on || is_ready;
+                if !is_on && (channel.is_refused() || is_unreachable) {
+                    refused.push(stream.topic.clone());
+                } else if !is_on || stream.is_replaying || stream.needs_refresh {
+                    is_over = false;
+                    break;
+                }
+            }
+            if is_over && has_answer {
+                delivery.unclean &= !refused.is_empty();
+                delivery.push_caught_up(&mut cx.io, &[], &refused);
             }
         }
     }
@@ -283,8 +331,7 @@ impl Protocol for Custom {
 
     fn handle_frame(&mut self, cx: &mut Context, link: LinkId, frame: Frame) {
         match frame {
-            Frame::Text(text) => self.handle_text(cx, link, &text),
-            Frame::Oversized(_) => self.handle_oversized(cx, link),
+            Frame::Text(text) | Frame::Oversized(text) => self.handle_text(cx, link, &text),
             Frame::Binary => cx.bad_frame(&self.server, "it is binary"),
         }
     }
@@ -299,17 +346,32 @@ impl Protocol for Custom {
         if Some(link) == self.shared {
             self.unsubscribed.clear();
         }
+        if let Some(close) = failure {
+            self.blame_close(cx, link, close);
+        }
         for id in self.channels_on(link) {
             if self.topic_per_socket && failure.is_some_and(|close| close.status == Some(HTTP_GONE)) {
                 self.give_up_cursor(cx, id);
             }
+            let is_refused = self.channels.get(id).is_some_and(Channel::is_refused)
+                || Some(link) != self.shared
+                    && cx.links.get(link).is_some_and(|link| link.attempt > REFUSALS + 1);
             if let Some(channel) = self.channels.get_mut(id) {
                 let at = if let Phase::Off { at } = channel.phase { at } else { 0 };
                 (channel.phase, channel.was_subscribed) = (Phase::Off { at }, false);
             }
             self.each_member(id, |sub, member| {
-                sub.step_out(id);
-                cx.subs.get_mut(member).into_iter().for_each(Subscription::set_behind);
+                let guess =
+                    sub.streams.get_mut(id).and_then(|it| Some((it.guess.as_mut()?, it.place.has_run)));
+                let step =
+                    guess.filter(|_| failure.is_some()).map(|(guess, has_run)| guess.note_outage(has_run));
+                step.into_iter().for_each(|step| _ = sub.take_step(cx, id, step));
+                sub.step_out(cx.io.now, id);
+                cx.subs
+                    .get_mut(member)
+                    .into_iter()
+                    .filter(|_| !is_refused)
+                    .for_each(Subscription::set_behind);
             });
         }
         if let Some(close) = failure.filter(|close| self.description.fatal_close_codes.contains(&close.code))

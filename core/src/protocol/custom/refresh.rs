@@ -24,10 +24,10 @@ impl Custom {
             return;
         }
         let is_due = |id| self.streams(id).any(|(_, stream)| stream.needs_refresh && stream.flow == Flow::On);
-        let next = self
-            .channels
-            .iter()
-            .find(|(id, channel)| channel.link == link && channel.phase == Phase::On && is_due(*id));
+        // The round goes on where it was cut, so that a link that keeps dropping starves no topic.
+        let due =
+            self.channels.iter().filter(|(id, it)| it.link == link && it.phase == Phase::On && is_due(*id));
+        let next = due.min_by_key(|(id, _)| *id <= lane.last_refreshed);
         let Some((id, topic)) = next.map(|(id, channel)| (id, channel.topic.clone())) else { return };
         let deadline = cx.io.deadline(self.refresh_timeout_ms);
         let awaited = Awaited {
@@ -42,6 +42,9 @@ impl Custom {
     }
 
     pub(super) fn handle_refreshed(&mut self, cx: &mut Context, id: ChannelId, event: &Event) {
+        if let Some(lane) = self.channels.get(id).and_then(|channel| self.lanes.get_mut(channel.link)) {
+            lane.last_refreshed = id;
+        }
         for member in self.channels.get(id).map_or(Vec::new(), |channel| channel.members.clone()) {
             let Some(sub) = self.subs.get_mut(member) else { continue };
             let Some(stream) = sub.streams.get_mut(id).filter(|stream| stream.flow == Flow::On) else {
@@ -50,9 +53,11 @@ impl Custom {
             // A live value wins unless cursors show that this one is newer.
             let is_newest = !stream.has_live || stream.latest.is_some() && event.rank() > stream.latest;
             if std::mem::take(&mut stream.needs_refresh) && is_newest {
-                stream.shown = event.rank();
+                stream.shown = event.rank().map(|rank| (rank, cx.io.now.after(self.refresh_timeout_ms)));
                 if !sub.deliver(cx, &self.description.cursor, id, event, Source::Refresh) {
                     sub.throttle(cx, id);
+                } else if let Some(stream) = sub.streams.get_mut(id) {
+                    stream.is_doubted = false;
                 }
             }
         }

@@ -3,7 +3,9 @@
 use super::Custom;
 use super::channel::QUIET_MS;
 use super::description::{CursorKind, CursorRule};
-use super::event::Event;
+use super::event::{Cursor, Event};
+use super::guess::Guess;
+use super::head::Verdict;
 use super::lane::ChannelId;
 use super::sub::{Flow, Stream, Sub};
 use crate::delivery::Source;
@@ -14,8 +16,9 @@ use crate::protocol::Context;
 
 /// An event that is only out of order arrives within this.
 const REORDER_MS: u64 = 100;
-const MOST_HELD: usize = 1024;
-const PAGE_SIZE: u64 = 500;
+/// After the usual silence, this much more ends a replay that is known to be unfinished.
+const LONG_QUIET_MS: u64 = 3 * QUIET_MS;
+const PAGE_SIZE: usize = 500;
 const PAGE_TRIES: u32 = 3;
 
 /// A channel's one page at a time, which serves all of its members.
@@ -47,24 +50,10 @@ impl Stream {
         }
     }
 
-    /// Whether a replay that begins with this event holds all that follows the cursor.
-    pub fn is_reached_by(&self, rule: &CursorRule, event: &Event) -> bool {
-        if rule.kind == CursorKind::Time { event.rank() < self.rank() } else { event.rank() <= self.rank() }
-    }
-
-    pub fn hold(&mut self, event: &Event) {
-        self.head = self.head.max(event.rank());
-        if let Err(at) = self.held.binary_search_by_key(&event.rank(), Event::rank) {
-            self.held.insert(at, event.clone());
-            // What is dropped here is still below `head`, so it is fetched like any other hole.
-            self.held.truncate(MOST_HELD);
-        }
-    }
-
     /// The last rank had, and the first one after the hole that follows it.
     pub fn hole(&self) -> Option<(u128, u128)> {
         let last = self.rank().filter(|_| self.place.is_exact && self.flow == Flow::On)?;
-        let next = self.held.front().and_then(Event::rank).or(self.head.map(|head| head + 1))?;
+        let next = self.held.first_rank().or(self.head.map(|head| head + 1))?;
         (next > last + 1).then_some((last, next))
     }
 }
@@ -74,8 +63,9 @@ impl Sub {
     pub fn release_held(&mut self, cx: &mut Context, rule: &CursorRule, id: ChannelId, is_paged: bool) {
         while let Some(stream) = self.streams.get_mut(id) {
             let next = stream.rank().map(|rank| rank + 1);
-            let Some(event) = stream.held.pop_front_if(|event| event.rank() <= next) else {
-                if stream.held.is_empty() {
+            let Some(event) = stream.held.take_up_to(next) else {
+                let holds = stream.held.first_rank().is_some();
+                if !holds {
                     stream.repair_at = None;
                     cx.io.replan |= stream.is_replaying
                         && stream.replay_to.is_some()
@@ -83,7 +73,8 @@ impl Sub {
                 } else if stream.repair_at.is_none() {
                     stream.repair_at = Some(cx.io.deadline(REORDER_MS));
                 }
-                return;
+                self.holds |= holds;
+                return self.limit_held(cx);
             };
             let is_replay =
                 is_paged || stream.is_replaying && stream.replay_to.is_none_or(|to| event.rank() <= Some(to));
@@ -92,9 +83,45 @@ impl Sub {
             if event.rank() == next
                 && !self.deliver(cx, rule, id, &event, if is_replay { Source::Replay } else { Source::Live })
             {
+                self.holds = true;
+                self.limit_held(cx);
                 return self.throttle(cx, id);
             }
         }
+    }
+
+    /// Ends a replay at its head or on silence. Returns true if the topic must be subscribed again.
+    fn watch_replay(
+        &mut self,
+        cx: &mut Context,
+        rule: &CursorRule,
+        id: ChannelId,
+        quiet_at: u64,
+        earliest: Option<&Cursor>,
+    ) -> bool {
+        let Some(stream) = self.streams.get_mut(id).filter(|stream| stream.is_replaying) else {
+            return false;
+        };
+        let ends_by = if stream.replay_to.is_some() { u64::MAX } else { stream.replay_ends_by };
+        if let Some(promise) = &mut stream.promise {
+            if !cx.io.due((quiet_at + LONG_QUIET_MS).min(ends_by)) {
+                return false;
+            }
+            let Some(head) = promise.note_silence() else { return true };
+            (stream.place.cursor, stream.is_replaying) = (Some(head), false);
+            return self.settle_promise(cx, id, &Verdict::Broken, earliest);
+        }
+        // More events may share the head's time.
+        let margin = u128::from(rule.kind == CursorKind::Time);
+        let has_arrived =
+            stream.has_reached_head || stream.replay_to.is_some_and(|to| stream.rank() >= Some(to + margin));
+        if !has_arrived && !cx.io.due(quiet_at.min(ends_by)) {
+            return false;
+        }
+        stream.is_replaying = false;
+        stream.is_doubted &= !has_arrived;
+        let step = stream.guess.as_mut().map(Guess::note_replay_end);
+        step.is_some_and(|step| self.take_step(cx, id, step))
     }
 
     fn skip_hole(&mut self, cx: &mut Context, rule: &CursorRule, id: ChannelId, (last, next): (u128, u128)) {
@@ -129,13 +156,13 @@ impl Custom {
                 continue;
             };
             let is_sequence = self.description.cursor.kind == CursorKind::Sequence;
+            let has_head = stream.replay_to.is_some() && !stream.is_overlapping;
+            let opening_ends = quiet_at + if has_head { 0 } else { LONG_QUIET_MS };
+            stream.is_opening = stream.is_opening && (stream.is_overlapping || !cx.io.due(opening_ends));
             let Some(hole) = stream.hole().filter(|_| is_sequence) else {
-                let ends_by = if stream.replay_to.is_some() { u64::MAX } else { stream.replay_ends_by };
-                // More events may share the head's time.
-                let margin = u128::from(self.description.cursor.kind == CursorKind::Time);
-                let has_arrived = stream.replay_to.is_some_and(|to| stream.rank() >= Some(to + margin));
-                stream.is_replaying =
-                    stream.is_replaying && !has_arrived && !cx.io.due(quiet_at.min(ends_by));
+                if sub.watch_replay(cx, &self.description.cursor, id, quiet_at, self.earliest.as_ref()) {
+                    return self.subscribe_again(cx, id);
+                }
                 continue;
             };
             // With nothing held, the replay towards the head may simply still be on its way.
@@ -144,7 +171,7 @@ impl Custom {
                 stream.resumed.filter(|resumed| resumed.from == hole.0 && resumed.to > Some(hole.0));
             let is_awaited = self.can_resume && resumed.is_some_and(|resumed| !resumed.is_answered);
             let at = stream.repair_at.filter(|_| !is_awaited);
-            let at = at.unwrap_or(if is_paging { 0 } else { quiet_at + 3 * QUIET_MS });
+            let at = at.unwrap_or(if is_paging { 0 } else { quiet_at + LONG_QUIET_MS });
             if !cx.io.due(at) || !cx.subs.get_mut(member).is_some_and(|delivery| delivery.wants_more()) {
                 continue;
             }
@@ -183,7 +210,10 @@ impl Custom {
             .text("topic", &channel.topic)
             .text("after", &after.to_string())
             .text("before", &before.to_string())
-            .number("limit", PAGE_SIZE);
+            .number(
+                "limit",
+                (cx.settings.capacity.bytes / 2 / channel.largest_event.max(1)).clamp(1, PAGE_SIZE) as u64,
+            );
         channel.page.call = Some(cx.io.call_function("page", request.end()));
         (channel.page.after, channel.page.deadline) = (after, cx.io.deadline(self.timeout_ms));
     }
@@ -198,7 +228,7 @@ impl Custom {
             Ok(rows) => rows,
             Err(cause) => return self.fail_page(cx, id, cause),
         };
-        let events: Vec<_> = rows.into_iter().map(|row| Event::read(&self.description, row, &None)).collect();
+        let events: Vec<_> = rows.into_iter().map(|row| self.read_event(cx, row, &None)).collect();
         if events.iter().any(|event| event.rank().is_none()) {
             return self.fail_page(cx, id, "a row has no cursor where protocol.event.cursor points");
         }

@@ -3,8 +3,10 @@
 use super::Custom;
 use super::description::{CatchUp, CursorKind};
 use super::event::Cursor;
+use super::guess::Guess;
 use super::lane::ChannelId;
-use super::sub::{Place, Stream};
+use super::stored::Place;
+use super::sub::Stream;
 use crate::delivery::Subscription;
 use crate::error::{Error, Result};
 use crate::fingerprint::{Fingerprints, fingerprint};
@@ -52,9 +54,9 @@ impl Custom {
             .map(|unit| cx.io.now.unix_micros() / unit);
         let first = sub.first_cursor.take();
         let may_have_lost = after_crash && first.is_none() && sub.catch_up != CatchUp::RefreshLatest;
-        let is_exact = first.is_some()
-            && self.description.cursor.kind == CursorKind::Sequence
-            && first != self.earliest();
+        let is_exact =
+            first.is_some() && self.description.cursor.kind == CursorKind::Sequence && first != self.earliest;
+        let is_guessed = first.is_none() && now.is_some() && self.can_resume;
         let cursor = first.or(now.map(|now| Cursor { json: now.to_string(), rank: Some(now.into()) }));
         let fresh = Place {
             floor: cursor.as_ref().and_then(|cursor| cursor.rank),
@@ -70,6 +72,11 @@ impl Custom {
             let stored = restored.iter().position(|place| place.0 == *topic).map(|at| restored.remove(at).1);
             let is_placed = stored.as_ref().is_some_and(|place| place.has_run || place.cursor.is_some());
             let id = self.join(cx, member, topic, stored.unwrap_or_else(|| fresh.clone()));
+            if let Some(stream) = self.subs.get_mut(member).and_then(|sub| sub.streams.get_mut(id))
+                && let Some(start) = stream.place.floor.filter(|_| is_guessed && !stream.place.is_exact)
+            {
+                stream.guess = Guess::new(&self.description.cursor, start, stream.place.has_run);
+            }
             if let Some(sub) = self.subs.get_mut(member).filter(|_| may_have_lost && !is_placed) {
                 sub.gap(cx, id, [None, None], "noCursor");
             }

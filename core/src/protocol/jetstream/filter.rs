@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use super::frame::{KINDS, LATEST_TIME};
 use crate::error::Result;
 use crate::fingerprint::fingerprint;
@@ -8,6 +10,8 @@ const V1_PATH: &str = "/subscribe";
 const V2_PATH: &str = "/xrpc/network.bsky.jetstream.subscribeEvents";
 /// Servers and proxies refuse long request lines, so longer lists go in a first frame.
 const LONGEST_QUERY: usize = 4000;
+/// Go's HTTP server refuses a URL with more.
+const MOST_PARAMETERS: usize = 10_000;
 /// The new server reads a smaller cursor as a sequence number.
 pub(super) const EARLIEST_TIME: u64 = 1_000_000_000_000_000;
 
@@ -20,12 +24,30 @@ pub(super) fn endpoint(address: &str, is_v2: bool) -> std::result::Result<String
     {
         return Err("must not set a cursor or compression; a first cursor belongs in the filter");
     }
+    for (name, value) in query.split('&').filter_map(|pair| pair.split_once('=')) {
+        match name {
+            "maxMessageSizeBytes" if !matches!(value, "" | "0") => {
+                return Err(
+                    "must not set maxMessageSizeBytes, with which the server skips events without a word; \
+                    maxFrameBytes reports them",
+                );
+            }
+            "requireHello" if value != "false" => {
+                return Err("must not set requireHello; the filter is sent for you");
+            }
+            _ => {}
+        }
+    }
     let path = match path.trim_end_matches('/') {
         "" if is_v2 => V2_PATH,
         "" => V1_PATH,
         path => path,
     };
     Ok([origin, path, if query.is_empty() { "" } else { "?" }, query].concat())
+}
+
+pub(super) fn is_v2(endpoint: &str) -> bool {
+    endpoint.contains("/xrpc/")
 }
 
 pub(super) struct Filter {
@@ -39,7 +61,7 @@ pub(super) struct Filter {
 }
 
 impl Filter {
-    pub fn read(field: &Field) -> Result<Self> {
+    pub fn read(field: &Field, endpoints: &[Arc<str>]) -> Result<Self> {
         let mut fields = field.object()?;
         let [collections, dids, kinds, cursor] =
             ["collections", "dids", "kinds", "cursor"].map(|name| fields.take(name));
@@ -66,11 +88,19 @@ impl Filter {
             fingerprint: 0,
         };
         for (list, length, most) in
-            [(collections, filter.collections.len(), 100), (dids, filter.dids.len(), 10_000)]
+            [(collections, filter.collections.len(), 100), (dids.clone(), filter.dids.len(), 10_000)]
         {
             if length > most {
                 return Err(list.wrong(&format!("must hold at most {most} entries")));
             }
+        }
+        // A resume adds a cursor, so a URL that is just short enough at first would never connect again.
+        let parameters = endpoints.iter().map(|endpoint| filter.url(endpoint).0.split('&').count() + 1).max();
+        if let Some(excess) = parameters.and_then(|count| count.checked_sub(MOST_PARAMETERS + 1)) {
+            let most = filter.dids.len().saturating_sub(excess + 1);
+            return Err(dids.wrong(&format!(
+                "must hold at most {most} entries on the v2 wire, whose URL has no room for more"
+            )));
         }
         filter.fingerprint = fingerprint(filter.url(V2_PATH).0) as u64;
         Ok(filter)
@@ -83,7 +113,7 @@ impl Filter {
     /// The URL without a cursor, and the frame to send first, if any.
     pub fn url(&self, endpoint: &str) -> (String, Option<String>) {
         let mut url = endpoint.to_owned();
-        let is_v2 = endpoint.contains("/xrpc/");
+        let is_v2 = is_v2(endpoint);
         let [collections, dids] =
             if is_v2 { ["collections", "dids"] } else { ["wantedCollections", "wantedDids"] };
         // v2 refuses collections beside kinds that leave commits out.

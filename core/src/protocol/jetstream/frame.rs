@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 
+use crate::fingerprint::fingerprint;
 use crate::json::{Json, Object};
 use crate::time::parse_timestamp;
 
@@ -18,6 +19,35 @@ pub(super) struct Event {
     pub seq: Option<u64>,
     /// A v2 event in the v1 shape. A v1 frame is passed on as it came.
     pub reshaped: Option<String>,
+    /// Only its position can be used.
+    pub is_unreadable: bool,
+    /// For a `sync`, the repository and revision that it announces.
+    pub revision: Option<u128>,
+}
+
+impl Event {
+    /// The repository and revision of a create.
+    pub fn created_in(&self) -> Option<u128> {
+        let (path, rev) = self.id.strip_suffix(":create")?.rsplit_once('@')?;
+        Some(revision(path.split('/').next()?, rev))
+    }
+
+    /// The id that format 1 stored for an event which the instance made itself.
+    pub fn format_1_id(&self) -> Option<&str> {
+        self.id.rsplit_once('@').map(|parts| parts.0).filter(|id| id.ends_with(":0") && id.contains('#'))
+    }
+}
+
+fn revision(did: &str, rev: &str) -> u128 {
+    fingerprint([did, "@", rev].concat())
+}
+
+/// The time in a frame that cannot be parsed.
+pub(super) fn salvage_time(text: &str) -> Option<u64> {
+    let value = |key: &str| Some(text.split_once(key)?.1.split_once([',', '}'])?.0.trim());
+    let time = value("\"time_us\":").and_then(|time| time.parse().ok());
+    time.or_else(|| parse_timestamp(value("\"time\":")?.trim_matches('"')))
+        .filter(|time| *time <= LATEST_TIME)
 }
 
 pub(super) enum Message {
@@ -57,11 +87,13 @@ struct Fields<'a> {
 
 impl Fields<'_> {
     /// `commit` holds the commit's own fields, which v1 nests and v2 does not.
-    fn identify(&self, kind: &str, commit: Option<&Self>) -> Option<String> {
+    fn identify(&self, kind: &str, commit: Option<&Self>, time_us: u64) -> Option<String> {
         let did = self.did?.as_str()?;
         if kind != "commit" {
             let upstream = self.identity.and_then(|inner| inner.get("seq")).or(self.time_us).or(self.seq)?;
-            return Some([&did, "#", kind, ":", upstream.raw()].concat());
+            let id = [&did, "#", kind, ":", upstream.raw()].concat();
+            // What an instance makes itself has no upstream number, so only its time tells two apart.
+            return Some(if upstream.raw() == "0" { format!("{id}@{time_us}") } else { id });
         }
         let Self { collection, rkey, rev, operation, .. } = commit?;
         let [collection, rkey, rev, operation] =
@@ -76,12 +108,16 @@ impl Fields<'_> {
         time_us: Option<u64>,
         seq: Option<Json>,
     ) -> Option<Event> {
+        let time_us = time_us.filter(|time| *time <= LATEST_TIME)?;
+        let announced = || Some(revision(&self.did?.as_str()?, &self.identity?.get("rev")?.as_str()?));
         Some(Event {
-            id: self.identify(kind, commit)?,
+            id: self.identify(kind, commit, time_us)?,
             kind: KINDS.iter().position(|known| *known == kind),
-            time_us: time_us.filter(|time| *time <= LATEST_TIME)?,
+            time_us,
             seq: seq.and_then(Json::as_u64),
             reshaped: None,
+            is_unreadable: false,
+            revision: if kind == "sync" { announced() } else { None },
         })
     }
 
@@ -115,7 +151,6 @@ impl Message {
     /// An error means that the frame may have been an event, and its position cannot be read.
     pub fn read(text: &str) -> Result<Self, &'static str> {
         const NO_POSITION: &str = "it has no readable identity and time";
-        Json::check_depth(text)?;
         let frame: Fields = serde_json::from_str(text).map_err(|_| "it is not a JSON object")?;
         let Some(tag) = frame.tag.map(Json::to_text) else {
             let Some(kind) = frame.kind.map(Json::to_text) else {

@@ -2,29 +2,34 @@
 
 mod filter;
 mod frame;
+mod pace;
 mod position;
+mod redial;
+mod resyncs;
+mod silence;
 mod stream;
 mod strikes;
 
 use std::sync::Arc;
 
-use self::filter::{Filter, endpoint};
+use self::filter::{Filter, endpoint, is_v2};
 use self::frame::Message;
 use self::position::Position;
-use self::stream::Stream;
+use self::redial::{SeqTrust, is_bad_request};
+use self::silence::{QUIET_MS, fail_over, handle_silence, watch_for_quiet, watch_for_stall};
+use self::stream::{Errand, Stream};
 use super::{Context, Frame, Progress, Protocol};
-use crate::connection::LinkId;
+use crate::connection::{Link, LinkId};
 use crate::delivery::Subscription;
 use crate::error::{Error, ErrorCode, Result};
 use crate::io::{Close, SubId};
-use crate::json::{Field, Fields};
+use crate::json::{Field, Fields, Json};
 use crate::storage::Restored;
 use crate::table::Table;
 use crate::url::append_query;
 
-/// Nothing marks the end of a replay, so silence at two looks this far apart stands for it. One
-/// look could follow a stall of our own.
-const QUIET_MS: u64 = 500;
+/// The pause before a stream is read again for a frame that may have been damaged on its way.
+const REREAD_MS: u64 = 100;
 
 struct Options {
     urls: Vec<Arc<str>>,
@@ -40,10 +45,11 @@ struct Jetstream {
 }
 
 pub(crate) fn build(_cx: &mut Context, mut options: Fields) -> Result<Box<dyn Protocol>> {
-    let is_v2 = options.take("wire").choice([("legacy", false), ("v1", false), ("v2", true)])? == Some(true);
+    let wants_v2 =
+        options.take("wire").choice([("legacy", false), ("v1", false), ("v2", true)])? == Some(true);
     let (listed, mut urls) = (options.take("urls").required()?, Vec::new());
     for field in listed.list() {
-        let url = endpoint(&field.url()?, is_v2).map_err(|problem| field.wrong(problem))?.into();
+        let url = endpoint(&field.url()?, wants_v2).map_err(|problem| field.wrong(problem))?.into();
         if !urls.contains(&url) {
             urls.push(url);
         }
@@ -56,7 +62,7 @@ pub(crate) fn build(_cx: &mut Context, mut options: Fields) -> Result<Box<dyn Pr
     options.finish()?;
     let (streams, subs_by_link) = Default::default();
     Ok(Box::new(Jetstream {
-        options: Options { urls, is_v2, rewind_us, retention_us },
+        options: Options { urls, is_v2: wants_v2, rewind_us, retention_us },
         streams,
         subs_by_link,
     }))
@@ -97,14 +103,12 @@ impl Jetstream {
             Some(cause) => cx.bad_frame(&options.urls[stream.server], cause),
             None => cx.oversized_frame(&options.urls[stream.server]),
         }
-        let Some(strikes) = stream.strike(cx, options, frame, cause.is_none()) else { return };
-        let delay_ms = cx.backoff_ms(strikes);
+        if stream.session.errand.is_some() || !stream.strike(cx, options, frame, cause.is_none()) {
+            return;
+        }
         match cx.subs.get_mut(stream.sub).filter(|sub| sub.refetches) {
-            Some(sub) => sub.halt(&mut cx.io, delay_ms),
-            None => {
-                let error = Error::new(ErrorCode::BadFrame, "a frame's position could not be read");
-                cx.with_link(link, |link, io, settings| link.reset(io, settings, error));
-            }
+            Some(sub) => sub.halt(&mut cx.io, REREAD_MS),
+            None => cx.with_link(link, |link, io, _| link.cycle_after(io, REREAD_MS)),
         }
     }
 }
@@ -118,7 +122,7 @@ impl Protocol for Jetstream {
         filter: &Field,
         options: Fields,
     ) -> Result<()> {
-        let filter = Filter::read(filter)?;
+        let filter = Filter::read(filter, &self.options.urls)?;
         options.finish()?;
         sub.refetches = !sub.is_journalled();
         self.streams.insert(id, Stream::new(cx, &self.options, id, filter));
@@ -136,18 +140,21 @@ impl Protocol for Jetstream {
     }
 
     fn update(&mut self, cx: &mut Context, id: SubId, filter: &Field) -> Result<()> {
-        let filter = Filter::read(filter)?;
+        let filter = Filter::read(filter, &self.options.urls)?;
         let Some(stream) = self.streams.get_mut(id) else { return Ok(()) };
-        let old = std::mem::replace(&mut stream.filter, filter);
-        let has_changed = (old.fingerprint, old.matches_nothing)
-            != (stream.filter.fingerprint, stream.filter.matches_nothing);
-        if has_changed && cx.subs.get(id).is_some_and(Subscription::is_open) {
+        if stream.set_filter(filter) && cx.subs.get(id).is_some_and(Subscription::is_open) {
             self.connect(cx, id);
         }
         Ok(())
     }
 
     fn stop(&mut self, cx: &mut Context, id: SubId) {
+        if let Some(stream) = self.streams.get_mut(id)
+            && let Some(link) =
+                stream.link.and_then(|link| cx.links.get(link)).filter(|link| link.open_socket().is_some())
+        {
+            stream.note_quiet(cx, &self.options, link.last_heard().monotonic_ms, None);
+        }
         self.disconnect(cx, id);
         self.streams.remove(id);
     }
@@ -171,8 +178,10 @@ impl Protocol for Jetstream {
             }
             None => options.urls[stream.server].to_string(),
         };
-        let (mut url, hello) = stream.filter.url(&endpoint);
-        if let Some(cursor) = stream.plan(cx, options) {
+        let cursor = stream.plan(cx, options, is_v2(&endpoint));
+        let is_sounding = matches!(stream.session.errand, Some(Errand::Sound { .. }));
+        let (mut url, hello) = if is_sounding { (endpoint, None) } else { stream.filter.url(&endpoint) };
+        if let Some(cursor) = cursor {
             append_query(&mut url, "cursor", &cursor.to_string());
         }
         stream.session.hello = hello;
@@ -185,8 +194,15 @@ impl Protocol for Jetstream {
 
     fn handle_opened(&mut self, cx: &mut Context, link: LinkId) {
         let Some((stream, _)) = self.on(link) else { return };
+        if stream.session.errand == Some(Errand::Check) {
+            stream.seq_trust = SeqTrust::LastTry;
+            return cx.with_link(link, |link, io, _| link.cycle(io));
+        }
         stream.session.hello.take().into_iter().for_each(|hello| cx.send(link, hello));
-        (stream.session.has_opened, stream.session.quiet) = (true, (cx.io.deadline(QUIET_MS), 0));
+        (stream.session.heard_at, stream.session.quiet) =
+            (cx.io.now.monotonic_ms, (cx.io.deadline(QUIET_MS), 0));
+        stream.session.can_ping = cx.links.get(link).is_some_and(Link::can_probe);
+        stream.has_been_accepted = true;
         cx.with_link(link, |link, _, _| link.restored = true);
         if stream.session.is_live {
             stream.go_live(cx);
@@ -194,23 +210,31 @@ impl Protocol for Jetstream {
     }
 
     fn handle_frame(&mut self, cx: &mut Context, link: LinkId, frame: Frame) {
-        let text = match frame {
-            Frame::Text(text) => text,
+        let (text, is_oversized) = match frame {
+            Frame::Text(text) => (text, false),
+            Frame::Oversized(text) => (text, true),
             Frame::Binary => return self.quarantine(cx, link, "", Some("it is binary")),
-            Frame::Oversized(text) => return self.quarantine(cx, link, &text, None),
         };
         let Some((stream, options)) = self.on(link) else { return };
         let server = &options.urls[stream.server];
+        stream.session.heard_at = cx.io.now.monotonic_ms;
         match Message::read(&text) {
-            Ok(Message::Event(event)) => {
+            Ok(Message::Event(mut event)) => {
+                let depth = Json::check_depth(&text);
+                event.is_unreadable = is_oversized || depth.is_err();
+                match depth {
+                    _ if is_oversized => cx.oversized_frame(server),
+                    Err(cause) => cx.bad_frame(server, cause),
+                    Ok(()) => {}
+                }
                 // The first frame may be what a look for silence was waiting for.
                 cx.io.replan |= !std::mem::replace(&mut stream.session.has_frames, true);
                 stream.session.quiet.1 = 0;
                 if !stream.accept(cx, options, event, text) {
-                    stream.distrusts_seq = true;
                     return cx.with_link(link, |link, io, _| link.cycle(io));
                 }
             }
+            _ if is_oversized => return self.quarantine(cx, link, &text, None),
             Ok(Message::Outdated) => (stream.session.was_told_outdated, cx.io.replan) = (true, true),
             Ok(Message::Error(name)) => cx
                 .io
@@ -225,30 +249,54 @@ impl Protocol for Jetstream {
 
     fn handle_down(&mut self, cx: &mut Context, id: LinkId, failure: Option<&Close>) {
         let Some((stream, options)) = self.on(id) else { return };
-        let Some((link, sub)) = cx.links.get_mut(id).zip(cx.subs.get_mut(stream.sub)) else { return };
+        let Some(link) = cx.links.get(id) else { return };
+        let (now, is_silence) = (cx.io.now, link.went_silent() || stream.session.has_stalled);
+        let (heard_at, is_blocked) = (link.last_heard().monotonic_ms, link.is_blocked_by_a_frame());
         if stream.session.is_live {
-            stream.live_until_us = cx.io.now.unix_micros();
+            stream.live_until_us = now.unix_micros();
+        }
+        match is_silence {
+            true => stream.note_quiet(cx, options, stream.session.heard_at, None),
+            false => stream.note_quiet(
+                cx,
+                options,
+                heard_at,
+                (!stream.session.can_ping).then_some(now.monotonic_ms),
+            ),
+        }
+        if is_blocked && failure.is_some() && stream.session.errand.is_none() {
+            stream.skip_blocking_frame(cx, options);
+        }
+        let Some((link, sub)) = cx.links.get_mut(id).zip(cx.subs.get_mut(stream.sub)) else { return };
+        let refusals = std::mem::take(&mut stream.refusals);
+        if is_silence {
+            return handle_silence(stream, options, link, now);
         }
         sub.set_behind();
-        let refusals = std::mem::take(&mut stream.refusals);
-        let Some(close) = failure.filter(|_| !stream.session.has_frames) else { return };
-        if close.status == Some(400) && stream.session.by_seq {
+        let Some(close) = failure.filter(|close| !stream.session.has_frames && !close.is_oversized_frame())
+        else {
+            return;
+        };
+        match stream.session.errand {
+            Some(Errand::Check) => stream.seq_trust = SeqTrust::Trusted,
+            Some(Errand::Sound { .. }) if close.status.is_some() || link.attempt > 3 => {
+                stream.give_up_sounding()
+            }
+            _ => {}
+        }
+        if stream.session.by_seq && stream.seq_trust.note_failure(close, link.attempt) {
             // A time cursor is never refused: the server starts later, and says so.
-            stream.distrusts_seq = true;
             return link.hurry(&mut cx.io);
         }
-        if close.status == Some(400) {
-            if refusals + 1 == options.urls.len() {
+        if is_bad_request(close) && !stream.has_been_accepted {
+            // One refusal may be a proxy's.
+            stream.refusals = refusals + 1;
+            if stream.refusals == 2 * options.urls.len() {
                 let what = "the server refused the subscription";
                 return link.fail(&mut cx.io, Error::because(ErrorCode::Refused, what, &close.reason));
             }
-            stream.refusals = refusals + 1;
         }
-        // A number past the server's newest brings nothing, and a browser cannot see that one was refused.
-        let may_be_the_cursor = stream.session.has_opened || close.status.is_none() && link.attempt >= 3;
-        stream.distrusts_seq |= stream.session.by_seq && may_be_the_cursor;
-        stream.server = (stream.server + 1) % options.urls.len();
-        link.server = options.urls[stream.server].clone();
+        fail_over(stream, options, link, now);
     }
 
     fn handle_failed(&mut self, cx: &mut Context, link: LinkId, error: &Error) {
@@ -272,22 +320,14 @@ impl Protocol for Jetstream {
                 link.suspend(&mut cx.io);
                 sub.poll_rewind(&mut cx.io).inspect(|rewind| stream.rewind(rewind));
             } else if link.is_throttled() {
-                stream.session.quiet.1 = 0;
+                (stream.session.quiet.1, stream.session.pace) = Default::default();
+                stream.session.heard_at = cx.io.now.monotonic_ms;
                 if sub.wants_more() {
                     link.unsuspend(&mut cx.io);
                 }
-            } else if link.open_socket().is_some() && !stream.session.is_live {
-                let session = &stream.session;
-                // A replay that owes us a known event and sends nothing is stuck, not finished.
-                let may_be_over =
-                    session.has_frames || !session.expects_known || stream.has_expired(cx, &self.options);
-                if may_be_over && cx.io.due(session.quiet.0) {
-                    stream.session.quiet = (cx.io.deadline(QUIET_MS), session.quiet.1 + 1);
-                    if stream.session.quiet.1 > 2 {
-                        stream.session.fell_silent = true;
-                        stream.go_live(cx);
-                    }
-                }
+            } else if let Some(id) = stream.link.filter(|_| link.open_socket().is_some()) {
+                watch_for_quiet(stream, &self.options, cx, id);
+                watch_for_stall(stream, &self.options, cx, id);
             }
         }
     }

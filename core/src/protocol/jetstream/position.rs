@@ -8,7 +8,8 @@ use super::frame::{Event, LATEST_TIME};
 use crate::error::{Error, ErrorCode, Result};
 use crate::storage::{decode_tagged, encode_tagged};
 
-const TAG: u8 = b'j';
+const FORMAT_1_TAG: u8 = b'j';
+const TAG: u8 = b'J';
 /// The legacy server reorders events where replay joins live, so a resume starts a few back.
 const REORDERED_EVENTS: usize = 4;
 pub(super) const REORDERED_US: u64 = 5_000_000;
@@ -40,6 +41,18 @@ pub(super) struct Position {
     recent: VecDeque<(u64, [u8; 16])>,
     /// Events had out of turn, which a resume can meet. Each is dated by when it was noted.
     strays: VecDeque<(u64, [u8; 16])>,
+    /// Format 2 stores these after the rest.
+    #[serde(skip)]
+    pub evidence: Evidence,
+}
+
+/// What is known of the stream beyond its events.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(super) struct Evidence {
+    /// The instance's time until which it was connected, and had nothing more to send.
+    pub quiet_until_us: u64,
+    /// A start that was asked for by the device's clock, until the instance's clock bears it out.
+    pub guessed_start_us: Option<u64>,
 }
 
 impl Position {
@@ -48,13 +61,21 @@ impl Position {
     }
 
     pub fn read(bytes: &[u8]) -> Result<Self> {
-        let position: Self = decode_tagged(TAG, bytes)?;
-        let times = position.known().map(|event| event.0).chain([position.start_us, position.ahead_us]);
-        check_stored_times(times).map(|()| position)
+        let position = match bytes.first() {
+            Some(&FORMAT_1_TAG) => decode_tagged(FORMAT_1_TAG, bytes)?,
+            _ => decode_tagged(TAG, bytes).map(|(position, evidence)| Self { evidence, ..position })?,
+        };
+        let Evidence { quiet_until_us, guessed_start_us } = position.evidence;
+        let times = position.known().map(|event| event.0).chain([
+            position.start_us,
+            position.ahead_us,
+            quiet_until_us,
+        ]);
+        check_stored_times(times.chain(guessed_start_us)).map(|()| position)
     }
 
     pub fn to_bytes(&self) -> Vec<u8> {
-        encode_tagged(TAG, self)
+        encode_tagged(TAG, &(self, self.evidence))
     }
 
     fn recent(&self) -> impl DoubleEndedIterator<Item = (u64, u128)> {

@@ -2,13 +2,13 @@
 
 use crate::fingerprint::{Fingerprints, fingerprint};
 
-/// A frame that is unreadable this often at one place is the server's.
+/// A frame that is unreadable this often at one place is the server's. So is the same text twice.
 const STRIKES: u64 = 3;
 const MOST_PLACES: usize = 256;
 
 pub(super) enum Verdict {
-    /// A replay may still help. This is how often the place has been unreadable.
-    ReadAgain(u32),
+    /// A replay may still help.
+    ReadAgain,
     /// Skip the frame, with a gap.
     Report,
     /// An earlier gap covers the frame.
@@ -18,6 +18,7 @@ pub(super) enum Verdict {
 #[derive(Default)]
 pub(super) struct Strikes {
     by_place: Fingerprints,
+    last_text: u128,
     /// A later replay may bring another frame at the same place, so these go by text as well.
     reported: Fingerprints,
 }
@@ -30,10 +31,14 @@ impl Strikes {
         }
         let strikes = self.by_place.entry(place).or_insert(0);
         *strikes += 1;
-        if *strikes < STRIKES && !is_certain {
-            return Verdict::ReadAgain(*strikes as u32);
+        let text = place ^ fingerprint(frame);
+        if std::mem::replace(&mut self.last_text, text) == text {
+            *strikes = STRIKES;
         }
-        match self.reported.insert(place ^ fingerprint(frame), 0) {
+        if *strikes < STRIKES && !is_certain {
+            return Verdict::ReadAgain;
+        }
+        match self.reported.insert(text, 0) {
             None => Verdict::Report,
             Some(_) => Verdict::Skip,
         }

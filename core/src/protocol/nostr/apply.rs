@@ -1,28 +1,81 @@
 //! What a page means for one of its riders: its events, its `limit` and its hole.
 
+use super::auth::Policy;
 use super::message::Hint;
-use super::page::{Page, Rider};
+use super::page::{Page, Rider, Row};
 use super::relay::AtRelay;
 use super::sub::Admission;
-use super::walk::{Stage, Summary, Verdict};
+use super::walk::{Stage, Summary, Verdict, looks_like_a_cap};
 use crate::delivery::Source;
 use crate::error::{Error, ErrorCode};
+use crate::resume::Hole;
 
 /// How far a page's rows were taken.
+#[derive(Default)]
 struct Taken {
     /// The row that found no room.
     stopped_at: Option<usize>,
     /// The dates of the rows that counted towards `limit`.
     counted: Vec<u64>,
+    has_news: bool,
+}
+
+fn source_of(hole: &Hole, is_refresh: bool) -> Source {
+    match (hole.initial, is_refresh) {
+        (true, _) => Source::Initial,
+        (false, true) => Source::Refresh,
+        (false, false) => Source::Replay,
+    }
 }
 
 impl AtRelay<'_> {
     pub fn apply_page(&mut self, rider: Rider, page: &Page, summary: &Summary) {
-        let Some(taken) = self.deliver_rows(rider, page) else { return };
-        let Some(sub) = self.subs.get_mut(rider.0) else { return };
-        let Some(track) = sub.tracks.get_mut(self.relay.link) else { return };
-        let (scope, history) = (&sub.filters[rider.1].scope, &mut track.position.histories[rider.1]);
-        let (stage, Some(hole)) = (&mut history.reading.stage, history.holes.first_mut()) else { return };
+        self.note_anonymous_read(rider, page);
+        let Some(history) = self.history(rider) else { return };
+        let is_walking = matches!(history.reading.stage, Stage::Descend);
+        (history.reading.failures, history.reading.was_doubted) = (0, false);
+        if history.needs_anchor() {
+            self.apply_anchor(rider, page);
+        } else if is_walking && page.is_ranked() {
+            self.apply_ranked(rider, page, summary);
+        } else if let Some(taken) = self.deliver_rows(rider, page) {
+            self.advance_walk(rider, page, summary, &taken);
+        }
+        self.track(rider.0).into_iter().for_each(|track| track.degraded = false);
+        self.subs.get_mut(rider.0).into_iter().for_each(|sub| sub.checkpoint(self.cx));
+    }
+
+    /// What a relay may have narrowed is read again once it has accepted AUTH.
+    fn note_anonymous_read(&mut self, rider: Rider, page: &Page) {
+        let may_be_narrowed = page.ask.scope.is_private() || self.options.auth == Some(Policy::Eager);
+        if may_be_narrowed
+            && !self.relay.auth.is_accepted()
+            && let Some(history) = self.history(rider)
+            && let Some(hole) = history.holes.first()
+        {
+            history.read_anonymously.get_or_insert((hole.floor, hole.initial));
+        }
+    }
+
+    fn apply_anchor(&mut self, (id, index): Rider, page: &Page) -> Option<()> {
+        let sub = self.subs.get_mut(id)?;
+        let history = &mut sub.tracks.get_mut(self.relay.link)?.position.histories[index];
+        // Each part of a split filter has a newest event, and only that of all would do.
+        let is_whole = history.reading.parts.current().is_none() && !page.ask.scope.is_search();
+        let newest =
+            if is_whole { page.rows.first().map(|row| row.event.stamp.at) } else { Some(history.origin) };
+        history.anchor(&sub.filters[index], newest);
+        Some(())
+    }
+
+    fn advance_walk(&mut self, rider: Rider, page: &Page, summary: &Summary, taken: &Taken) -> Option<()> {
+        let may_reconcile = self.relay.reconciling.is_worth_trying(self.cx.io.now);
+        let sub = self.subs.get_mut(rider.0)?;
+        let history = &mut sub.tracks.get_mut(self.relay.link)?.position.histories[rider.1];
+        let scope = history.walked_scope(&sub.filters[rider.1]).clone();
+        let (hole, stage) = history.walk()?;
+        // What memory could not hold is read again, and the rows that are known by then take none.
+        let ran_out_at = (page.lacked_room && taken.has_news && summary.is_one_second()).then_some(0);
 
         let verdict = if let Stage::Fetch { ids } = stage {
             let rows = &page.rows[..taken.stopped_at.unwrap_or(page.rows.len())];
@@ -37,15 +90,16 @@ impl AtRelay<'_> {
                 }
                 _ => Verdict::Continue,
             }
-        } else if let Some(row) = taken.stopped_at {
-            let at = page.rows[row].event.stamp.at;
+        } else if let Some(row) = taken.stopped_at.or(ran_out_at) {
+            let at = page.rows[row].event.stamp.at.min(hole.top.unwrap_or(u64::MAX));
             if hole.top.replace(at) != Some(at) {
                 (*stage, hole.after_id) = (Stage::Descend, None);
             }
             Verdict::Continue
         } else if page.holds_slot() {
-            stage.advance(scope, hole, summary, &mut self.relay.paging)
+            stage.advance(&scope, hole, summary, &mut self.relay.paging)
         } else {
+            // A source with an id cursor has promised its newest matches, so it hides none after counting.
             let is_short = summary.total < self.relay.paging.largest.clamp(1, summary.limit)
                 && summary.hint != Hint::More;
             match page.rows.last().map(|row| row.event.stamp) {
@@ -58,83 +112,108 @@ impl AtRelay<'_> {
                 None => {
                     let error =
                         Error::new(ErrorCode::RepairFailed, "a page held no valid event after its cursor");
-                    return self.fail_riders(&[rider], &error, 1);
+                    self.fail_riders(&[rider], &error, 1);
+                    return None;
                 }
             }
         };
 
         // The top second is read again, and counted then, unless an id cursor has moved past the page.
         let is_past_page = hole.after_id.is_some() && taken.stopped_at.is_none();
-        let passed = |at: &&u64| is_past_page || hole.top.is_some_and(|top| **at > top);
-        history.quota = history
-            .quota
-            .map(|quota| quota.saturating_sub(taken.counted.iter().filter(passed).count() as u32));
-        (history.reading.failures, track.degraded) = (0, false);
+        let top = hole.top;
+        let passed = taken.counted.iter().filter(|at| is_past_page || top.is_some_and(|top| **at > top));
+        history.quota = history.quota.map(|quota| quota.saturating_sub(passed.count() as u32));
+        let is_whole =
+            history.quota.is_none() && !history.cutting && history.reading.parts.current().is_none();
         match verdict {
-            Verdict::Continue => {}
-            Verdict::Done => history.close_hole(),
+            Verdict::Continue | Verdict::Done => self.end_step(rider, verdict == Verdict::Done)?,
             Verdict::Unreadable => self.abandon_hole(rider, "unreadable"),
-            Verdict::Crowded
-                if self.relay.reconciles
-                    && history.quota.is_none()
-                    && !history.cutting
-                    && history.reading.reconciled_at != hole.top =>
-            {
-                (history.reading.stage, history.reading.reconciled_at) = (Stage::Reconcile, hole.top);
+            Verdict::Crowded if may_reconcile && is_whole && history.reading.reconciled_at != top => {
+                (history.reading.stage, history.reading.reconciled_at) = (Stage::Reconcile, top);
             }
             Verdict::Crowded => self.skip_crowded_second(rider),
         }
-        self.subs.get_mut(rider.0).into_iter().for_each(|sub| sub.checkpoint(self.cx));
+        Some(())
+    }
+
+    fn end_step(&mut self, (id, index): Rider, is_walk_done: bool) -> Option<()> {
+        let sub = self.subs.get_mut(id)?;
+        let (filter, history) =
+            (&sub.filters[index], &mut sub.tracks.get_mut(self.relay.link)?.position.histories[index]);
+        let survey = history.end_step(is_walk_done)?;
+        let line = survey.line().unwrap_or(0).min(history.owed_after(filter));
+        history.cut_load(filter, line);
+        if survey.line() == Some(history.origin) && sub.query.is_none() {
+            survey.beyond_limit().for_each(|id| history.exclude(id));
+        }
+        let origin = history.origin;
+        sub.record_shown(self.cx, self.relay.link, index, origin);
+        Some(())
     }
 
     fn deliver_rows(&mut self, (id, index): Rider, page: &Page) -> Option<Taken> {
         let (link, relay_now) = (self.relay.link, self.relay.clock.read(self.cx.io.now));
         let sub = self.subs.get_mut(id)?;
-        let history = &sub.tracks.get(link)?.position.histories[index];
-        let (hole, mut quota) = (history.holes.first()?.clone(), history.quota);
-        let source = match (hole.initial, sub.refresh) {
-            (true, _) => Source::Initial,
-            (false, true) => Source::Refresh,
-            (false, false) => Source::Replay,
-        };
-        let mut taken = Taken { stopped_at: None, counted: Vec::new() };
+        let (filter, history) =
+            (&sub.filters[index], &mut sub.tracks.get_mut(link)?.position.histories[index]);
+        let (hole, mut quota, mut taken) = (history.hole()?.clone(), history.quota, Taken::default());
         if matches!(history.reading.stage, Stage::Below { .. }) {
             return Some(taken);
         }
-        for (position, row) in page.rows.iter().enumerate() {
-            let (event, at) = (&row.event, row.event.stamp.at);
+        let is_in_hole =
+            |row: &Row| (hole.floor..=hole.top.unwrap_or(u64::MAX)).contains(&row.event.stamp.at);
+        if let Some(quota) = quota {
+            let is_wanted = |row: &&Row| {
+                is_in_hole(row)
+                    && history.wants(filter, &row.event)
+                    && sub.query.as_ref().is_none_or(|query| query.reaches(&row.event.stamp))
+            };
+            let stamps: Vec<_> = page.rows.iter().filter(is_wanted).map(|row| row.event.stamp).collect();
+            if let Some(survey) = history.reading.parts.survey() {
+                stamps.into_iter().for_each(|stamp| survey.add(stamp));
+                return Some(taken);
+            }
+            if let Some(oldest) = stamps.iter().take(quota as usize).next_back() {
+                sub.record_shown(self.cx, link, index, oldest.at);
+            }
+        }
+        let source = source_of(&hole, sub.refresh);
+        for (position, row) in page.rows.iter().enumerate().filter(|(_, row)| is_in_hole(row)) {
+            let (event, at, filter) = (&row.event, row.event.stamp.at, &sub.filters[index]);
             let track = sub.tracks.get_mut(link)?;
             let history = &mut track.position.histories[index];
-            if at < history.holes.first()?.floor || hole.top.is_some_and(|top| at > top) {
+            if at < history.holes.first()?.floor || !filter.scope.matches(event) {
                 continue;
             }
             track.position.cursor.saw(at, relay_now);
             let is_before_cursor = sub.query.as_ref().is_none_or(|query| query.reaches(&event.stamp));
-            if !is_before_cursor || !history.wants(&sub.filters[index], event) {
+            if !is_before_cursor || !history.wants(filter, event) {
                 continue;
             }
-            let owed_after = history.shown_from.unwrap_or(u64::MAX).min(sub.started);
+            let owed_after = history.owed_after(filter);
             if quota == Some(0) && at <= owed_after {
                 // The limit cuts the load here. Only the rest of the origin's second is still read.
                 let counted_to = hole.top.map(|top| top + u64::from(hole.after_id.is_none()));
                 let oldest = taken.counted.last().copied().or(counted_to).unwrap_or(at);
-                history.origin = history.origin.max(oldest.min(owed_after));
-                history.holes.first_mut()?.floor = history.origin;
-                history.holes.clip_unread(history.lowest(&sub.filters[index]));
-                (history.quota, history.cutting, quota) = (None, true, None);
+                history.cut_load(filter, oldest.min(owed_after));
+                (history.cutting, quota) = (true, None);
             }
             if history.cutting && at < history.origin {
                 break;
             }
             if history.cutting && at == history.origin && sub.query.is_none() {
                 if !sub.seen.contains(&event.stamp) {
-                    history.excluded.push(event.stamp.id);
+                    history.exclude(event.stamp.id);
                 }
                 continue;
             }
-            if let Admission::Full = sub.admit(self.cx, link, event, row.verified, source) {
-                taken.stopped_at = Some(position);
-                break;
+            match sub.admit(self.cx, link, event, row.verified, source) {
+                Admission::Full => {
+                    taken.stopped_at = Some(position);
+                    break;
+                }
+                Admission::New => taken.has_news = true,
+                Admission::Known => {}
             }
             if let Some(left) = &mut quota {
                 *left = left.saturating_sub(1);
@@ -144,31 +223,71 @@ impl AtRelay<'_> {
         Some(taken)
     }
 
+    /// A page in order of relevance has no oldest row to go on from, so it is all that can be read.
+    fn apply_ranked(&mut self, rider: Rider, page: &Page, summary: &Summary) -> Option<()> {
+        let (link, (id, index)) = (self.relay.link, rider);
+        let is_full = summary.hint != Hint::Finish
+            && (summary.total >= summary.limit
+                || summary.hint == Hint::More
+                || looks_like_a_cap(summary.total)
+                || self.relay.paging.may_be_the_cap(summary.total));
+        let sub = self.subs.get_mut(id)?;
+        let history = &sub.tracks.get(link)?.position.histories[index];
+        let (hole, quota) = (history.hole()?.clone(), history.quota.map(|quota| quota as usize));
+        let mut rows = vec![None; page.rows.iter().map(|row| row.rank + 1).max()?];
+        let is_wanted =
+            |row: &&Row| row.event.stamp.at >= hole.floor && history.wants(&sub.filters[index], &row.event);
+        page.rows.iter().filter(is_wanted).for_each(|row| rows[row.rank] = Some(row));
+        let rows: Vec<_> = rows.into_iter().flatten().collect();
+        let is_cut = quota.is_some_and(|quota| rows.len() > quota || is_full && rows.len() == quota);
+        sub.query.iter_mut().for_each(|query| query.begin_ranked_page(is_cut));
+        let source = source_of(&hole, sub.refresh);
+        for row in rows.into_iter().take(quota.unwrap_or(usize::MAX)) {
+            if let Admission::Full = sub.admit(self.cx, link, &row.event, row.verified, source) {
+                return None;
+            }
+        }
+        let (filter, history) =
+            (&sub.filters[index], &mut sub.tracks.get_mut(link)?.position.histories[index]);
+        if is_cut {
+            history.cut_load(filter, filter.load.asked_at);
+            history.close_hole();
+        } else if is_full {
+            self.abandon_hole(rider, "unordered");
+        } else {
+            self.end_step(rider, true);
+        }
+        Some(())
+    }
+
     /// Reports the top second as a gap, and goes on below it.
     pub fn skip_crowded_second(&mut self, rider: Rider) {
-        let is_query = self.subs.get(rider.0).is_some_and(|sub| sub.query.is_some());
-        let started = self.subs.get(rider.0).map_or(0, |sub| sub.started);
-        let Some(history) = self.history(rider) else { return };
-        let Some(hole) = history.holes.first_mut() else { return };
+        let Some(sub) = self.subs.get_mut(rider.0) else { return };
+        let Some(track) = sub.tracks.get_mut(self.relay.link) else { return };
+        let (asked_at, history) =
+            (sub.filters[rider.1].load.asked_at, &mut track.position.histories[rider.1]);
+        let Some((hole, stage)) = history.walk() else { return };
         let second = hole.top.unwrap_or(hole.floor);
+        let is_done = stage.pass_top_second(hole) == Verdict::Done;
         // What the limit left out is not missing.
-        let unwanted = history.cutting && second == history.origin && second < started && !is_query;
-        if history.reading.stage.pass_top_second(hole) == Verdict::Done {
-            history.close_hole();
-        }
-        if unwanted {
+        if history.cutting && second == history.origin && second < asked_at && sub.query.is_none() {
             history.origin += 1;
             history.excluded.clear();
-        } else if let Some(sub) = self.subs.get_mut(rider.0) {
+        } else if !history.reading.parts.is_surveying() {
             sub.gap(self.cx, self.relay.link, (second, second), "crowded");
         }
+        self.end_step(rider, is_done);
     }
 
     /// Reports the rest of a hole as a gap.
     pub fn abandon_hole(&mut self, rider: Rider, reason: &'static str) {
         let now = self.cx.io.now.unix_seconds();
+        let newest = self.track(rider.0).and_then(|track| track.position.cursor.last_seen).unwrap_or(0);
         let Some(history) = self.history(rider) else { return };
-        let range = history.holes.first().map(|hole| (hole.floor, hole.top.unwrap_or(now.max(hole.floor))));
+        let range = history
+            .holes
+            .first()
+            .map(|hole| (hole.floor, hole.top.unwrap_or(now.max(newest).max(hole.floor))));
         history.close_hole();
         if let Some((sub, range)) = self.subs.get_mut(rider.0).zip(range) {
             sub.gap(self.cx, self.relay.link, range, reason);

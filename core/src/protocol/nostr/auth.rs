@@ -166,6 +166,11 @@ impl Auth {
         Some(Error::because(code, what, text))
     }
 
+    /// Whether a signer that is set later, or a call to `resume()`, could still lead to AUTH.
+    pub fn may_be_answered_later(&self) -> bool {
+        self.policy != Some(Policy::Never) && !self.is_accepted()
+    }
+
     /// Allows another prompt after a no, and asks the app for its policy anew.
     pub fn reconsider(&mut self, policy: Option<Policy>) {
         self.refusal = None;
@@ -287,6 +292,7 @@ impl AtRelay<'_> {
             // What was asked anonymously may have been refused or quietly narrowed, so ask again.
             self.relay.heard = None;
             self.drop_feeds();
+            self.reopen_anonymous_reads();
             self.relay.auth.stage = Stage::Accepted;
             self.retry_unanswered_publishes();
         } else if Refusal::of(text).is_temporary() {

@@ -33,14 +33,19 @@ impl Crash {
         at < self.doubt_below
     }
 
+    /// Whether an event is old enough that a run which has crashed may have had it from any relay.
+    pub fn is_before_restart(&self, at: u64) -> bool {
+        at < self.restarted_at
+    }
+
     pub fn doubt_below(&mut self, at: u64) {
         self.is_unsaved |= at > self.doubt_below;
         self.doubt_below = self.doubt_below.max(at);
     }
 
-    /// For a filter or relay that the crashed run may have used, unless it has been read since.
-    pub fn doubt_source(&mut self, read_until: Option<u64>) {
-        if read_until.unwrap_or(0) < self.restarted_at {
+    /// For a filter or relay that the crashed run may have used.
+    pub fn doubt_source(&mut self) {
+        if self.restarted_at > 0 {
             self.doubt_below(self.restarted_at.saturating_add(AHEAD_SECONDS));
         }
     }

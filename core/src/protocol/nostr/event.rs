@@ -75,10 +75,11 @@ pub(super) struct Event {
 
 impl Event {
     pub fn read(json: Json) -> Result<Self, &'static str> {
+        Json::check_depth(json.raw())?;
         let parts = Parts::read(json)?;
         let indexed = |tag: &Vec<Json>| match tag.first()?.as_str()?.as_bytes() {
             [letter] => {
-                Some((*letter, tag.get(1).and_then(|value| value.as_str()).unwrap_or_default().into()))
+                Some((*letter, tag.get(1).and_then(|value| value.as_lossy_str()).unwrap_or_default().into()))
             }
             _ => None,
         };

@@ -1,5 +1,6 @@
 use std::sync::Arc;
 
+use super::earlier::Earlier;
 use super::event::{Event, GIFT_WRAP, LATEST_TIME, hex, unhex};
 use crate::error::Result;
 use crate::fingerprint::fingerprint;
@@ -20,6 +21,8 @@ pub(super) struct Scope {
     opaque: Vec<(String, String)>,
     pub until: Option<u64>,
     pub fingerprint: u128,
+    /// The length of its JSON.
+    pub bytes: usize,
 }
 
 /// Sorts a list that is short, or mostly sorted, without bringing a sort into the wasm for it.
@@ -35,9 +38,22 @@ impl Scope {
         opaque: Vec<(String, String)>,
         until: Option<u64>,
     ) -> Arc<Self> {
-        let mut scope = Self { lists, opaque, until, fingerprint: 0 };
-        scope.fingerprint = fingerprint(scope.to_json().maybe_number("until", until).end());
+        let mut scope = Self { lists, opaque, until, fingerprint: 0, bytes: 0 };
+        let text = scope.to_text();
+        (scope.fingerprint, scope.bytes) = (fingerprint(&text), text.len());
         Arc::new(scope)
+    }
+
+    pub fn everything() -> Arc<Self> {
+        Self::new(Vec::new(), Vec::new(), None)
+    }
+
+    pub fn to_text(&self) -> String {
+        self.to_json().maybe_number("until", self.until).end()
+    }
+
+    pub fn from_text(text: &str) -> Option<Arc<Self>> {
+        Some(Filter::read(&Field::parse("", text).ok()?).ok()??.scope)
     }
 
     /// The filter's JSON, open for the bounds and the limit.
@@ -83,6 +99,29 @@ impl Scope {
         self.opaque.is_empty()
     }
 
+    /// Whether a relay may answer it by relevance, and not by date.
+    pub fn is_search(&self) -> bool {
+        self.opaque.iter().any(|field| field.0 == "search")
+    }
+
+    pub fn has_several_authors(&self) -> bool {
+        self.list("authors").is_some_and(|authors| authors.len() > 1)
+    }
+
+    pub fn list_lengths(&self) -> Vec<usize> {
+        self.lists.iter().map(|list| list.1.len()).collect()
+    }
+
+    /// Scopes that together match the same events, with each list no longer than its entry here.
+    pub fn chunks(self: &Arc<Self>, lengths: &[usize]) -> Vec<Arc<Self>> {
+        let cut = self.lists.iter().zip(lengths).filter(|(list, length)| list.1.len() > **length);
+        cut.fold(vec![self.clone()], |scopes, ((name, values), length)| {
+            let chunks =
+                |scope: Arc<Self>| values.chunks(*length).map(move |chunk| scope.with_list(name, chunk));
+            scopes.into_iter().flat_map(chunks).collect()
+        })
+    }
+
     fn with_list(&self, name: &str, values: &[String]) -> Arc<Self> {
         let mut lists = self.lists.clone();
         lists.iter_mut().filter(|list| list.0 == name).for_each(|list| list.1 = values.to_vec());
@@ -122,7 +161,7 @@ impl Scope {
     }
 
     /// A scope that matches all that either does, and perhaps more.
-    fn widened(&self, other: &Self) -> Arc<Self> {
+    pub fn widened(&self, other: &Self) -> Arc<Self> {
         let union = |(name, values): &(String, Vec<String>)| {
             let mut values = values.clone();
             other.list(name)?.iter().for_each(|value| insert_sorted(&mut values, value.clone()));
@@ -162,8 +201,26 @@ impl Scope {
 #[derive(Clone)]
 pub(super) struct Filter {
     pub scope: Arc<Scope>,
+    /// The lowest `since` that it, or a filter that it replaced, has had.
+    pub since: u64,
+    pub load: Load,
+    /// What the subscription followed before an update, and is still owed whatever this one's load.
+    pub earlier: Arc<Earlier>,
+}
+
+/// What a filter's first load brings.
+#[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
+pub(super) struct Load {
     pub since: u64,
     pub limit: Option<u32>,
+    /// Unix seconds when the app asked. Events dated later are owed whatever the limit.
+    pub asked_at: u64,
+}
+
+impl Load {
+    pub fn reaches_beyond(&self, other: &Self) -> bool {
+        self.since < other.since || self.limit.unwrap_or(u32::MAX) > other.limit.unwrap_or(u32::MAX)
+    }
 }
 
 impl Filter {
@@ -173,12 +230,12 @@ impl Filter {
         for item in field.clone().required()?.list() {
             let Some(filter) = Self::read(&item.required()?)? else { continue };
             match filter.scope.list("#h").filter(|_| one_per_channel) {
-                Some(channels) => filters.extend(
-                    channels
-                        .chunks(1)
-                        .take(MOST_FILTERS + 1)
-                        .map(|channel| Self { scope: filter.scope.with_list("#h", channel), ..filter }),
-                ),
+                Some(channels) => {
+                    filters.extend(channels.chunks(1).take(MOST_FILTERS + 1).map(|channel| Self {
+                        scope: filter.scope.with_list("#h", channel),
+                        ..filter.clone()
+                    }))
+                }
                 None => filters.push(filter),
             }
             if filters.len() > MOST_FILTERS {
@@ -217,7 +274,8 @@ impl Filter {
             insert_sorted(&mut lists, (name, values));
         }
         let is_empty = lists.iter().any(|list| list.1.is_empty()) || until.is_some_and(|until| until < since);
-        Ok((!is_empty).then(|| Self { scope: Scope::new(lists, opaque, until), since, limit }))
+        let (load, earlier) = (Load { since, limit, asked_at: 0 }, Arc::default());
+        Ok((!is_empty).then(|| Self { scope: Scope::new(lists, opaque, until), since, load, earlier }))
     }
 
     pub fn matches(&self, event: &Event) -> bool {

@@ -4,13 +4,15 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::event::{Event, GIFT_WRAP};
-use super::message::{Message, ReqId, Unreadable};
+use super::message::{Hint, Message, ReqId, Unreadable};
+use super::notices::Doubt;
 use super::relay::AtRelay;
 use super::track::Live;
 use super::verify::Verification;
 use super::walk::Paging;
 use crate::error::{Error, ErrorCode};
-use crate::io::{Action, CallId, SocketId};
+use crate::fingerprint::fingerprint;
+use crate::io::{Action, CallId, Close, SocketId};
 use crate::protocol::Frame;
 use crate::storage::Stamp;
 use crate::time::Now;
@@ -18,13 +20,16 @@ use crate::time::Now;
 /// Above this, checks are not keeping up. The connection is replaced, and holes cover the rest.
 const MOST_WAITING: usize = 16_384;
 const EVENTS_PER_CHECK: usize = 128;
+/// A page's row of this size keeps its text only if someone will be given it.
+const LARGE_ROW_BYTES: usize = 4096;
 /// Matches no event: no one has the preimage of this id.
 const PROBE: &str =
     r#"{"ids":["0000000000000000000000000000000000000000000000000000000000000000"],"limit":1}"#;
 
 pub(super) enum Inbound {
     Opened(SocketId),
-    Down,
+    /// With how the socket ended, if that was a failure.
+    Down(Option<Close>),
     Socket(Message),
     /// A row or the end of a page that came by HTTP, which says nothing about the socket.
     Fetched(Message),
@@ -36,6 +41,8 @@ enum Verdict {
     Checking,
     Valid,
     Invalid,
+    /// No one needs more of it than its id and date.
+    Unneeded,
 }
 
 struct Waiting {
@@ -71,8 +78,8 @@ impl AtRelay<'_> {
     }
 
     /// What was received before the close is still verified and delivered.
-    pub fn handle_down(&mut self) {
-        self.receive(Inbound::Down, 0);
+    pub fn handle_down(&mut self, failure: Option<&Close>) {
+        self.receive(Inbound::Down(failure.cloned()), 0);
     }
 
     pub fn handle_frame(&mut self, frame: Frame) {
@@ -102,9 +109,39 @@ impl AtRelay<'_> {
                 }
             },
         };
-        if let Some(message) = message {
-            self.receive(Inbound::Socket(message), bytes);
+        match message {
+            Some(Message::Event(id, event)) if !self.is_live_request(id) => {
+                self.receive_row(id, event, bytes)
+            }
+            Some(message) => self.receive(Inbound::Socket(message), bytes),
+            None => {}
         }
+    }
+
+    fn is_live_request(&self, id: ReqId) -> bool {
+        self.relay.feeds.get(id).is_some() || self.relay.probe == Some(id) || self.is_audit(id)
+    }
+
+    /// Stored events can come faster than they are verified. The page then ends here, as at a cap.
+    fn receive_row(&mut self, id: ReqId, mut event: Arc<Event>, bytes: usize) {
+        self.relay.note_stored_row(self.cx.io.now, id, self.options.timeout_ms);
+        let Some(page) = self.relay.pages.get_mut(id).filter(|page| !page.is_shed) else { return };
+        let intake = &self.relay.intake;
+        if intake.bytes >= self.cx.settings.capacity.bytes.max(16 << 20)
+            || intake.waiting.len() >= MOST_WAITING / 2
+        {
+            page.is_shed = true;
+            return self.receive(Inbound::Socket(Message::Eose(id, Hint::More)), 0);
+        }
+        let is_known = |sub| self.subs.get(sub).is_none_or(|sub| sub.seen.contains(&event.stamp));
+        if bytes >= LARGE_ROW_BYTES
+            && (page.riders.iter().all(|rider| is_known(rider.0)) || !page.ask.scope.matches(&event))
+            && let Some(unshared) = Arc::get_mut(&mut event)
+        {
+            unshared.json = String::new();
+            return self.enqueue(Inbound::Socket(Message::Event(id, event)), 0, Verdict::Unneeded);
+        }
+        self.receive(Inbound::Socket(Message::Event(id, event)), bytes);
     }
 
     pub fn refuse_event(&mut self, id: ReqId, cause: &str) -> Message {
@@ -116,7 +153,10 @@ impl AtRelay<'_> {
     }
 
     pub fn receive(&mut self, inbound: Inbound, bytes: usize) {
-        let verdict = if self.options.verify { Verdict::Unchecked } else { Verdict::Valid };
+        self.enqueue(inbound, bytes, if self.options.verify { Verdict::Unchecked } else { Verdict::Valid });
+    }
+
+    fn enqueue(&mut self, inbound: Inbound, bytes: usize, verdict: Verdict) {
         self.relay.intake.bytes += bytes;
         self.relay.intake.waiting.push_back(Waiting { inbound, arrived: self.cx.io.now, bytes, verdict });
         self.drain_intake();
@@ -154,6 +194,9 @@ impl AtRelay<'_> {
         if let Some(page) = self.relay.pages.get(id) {
             return page.riders.iter().any(|rider| is_new_to(rider.0));
         }
+        if self.is_audit(id) {
+            return true;
+        }
         let wants = |sub| self.subs.get(sub).is_some_and(|sub| sub.wants(event));
         (self.relay.feeds.get(id).filter(|feed| feed.passes(event)))
             .is_some_and(|feed| feed.members.iter().any(|&sub| wants(sub) && is_new_to(sub)))
@@ -178,9 +221,11 @@ impl AtRelay<'_> {
         let (message, by_socket) = match inbound {
             Inbound::Opened(socket) => {
                 self.cx.io.replan = true;
+                self.relay.info.note_connection(&self.cx.io);
+                self.relay.forget_old_subscription_limit(self.cx.io.now);
                 return self.relay.socket = Some(socket);
             }
-            Inbound::Down => return self.forget_connection(),
+            Inbound::Down(failure) => return self.learn_from_close(failure.as_ref()),
             Inbound::Socket(message) => (message, true),
             Inbound::Fetched(message) => (message, false),
         };
@@ -200,13 +245,15 @@ impl AtRelay<'_> {
         if shows_health || matches!(message, Message::Closed(..)) {
             self.relay.auth.note_answer();
         }
+        let doubt = self.note_answer(&message);
         match message {
             Message::Event(id, event) => self.handle_event(id, &event, verdict == Verdict::Valid, arrived),
             Message::Unusable(id) => self.count_unusable_row(id),
             Message::TooLarge(id, stamp) => self.handle_too_large(id, stamp),
             Message::Eose(id, _) | Message::Closed(id, _) if self.relay.probe == Some(id) => self.end_probe(),
             Message::Eose(id, _) if self.relay.feeds.get(id).is_some() => self.handle_feed_eose(id),
-            Message::Eose(id, hint) => self.handle_page_end(id, hint),
+            Message::Eose(id, _) if self.is_audit(id) => self.handle_audit_eose(doubt.is_some()),
+            Message::Eose(id, hint) => self.handle_page_end(id, hint, doubt),
             Message::Closed(id, text) => self.handle_closed(id, &text),
             Message::Notice(text) => self.handle_notice(&text),
             Message::Auth(challenge) => self.handle_challenge(challenge),
@@ -222,8 +269,32 @@ impl AtRelay<'_> {
         }
     }
 
+    /// Returns the notice that casts doubt on the request which this message ends.
+    fn note_answer(&mut self, message: &Message) -> Option<Doubt> {
+        match message {
+            Message::Event(id, event) => self.relay.notices.note_row(*id, &event.stamp),
+            Message::Ok { id, .. } => self.relay.sizes.note_answer(fingerprint(id)),
+            Message::Eose(id, _) if self.relay.feeds.get(*id).is_some_and(|feed| feed.awaited_eoses > 1) => {}
+            Message::Eose(id, _)
+            | Message::Closed(id, _)
+            | Message::Reconcile(id, _)
+            | Message::ReconcileFailed(id) => {
+                self.relay.sizes.note_answer((*id).into());
+                return self.relay.notices.end(*id);
+            }
+            _ => {}
+        }
+        None
+    }
+
     fn handle_event(&mut self, id: ReqId, event: &Arc<Event>, verified: bool, arrived: Now) {
-        let Some(feed) = self.relay.feeds.get(id) else { return self.add_row(id, event, verified) };
+        let Some(feed) = self.relay.feeds.get(id) else {
+            self.relay.note_stored_row(self.cx.io.now, id, self.options.timeout_ms);
+            return match self.is_audit(id) {
+                true => drop(self.handle_audit_event(event, verified)),
+                false => self.add_row(id, event, verified),
+            };
+        };
         let is_live = feed.is_live();
         if feed.passes(event)
             && self.route(id, event, verified, arrived)
@@ -243,6 +314,7 @@ impl AtRelay<'_> {
             let floor = self.history(rider).and_then(|history| history.holes.lowest_floor());
             subs.extend(floor.filter(|floor| *floor <= stamp.at).map(|_| rider.0));
         }
+        subs.extend(self.audited().filter(|_| self.is_audit(id)).map(|rider| rider.0));
         for id in subs {
             let has_room = self.cx.subs.get(id).is_none_or(|delivery| !delivery.is_full());
             match self.subs.get_mut(id).filter(|sub| !sub.seen.contains(&stamp)) {
@@ -259,7 +331,14 @@ impl AtRelay<'_> {
 
     pub fn send_probe(&mut self) {
         self.end_probe();
-        self.relay.probe = Some(self.send_req(&[PROBE.to_owned()]));
+        self.relay.probe = Some(self.send_req(PROBE.to_owned()));
+    }
+
+    /// Shows whether the relay sends its notice beside real answers too.
+    pub fn ask_for_any_event(&mut self) {
+        if self.relay.probe.is_none() && self.may_request() {
+            self.relay.probe = Some(self.send_req(String::from(r#"{"limit":1}"#)));
+        }
     }
 
     fn end_probe(&mut self) {
@@ -268,16 +347,35 @@ impl AtRelay<'_> {
         }
     }
 
+    /// The same requests would end the next connection in the same way.
+    fn learn_from_close(&mut self, failure: Option<&Close>) {
+        let now = self.cx.io.now;
+        self.relay.sizes.note_close(now, failure);
+        if failure.is_some() {
+            self.shrink_cut_pages();
+            self.count_cut_publishes();
+            if self.unanswered_reconciliation().is_some() {
+                self.relay.reconciling.note_silence(now);
+            }
+        }
+        let is_blocked = self.cx.links.get(self.relay.link).is_some_and(|link| link.is_blocked_by_a_frame());
+        if is_blocked && failure.is_some_and(Close::is_oversized_frame) {
+            self.skip_stored_events();
+        }
+        self.forget_connection();
+    }
+
     /// Ends every wait on the connection that has gone.
     pub fn forget_connection(&mut self) {
         self.relay.socket = None;
         self.drop_feeds();
+        self.relay.notices.forget_connection();
         self.relay.pages.ids().into_iter().for_each(|id| _ = self.take_page(id));
         self.relay.auth.forget_connection(&mut self.cx.io);
         self.retry_unanswered_publishes();
         // The relay may come back configured otherwise.
-        let Paging { largest_ever, stated_cap, .. } = self.relay.paging;
-        self.relay.paging = Paging { largest_ever, stated_cap, ..Paging::default() };
+        let Paging { largest_ever, stated_cap, budget, cut_pages, .. } = self.relay.paging;
+        self.relay.paging = Paging { largest_ever, stated_cap, budget, cut_pages, ..Paging::default() };
         (self.relay.probe, self.relay.heard, self.relay.merge_at) = (None, None, 0);
         self.cx.io.replan = true;
     }

@@ -3,17 +3,18 @@
 use std::sync::Arc;
 
 use super::event::Event;
+use super::fallback::FirstRows;
 use super::filter::Scope;
-use super::message::{Refusal, ReqId};
+use super::message::{Refusal, ReqId, wire_part_id};
 use super::relay::AtRelay;
 use super::sub::Admission;
-use super::track::{Live, Track};
+use super::track::{History, Live, Reading, Track};
 use crate::delivery::Source;
 use crate::error::{Error, ErrorCode};
 use crate::io::SubId;
 use crate::time::Now;
 
-/// One live REQ.
+/// One live REQ, or several where its filters are too large for one.
 pub(super) struct Feed {
     pub members: Vec<SubId>,
     /// The scopes that it was opened for.
@@ -21,6 +22,9 @@ pub(super) struct Feed {
     /// For its EOSE. Nothing once that has come or been given up on.
     pub deadline: Option<u64>,
     pub has_eose: bool,
+    pub requests: usize,
+    pub awaited_eoses: usize,
+    pub first_rows: FirstRows,
     pub sent_at: u64,
     /// It asks for stored events too, because repair is failing.
     pub fallback: bool,
@@ -87,12 +91,32 @@ impl AtRelay<'_> {
     fn close_feed(&mut self, id: ReqId) -> Option<Feed> {
         let feed = self.relay.feeds.remove(id)?;
         self.send_close(id);
+        (1..feed.requests).for_each(|part| self.send(["[\"CLOSE\",", &wire_part_id(id, part), "]"].concat()));
         self.cx.io.replan = true;
         Some(feed)
     }
 
+    /// Opens the holes that the relay may have answered in part before it accepted AUTH.
+    pub fn reopen_anonymous_reads(&mut self) {
+        for sub in self.subs.values_mut().filter(|sub| sub.query.is_none()) {
+            let Some(track) = sub.tracks.get_mut(self.relay.link) else { continue };
+            let mut lowest = u64::MAX;
+            for (history, filter) in track.position.histories.iter_mut().zip(&sub.filters) {
+                let Some((floor, initial)) = history.read_anonymously.take() else { continue };
+                let unread = history.holes.lowest_floor().unwrap_or(u64::MAX);
+                match initial {
+                    true => *history = History::succeeding(filter, unread.min(history.lowest(filter))),
+                    false => history.holes.open(floor, false),
+                }
+                lowest = lowest.min(history.holes.lowest_floor().unwrap_or(floor));
+            }
+            sub.reach_back(self.cx, lowest);
+        }
+    }
+
     /// Starts every subscription over, because the connection or the identity on it has changed.
     pub fn drop_feeds(&mut self) {
+        self.end_audit();
         self.relay.feeds.ids().into_iter().for_each(|id| _ = self.close_feed(id));
         for id in self.subs_where(|_| true) {
             self.extend(id);
@@ -102,7 +126,10 @@ impl AtRelay<'_> {
                 track.live = Live::NOW;
             }
             track.degraded = false;
-            track.position.histories.iter_mut().for_each(|history| history.reading = Default::default());
+            // Turns go on where they were, so that a link that keeps dropping starves no one.
+            for history in &mut track.position.histories {
+                history.reading = Reading { last_page: history.reading.last_page, ..Reading::default() };
+            }
             sub.checkpoint(self.cx);
             if let Some(delivery) = self.cx.subs.get_mut(id).filter(|_| !sub.filters.is_empty())
                 && !sub.tracks.values().any(Track::is_caught_up)
@@ -134,11 +161,15 @@ impl AtRelay<'_> {
             // Its id may have been let go, and outside the holes nothing is owed.
             let is_settled = event.stamp.at < sub.seen.pruned_below && !track.has_hole_at(event.stamp.at);
             if stored && (is_settled || !track.position.shows(&sub.filters, event)) {
+                if let Some(feed) = self.relay.feeds.get_mut(id).filter(|_| !is_settled) {
+                    feed.first_rows.add(&mut self.cx.io, event, verified, self.cx.settings.capacity.bytes);
+                }
                 continue;
             }
+
             match sub.admit(self.cx, link, event, verified, source) {
                 Admission::Full => self.leave(member, Live::Throttled),
-                Admission::Taken => {
+                Admission::New | Admission::Known => {
                     if let Some(track) = sub.tracks.get_mut(link) {
                         track.position.cursor.saw(event.stamp.at, relay_now);
                     }
@@ -151,8 +182,13 @@ impl AtRelay<'_> {
 
     pub fn handle_feed_eose(&mut self, id: ReqId) {
         let Some(feed) = self.relay.feeds.get_mut(id).filter(|feed| !feed.has_eose) else { return };
+        feed.awaited_eoses -= 1;
+        if feed.awaited_eoses > 0 {
+            return;
+        }
         (feed.has_eose, feed.deadline) = (true, None);
         let (members, replaced) = (feed.members.clone(), std::mem::take(&mut feed.replaces));
+        self.show_first_rows(id);
         replaced.into_iter().for_each(|id| _ = self.close_feed(id));
         members.into_iter().for_each(|sub| self.go_live(sub));
     }
@@ -162,13 +198,18 @@ impl AtRelay<'_> {
         let heard = heard.filter(|_| !self.awaits_auth(sub));
         if let Some(track) = self.track(sub).filter(|track| track.live != Live::On) {
             (track.live, track.alone, track.on_since) = (Live::On, false, now.monotonic_ms);
+            let follows_outage = track.position.cursor.live_until.is_some();
+            track.position.histories.iter_mut().for_each(|history| history.audits.restart(follows_outage));
             track.position.cursor.live_until = heard.or(track.position.cursor.live_until);
             track.audit_at = now.after(audit_ms.unwrap_or(0));
         }
     }
 
     pub fn handle_feed_closed(&mut self, id: ReqId, refusal: Refusal, text: &str) {
-        let Some(feed) = self.relay.feeds.remove(id) else { return };
+        let is_one_req = self.relay.feeds.get(id).is_some_and(|feed| feed.requests == 1);
+        let Some(feed) = (if is_one_req { self.relay.feeds.remove(id) } else { self.close_feed(id) }) else {
+            return;
+        };
         if !feed.replaces.is_empty() {
             self.relay.merge_at = self.cx.io.deadline(self.cx.settings.retry.max_delay_ms);
         }
@@ -180,6 +221,13 @@ impl AtRelay<'_> {
             let is_own = self.subs.get(sub).is_some_and(|sub| {
                 feed.scopes.iter().all(|scope| sub.filters.iter().any(|filter| filter.scope == *scope))
             });
+            let may_be_its_size =
+                !feed.has_eose && matches!(refusal, Refusal::Final | Refusal::Passing | Refusal::Error);
+            let is_again = error.is_some() || self.track(sub).is_some_and(|track| track.failures > 0);
+            if may_be_its_size && is_again && is_own && self.split_live_finer(sub) {
+                self.leave(sub, Live::NOW);
+                continue;
+            }
             match error.clone() {
                 Some(error) if is_own => self.refuse(sub, error),
                 Some(_) => {
@@ -193,6 +241,10 @@ impl AtRelay<'_> {
                 None => {
                     let next = self.after_backoff(sub);
                     self.leave(sub, next);
+                    // A shared REQ may be what the relay finds too much.
+                    self.track(sub)
+                        .into_iter()
+                        .for_each(|track| track.alone |= may_be_its_size && track.failures > 2);
                 }
             }
         }
@@ -234,7 +286,7 @@ impl AtRelay<'_> {
         if sub.query.is_some() || sub.tracks.values().all(|track| matches!(track.live, Live::Refused(_))) {
             return;
         }
-        sub.open_holes(self.cx, self.relay.link);
+        sub.open_holes(self.cx, self.relay.link, self.relay.clock.read(self.cx.io.now));
         let histories =
             sub.tracks.get(self.relay.link).into_iter().flat_map(|track| &track.position.histories);
         let now = self.cx.io.now.unix_seconds();
@@ -265,7 +317,14 @@ impl AtRelay<'_> {
         }
         // Slots are kept back for pages, which also lets a feed open before two are merged.
         let most = self.relay.max_subscriptions;
-        let slots = most - (most / 4).clamp(1, 4);
+        let extra_requests: usize = self.relay.feeds.values().map(|feed| feed.requests - 1).sum();
+        let slots = (most - (most / 4).clamp(1, 4)).saturating_sub(extra_requests).max(1);
+        // Whoever has waited longest goes first, in case the connection ends before all have.
+        let waited = |sub: SubId| {
+            self.subs.get(sub).and_then(|sub| sub.tracks.get(self.relay.link)).map(|it| it.on_since)
+        };
+        let longest = (0..wanted.len()).min_by_key(|at| waited(wanted[*at].0));
+        wanted.rotate_left(longest.unwrap_or(0));
         // The relay's OK starts every feed over, so one opened now would only spend its rate limit.
         while !self.relay.auth.awaits_verdict() {
             wanted.retain(|&(sub, fallback)| fallback || !self.join_existing(sub));
@@ -291,13 +350,18 @@ impl AtRelay<'_> {
 
     fn expire_feeds(&mut self) {
         for id in self.relay.feeds.ids() {
+            if self.relay.feeds.get(id).is_some_and(|feed| feed.first_rows.is_due(&mut self.cx.io)) {
+                self.show_first_rows(id);
+            }
+            let deadline = self.relay.feeds.get(id).and_then(|feed| feed.deadline);
+            let deadline =
+                deadline.map(|deadline| self.relay.extended_deadline(id, deadline, self.options.timeout_ms));
             let Some(feed) = self.relay.feeds.get_mut(id) else { continue };
             // A relay may park requests until AUTH, which has its own deadline.
-            if self.relay.auth.is_pending()
-                || feed.deadline.take_if(|deadline| self.cx.io.due(*deadline)).is_none()
-            {
+            if self.relay.auth.is_pending() || !deadline.is_some_and(|deadline| self.cx.io.due(deadline)) {
                 continue;
             }
+            feed.deadline = None;
             let (fallback, members) = (feed.fallback, feed.members.clone());
             self.relay.auth.suspect_parking();
             self.note(Error::new(ErrorCode::Timeout, "the relay sent no EOSE for a subscription"));
@@ -307,6 +371,7 @@ impl AtRelay<'_> {
             }
             // It goes on delivering until the next try replaces it.
             for sub in members {
+                self.split_live_finer(sub);
                 let next = self.after_backoff(sub);
                 self.track(sub).into_iter().for_each(|track| track.live = next.clone());
             }
@@ -337,7 +402,7 @@ impl AtRelay<'_> {
                     && self.cx.io.due(track.audit_at) =>
             {
                 track.audit_at = self.cx.io.deadline(self.options.audit_ms?);
-                sub.open_holes(self.cx, self.relay.link);
+                sub.open_holes(self.cx, self.relay.link, self.relay.clock.read(self.cx.io.now));
                 let cursor = &mut sub.tracks.get_mut(self.relay.link)?.position.cursor;
                 cursor.live_until = self.relay.heard.or(cursor.live_until);
             }
@@ -350,7 +415,7 @@ impl AtRelay<'_> {
     pub fn begin_recovery(&mut self, id: SubId, fallback: bool) {
         self.leave(id, Live::Joining);
         let Some(sub) = self.subs.get_mut(id) else { return };
-        sub.open_holes(self.cx, self.relay.link);
+        sub.open_holes(self.cx, self.relay.link, self.relay.clock.read(self.cx.io.now));
         sub.tracks.get_mut(self.relay.link).into_iter().for_each(|track| track.degraded |= fallback);
         sub.checkpoint(self.cx);
         self.cx.subs.get_mut(id).into_iter().for_each(|delivery| delivery.set_behind());

@@ -14,8 +14,13 @@ pub(super) fn wire_id(id: ReqId) -> String {
     format!("\"r{id}\"")
 }
 
+/// The id of one REQ among those that a large live subscription takes.
+pub(super) fn wire_part_id(id: ReqId, part: usize) -> String {
+    if part == 0 { wire_id(id) } else { format!("\"r{id}-{part}\"") }
+}
+
 fn read_id(text: &str) -> ReqId {
-    text.strip_prefix('r').and_then(|id| id.parse().ok()).unwrap_or(0)
+    text.strip_prefix('r').and_then(|id| id.split('-').next()?.parse().ok()).unwrap_or(0)
 }
 
 /// NIP-67: whether the relay sent every stored match.
@@ -54,7 +59,7 @@ pub(super) enum Unreadable {
 impl Message {
     pub fn read(text: &str) -> Result<Self, Unreadable> {
         let items = Json::parse_items(text).map_err(Unreadable::Frame)?;
-        let text_at = |at: usize| items.get(at).and_then(|item| item.as_str());
+        let text_at = |at: usize| items.get(at).and_then(|item| item.as_lossy_str());
         let (Some(kind), Some(first)) = (text_at(0), text_at(1)) else {
             return Err(Unreadable::Frame("it does not start with two strings"));
         };

@@ -1,17 +1,23 @@
 //! Nostr: live first, then repair. docs/nostr.md has the rules.
 
 mod apply;
+mod audit;
 mod auth;
 mod crash;
 mod cursor;
+mod earlier;
 mod event;
+mod fallback;
 mod filter;
 mod http;
+mod info;
 mod intake;
 mod live;
 mod message;
+mod notices;
 mod options;
 mod page;
+mod parts;
 mod progress;
 mod publish;
 mod query;
@@ -19,8 +25,14 @@ mod reconcile;
 mod refusal;
 mod relay;
 mod repair;
+mod sending;
+mod setback;
+mod shown;
 mod signer;
+mod sizes;
 mod slots;
+mod split;
+mod stored;
 mod sub;
 mod track;
 mod verify;
@@ -32,14 +44,15 @@ use std::sync::Arc;
 use self::filter::Filter;
 use self::options::{Options, PageSource};
 use self::publish::{Draft, Publish};
-use self::relay::{AtRelay, Info, Relay};
-use self::sub::{Stored, Sub};
+use self::relay::{AtRelay, Relay};
+use self::stored::Stored;
+use self::sub::Sub;
 use self::track::Live;
 use super::{Context, Frame, Immediate, Progress, Protocol, done, unknown_request};
 use crate::connection::LinkId;
 use crate::delivery::{Subscription, WriteId};
 use crate::error::{Error, Result};
-use crate::io::{Answer, CallId, Close, RequestId, SubId, text_of};
+use crate::io::{Answer, CallId, Close, RequestId, SubId};
 use crate::json::{Field, Fields};
 use crate::settings::Settings;
 use crate::storage::Restored;
@@ -118,7 +131,7 @@ impl Nostr {
             .values_mut()
             .filter(|sub| sub.active && sub.uses(url, true) && sub.tracks.get(link).is_none())
         {
-            sub.add_track(link, &relay.url, true);
+            sub.add_track(cx, link, &relay.url, true);
         }
     }
 
@@ -149,7 +162,7 @@ impl Nostr {
     fn release_relay(&mut self, cx: &mut Context, link: LinkId) {
         self.with_relay(cx, link, |at| {
             at.forget_connection();
-            at.relay.abort_info(&mut at.cx.io);
+            at.relay.info.abort(&mut at.cx.io);
         });
         self.relays.remove(link);
         cx.remove_link(link);
@@ -162,7 +175,7 @@ impl Nostr {
         sub.active = true;
         for relay in self.relays.values() {
             if sub.uses(&relay.url, relay.is_default) {
-                sub.add_track(relay.link, &relay.url, false);
+                sub.add_track(cx, relay.link, &relay.url, false);
             }
         }
         sub.checkpoint(cx);
@@ -233,10 +246,7 @@ impl Protocol for Nostr {
 
     fn update(&mut self, cx: &mut Context, id: SubId, filter: &Field) -> Result<()> {
         let filters = self.read_filters(filter)?;
-        let is_same = |sub: &Sub| {
-            sub.filters.iter().map(|filter| &filter.scope).eq(filters.iter().map(|filter| &filter.scope))
-        };
-        if self.subs.get(id).is_some_and(is_same) {
+        if self.subs.get(id).is_some_and(|sub| sub.active && sub.covers(&filters)) {
             return Ok(());
         }
         self.restart_sub(cx, id);
@@ -246,7 +256,7 @@ impl Protocol for Nostr {
                 sub.checkpoint(cx);
                 cx.subs.get_mut(id).into_iter().for_each(Subscription::set_behind);
             }
-            Some(sub) => sub.filters = filters,
+            Some(sub) => sub.set_filters(filters),
             None => {}
         }
         Ok(())
@@ -298,8 +308,8 @@ impl Protocol for Nostr {
         self.with_relay(cx, link, |at| at.handle_frame(frame));
     }
 
-    fn handle_down(&mut self, cx: &mut Context, link: LinkId, _failure: Option<&Close>) {
-        self.with_relay(cx, link, |at| at.handle_down());
+    fn handle_down(&mut self, cx: &mut Context, link: LinkId, failure: Option<&Close>) {
+        self.with_relay(cx, link, |at| at.handle_down(failure));
     }
 
     fn handle_failed(&mut self, cx: &mut Context, link: LinkId, error: &Error) {
@@ -321,8 +331,9 @@ impl Protocol for Nostr {
                 return at.handle_page_reply(page, answer);
             } else if at.relay.auth.call() == Some(call) {
                 return at.handle_auth_reply(answer);
-            } else if matches!(at.relay.info, Info::Asking { call: asked, .. } if asked == call) {
-                return at.relay.handle_info(&text_of(answer).unwrap_or_default());
+            } else if at.relay.info.call() == Some(call) {
+                let info = at.relay.info.handle_reply(&at.cx.io, answer);
+                return info.into_iter().for_each(|info| at.relay.apply_info(&info, at.options));
             }
         }
     }
@@ -333,7 +344,11 @@ impl Protocol for Nostr {
         }
     }
 
-    fn handle_resume(&mut self, _cx: &mut Context) {
+    fn handle_resume(&mut self, cx: &mut Context) {
+        self.relays
+            .ids()
+            .into_iter()
+            .for_each(|link| self.with_relay(cx, link, |at| at.retry_resting_publishes()));
         self.relays.values_mut().for_each(|relay| relay.auth.reconsider(self.options.auth));
         for sub in self.subs.values_mut().filter(|sub| sub.query.is_none()) {
             sub.tracks

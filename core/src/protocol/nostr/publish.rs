@@ -1,11 +1,9 @@
-//! Sending an event to relays and collecting their OKs.
-
-use std::sync::Arc;
+//! A publish from the app's call to its result.
 
 use super::Nostr;
 use super::event::Event;
-use super::message::Refusal;
-use super::relay::{AtRelay, Relay};
+use super::relay::Relay;
+use super::sending::{Delivery, Status};
 use super::signer::{SIGN_TIMEOUT_MS, read_signed};
 use crate::connection::LinkId;
 use crate::delivery::WriteId;
@@ -13,6 +11,11 @@ use crate::error::{Error, ErrorCode, Result};
 use crate::io::{Answer, CallId, RequestId};
 use crate::json::{Field, Fields, Json, Object, array, quote};
 use crate::protocol::{Context, Immediate};
+
+/// How long the outbox keeps an event for a relay that neither takes nor refuses it.
+const EXPIRY_MS: u64 = 7 * 86_400_000;
+/// After a long time off, or a step of the clock, the relays still get this long.
+const LAST_CHANCE_MS: u64 = 600_000;
 
 /// A publish before its event is signed.
 pub(super) struct Draft {
@@ -22,6 +25,7 @@ pub(super) struct Draft {
     options: PublishOptions,
 }
 
+#[derive(Clone)]
 struct PublishOptions {
     relays: Option<Vec<String>>,
     timeout_ms: u64,
@@ -38,91 +42,80 @@ impl PublishOptions {
     }
 }
 
-#[derive(PartialEq, Eq)]
-enum Progress {
-    /// The relay's first dial is under way, and is given a moment.
-    Dialing,
-    Unsent,
-    Sent,
-    NeedsAuth,
-    /// The status and the relay's text.
-    Over(&'static str, String),
-}
-
-struct Delivery {
-    link: LinkId,
-    url: Arc<str>,
-    progress: Progress,
-    /// Set from the first send, or while the relay is not connected. Pacing does not count.
-    deadline: Option<u64>,
-    /// On any connection, so the relay may have the event.
-    was_sent: bool,
-}
-
-impl Delivery {
-    fn new(relay: &Relay, progress: Progress) -> Self {
-        Self { link: relay.link, url: relay.url.clone(), progress, deadline: None, was_sent: false }
-    }
-}
-
 pub(super) struct Publish {
-    event: Event,
-    timeout_ms: u64,
-    outbox: bool,
-    has_own_relays: bool,
-    deliveries: Vec<Delivery>,
+    pub event: Event,
+    options: PublishOptions,
+    pub deliveries: Vec<Delivery>,
+    /// The monotonic time at which this run took it on.
+    begun_at: u64,
+    /// How many relays' answers the outbox has on record.
+    stored_answers: usize,
 }
 
 impl Publish {
-    /// Whether the call itself named this relay, which keeps it connected.
+    fn new(cx: &Context, event: Event, options: &PublishOptions, answers: Vec<Delivery>) -> Self {
+        let (options, begun_at) = (options.clone(), cx.io.now.monotonic_ms);
+        Self { event, options, stored_answers: answers.len(), deliveries: answers, begun_at }
+    }
+
+    pub fn is_outbox(&self) -> bool {
+        self.options.outbox
+    }
+
+    pub fn timeout_ms(&self) -> u64 {
+        self.options.timeout_ms
+    }
+
+    /// Whether the call itself named this relay and still needs it, which keeps it connected.
     pub fn names(&self, link: LinkId) -> bool {
-        self.has_own_relays && self.uses(link)
+        self.options.relays.is_some() && self.deliveries.iter().any(|delivery| delivery.is_open_on(link))
     }
 
-    fn uses(&self, link: LinkId) -> bool {
-        self.deliveries.iter().any(|delivery| delivery.link == link)
+    fn has(&self, status: Status) -> bool {
+        self.deliveries.iter().any(|delivery| delivery.status() == Some(status))
     }
 
-    fn is_answered(&self) -> bool {
-        self.deliveries
-            .iter()
-            .any(|delivery| matches!(delivery.progress, Progress::Over("accepted" | "rejected", _)))
-    }
-
-    fn reopen(&mut self, link: LinkId) {
-        self.deliveries
-            .iter_mut()
-            .filter(|delivery| delivery.link == link)
-            .for_each(|delivery| delivery.progress = Progress::Unsent);
+    fn answers(&self) -> impl Iterator<Item = &Delivery> {
+        self.deliveries.iter().filter(|it| matches!(it.status(), Some(Status::Accepted | Status::Rejected)))
     }
 
     /// The client's relays may change while an event sits in the outbox.
-    fn follow(&mut self, relay: &Relay) {
-        if self.outbox && !self.has_own_relays && relay.is_default && !self.uses(relay.link) {
-            self.deliveries.push(Delivery::new(relay, Progress::Unsent));
+    pub fn follow(&mut self, relay: &Relay) {
+        if !self.options.outbox || self.options.relays.is_some() || !relay.is_default {
+            return;
+        }
+        match self.deliveries.iter_mut().find(|delivery| delivery.url() == &*relay.url) {
+            Some(delivery) => delivery.move_to(relay.link),
+            None => self.deliveries.push(Delivery::new(relay, false)),
         }
     }
 
-    fn result(&self, unanswered: &'static str) -> String {
-        let relays = self.deliveries.iter().map(|delivery| {
-            let (status, message) = match &delivery.progress {
-                Progress::Over(status, message) => (*status, message.as_str()),
-                _ if delivery.was_sent && unanswered == "unreachable" => ("unanswered", ""),
-                _ => (unanswered, ""),
-            };
-            Object::new().text("relay", &delivery.url).text("status", status).text("message", message).end()
-        });
+    /// What the outbox stores.
+    fn body(&self) -> String {
+        let relays = self.options.relays.as_ref().map(|urls| array(urls.iter().map(|url| quote(url))));
+        let answers = array(self.answers().map(|delivery| delivery.to_json(Status::Queued)));
+        let body = Object::new()
+            .raw("event", &self.event.json)
+            .maybe_raw("relays", relays.as_deref())
+            .number("timeoutMs", self.options.timeout_ms)
+            .flag("outbox", self.options.outbox);
+        body.raw("answers", &answers).end()
+    }
+
+    /// `otherwise` is the status of each relay that has not answered.
+    fn result(&self, otherwise: Status) -> String {
         Object::new()
             .raw("event", &self.event.json)
-            .flag(
-                "accepted",
-                self.deliveries
-                    .iter()
-                    .any(|delivery| matches!(delivery.progress, Progress::Over("accepted", _))),
-            )
-            .flag("queued", unanswered == "queued")
-            .raw("relays", &array(relays))
+            .flag("accepted", self.has(Status::Accepted))
+            .flag("queued", otherwise == Status::Queued && !self.has(Status::Accepted))
+            .raw("relays", &array(self.deliveries.iter().map(|delivery| delivery.to_json(otherwise))))
             .end()
+    }
+
+    fn is_expired(&self, cx: &mut Context, write: WriteId) -> bool {
+        let Some(stored_at) = cx.writes.stored_at(write) else { return false };
+        let left_ms = (stored_at + EXPIRY_MS).saturating_sub(cx.io.now.wall_ms);
+        cx.io.due(cx.io.now.after(left_ms).max(self.begun_at + LAST_CHANCE_MS))
     }
 }
 
@@ -147,6 +140,7 @@ impl Nostr {
         let event = args.take("event").required()?;
         let mut fields = event.object()?;
         self.check_connected(cx, &options)?;
+        self.make_room(cx)?;
         if fields.take("sig").is_set() {
             let read = Event::read(event.value.unwrap_or(Json::NULL));
             let event = read.map_err(|cause| event.wrong(&["is not a Nostr event: ", cause].concat()))?;
@@ -167,6 +161,18 @@ impl Nostr {
             return Err(event.wrong("has no sig; sign it, or pass a `signer` to connect"));
         }
         Ok(None)
+    }
+
+    /// Events that wait only for a dead relay must not keep new ones out.
+    fn make_room(&mut self, cx: &mut Context) -> Result<()> {
+        let Err(error) = cx.writes.check_room(self.drafts.len()) else { return Ok(()) };
+        let is_spare = |(write, publish): &(WriteId, &Publish)| {
+            publish.has(Status::Accepted) && publish.is_outbox() && !cx.writes.has_caller(*write)
+        };
+        let (write, publish) = self.publishes.iter().find(is_spare).ok_or(error)?;
+        cx.writes.finish(&mut cx.io, write, Ok(publish.result(Status::Unreachable)));
+        self.publishes.remove(write);
+        Ok(())
     }
 
     /// A relay that only this call names is dialled for it, so only known ones can be down.
@@ -201,45 +207,39 @@ impl Nostr {
         event: Event,
         options: &PublishOptions,
     ) -> Result<()> {
-        let relays = options.relays.as_ref().map(|urls| array(urls.iter().map(|url| quote(url))));
-        let body = Object::new()
-            .raw("event", &event.json)
-            .maybe_raw("relays", relays.as_deref())
-            .number("timeoutMs", options.timeout_ms)
-            .flag("outbox", options.outbox);
-        let write = cx.add_write(request, event.id.clone(), body.end(), options.outbox)?;
-        self.begin_publish(cx, write, event, options);
+        let publish = Publish::new(cx, event, options, Vec::new());
+        let write = cx.add_write(request, publish.event.id.clone(), publish.body(), options.outbox)?;
+        self.begin_publish(cx, write, publish);
         Ok(())
     }
 
-    /// Sending an event twice is harmless, so an earlier run's is simply sent.
+    /// Sending an event twice is harmless, so an earlier run's goes to each relay whose answer is not stored.
     pub(super) fn adopt_publish(&mut self, cx: &mut Context, write: WriteId) -> Result<()> {
         let body = cx.writes.body(write).unwrap_or_default().to_owned();
         let mut fields = Fields::parse(&body)?;
         let event = fields.take("event");
         let event = Event::read(event.value.unwrap_or(Json::NULL)).map_err(|cause| event.wrong(cause))?;
-        self.begin_publish(cx, write, event, &PublishOptions::read(&mut fields)?);
+        let answers = fields.take("answers").list().iter().map(Delivery::read).collect::<Result<_>>()?;
+        let publish = Publish::new(cx, event, &PublishOptions::read(&mut fields)?, answers);
+        self.begin_publish(cx, write, publish);
         Ok(())
     }
 
-    fn begin_publish(&mut self, cx: &mut Context, write: WriteId, event: Event, options: &PublishOptions) {
+    fn begin_publish(&mut self, cx: &mut Context, write: WriteId, mut publish: Publish) {
         let known = self.relays.ids();
-        options.relays.iter().flatten().for_each(|url| _ = self.ensure_relay(cx, url));
-        let chosen = self.relays.values().filter(|relay| match &options.relays {
+        let is_answered = |url: &str| publish.deliveries.iter().any(|delivery| delivery.url() == url);
+        let named = publish.options.relays.iter().flatten();
+        named.filter(|url| !is_answered(url)).for_each(|url| _ = self.ensure_relay(cx, url));
+        let is_chosen = |relay: &&Relay| match &publish.options.relays {
+            _ if is_answered(&relay.url) => false,
             Some(urls) => urls.iter().any(|url| **url == *relay.url),
             None => relay.is_default,
-        });
-        let deliveries = chosen.map(|relay| {
-            let is_down = known.contains(&relay.link) && !relay.is_up(cx) && !options.outbox;
-            Delivery::new(relay, if is_down { Progress::Dialing } else { Progress::Unsent })
-        });
-        let publish = Publish {
-            event,
-            timeout_ms: options.timeout_ms,
-            outbox: options.outbox,
-            has_own_relays: options.relays.is_some(),
-            deliveries: deliveries.collect(),
         };
+        let delivery = |relay: &Relay| {
+            Delivery::new(relay, known.contains(&relay.link) && !relay.is_up(cx) && !publish.options.outbox)
+        };
+        let deliveries: Vec<_> = self.relays.values().filter(is_chosen).map(delivery).collect();
+        publish.deliveries.extend(deliveries);
         self.publishes.insert(write, publish);
     }
 
@@ -250,29 +250,37 @@ impl Nostr {
         }
         for write in self.publishes.ids() {
             let Some(publish) = self.publishes.get_mut(write) else { continue };
-            let is_over = |delivery: &Delivery| matches!(delivery.progress, Progress::Over(..));
-            let is_up =
-                |delivery: &Delivery| self.relays.get(delivery.link).is_some_and(|relay| relay.is_up(cx));
-            let is_dialing = |delivery: &Delivery| {
-                cx.links
-                    .get(delivery.link)
-                    .is_some_and(|link| link.attempt == 0 && link.dialing_since().is_some())
+            let relay_of = |delivery: &Delivery| {
+                self.relays.get(delivery.link()).filter(|_| delivery.status().is_none())
             };
-            let is_gone = |delivery: &Delivery| self.relays.get(delivery.link).is_none();
-            let finished = match publish.outbox {
-                true => {
-                    publish.is_answered()
-                        && publish.deliveries.iter().all(|d| is_over(d) || !is_up(d) && !is_dialing(d))
-                }
-                false => publish.deliveries.iter().all(|delivery| is_over(delivery) || is_gone(delivery)),
-            };
-            let is_stalled = publish.outbox && !publish.deliveries.iter().any(is_up);
-            if finished || cx.writes.body(write).is_none() {
-                cx.writes.finish(&mut cx.io, write, Ok(publish.result("unreachable")));
+            let answers = publish.answers().count();
+            // An event that no relay has answered waits in the outbox for one to be added.
+            let is_settled = publish.deliveries.iter().all(|delivery| relay_of(delivery).is_none())
+                && (answers > 0 || !publish.is_outbox());
+            if is_settled || cx.writes.body(write).is_none() || publish.is_expired(cx, write) {
+                cx.writes.finish(&mut cx.io, write, Ok(publish.result(Status::Unreachable)));
                 self.publishes.remove(write);
                 cx.io.replan = true;
-            } else if is_stalled && cx.is_write_ready(write) {
-                cx.writes.answer_early(&mut cx.io, write, Ok(publish.result("queued")));
+                continue;
+            }
+            if !publish.is_outbox() || !cx.is_write_ready(write) {
+                continue;
+            }
+            let is_accepted = publish.has(Status::Accepted);
+            let mut holds_call = |delivery: &Delivery| {
+                relay_of(delivery).is_some_and(|relay| match relay.is_up(cx) {
+                    true => delivery.may_answer_soon(is_accepted),
+                    false => answers > 0 && relay.is_about_to_connect(cx),
+                })
+            };
+            if publish.deliveries.iter().any(&mut holds_call) && cx.writes.has_caller(write) {
+                continue;
+            }
+            if cx.writes.has_caller(write) {
+                cx.writes.answer_early(&mut cx.io, write, Ok(publish.result(Status::Queued)));
+            }
+            if std::mem::replace(&mut publish.stored_answers, answers) != answers {
+                cx.revise_write(write, publish.body());
             }
         }
     }
@@ -290,105 +298,13 @@ impl Nostr {
         for write in writes {
             match self.publishes.remove(write) {
                 Some(publish) if request.is_some() => {
-                    cx.writes.cancel(&mut cx.io, write, Ok(publish.result("unanswered")))
+                    cx.writes.cancel(&mut cx.io, write, Ok(publish.result(Status::Unanswered)))
                 }
-                Some(publish) if !publish.outbox => {
-                    cx.writes.finish(&mut cx.io, write, Ok(publish.result("unanswered")))
+                Some(publish) if !publish.is_outbox() => {
+                    cx.writes.finish(&mut cx.io, write, Ok(publish.result(Status::Unanswered)))
                 }
                 _ => {}
             }
         }
-    }
-}
-
-impl AtRelay<'_> {
-    fn deliveries(&mut self) -> impl Iterator<Item = (&Event, &mut Delivery)> {
-        let link = self.relay.link;
-        self.publishes.values_mut().filter_map(move |publish| {
-            let delivery = publish.deliveries.iter_mut().find(|delivery| delivery.link == link)?;
-            (!matches!(delivery.progress, Progress::Over(..))).then_some((&publish.event, delivery))
-        })
-    }
-
-    pub fn tick_publishes(&mut self) {
-        let is_up = self.relay.is_up(self.cx);
-        // What was loaded from the outbox is older than a write made during the load, whatever its id.
-        let (loaded, made): (Vec<_>, Vec<_>) =
-            self.publishes.ids().into_iter().partition(|write| self.cx.writes.is_restored(*write));
-        for write in loaded.into_iter().chain(made) {
-            let Some(publish) = self.publishes.get_mut(write) else { continue };
-            publish.follow(self.relay);
-            let open = |delivery: &&mut Delivery| {
-                delivery.link == self.relay.link && !matches!(delivery.progress, Progress::Over(..))
-            };
-            let Some(delivery) = publish.deliveries.iter_mut().find(open) else { continue };
-            if delivery.progress == Progress::Dialing {
-                if !is_up {
-                    if !self.relay.is_about_to_connect(self.cx) {
-                        delivery.progress = Progress::Over("unreachable", String::new());
-                    }
-                    continue;
-                }
-                delivery.progress = Progress::Unsent;
-            }
-            // A relay may park the event until AUTH, which has its own deadline.
-            if delivery.progress != Progress::Unsent && self.relay.auth.is_pending() {
-                delivery.deadline = None;
-                continue;
-            }
-            let sends = is_up
-                && delivery.progress == Progress::Unsent
-                && self.cx.is_write_ready(write)
-                && self.relay.pacer.has_room(&mut self.cx.io);
-            let waits_on_relay = sends || delivery.progress != Progress::Unsent || !is_up && !publish.outbox;
-            if waits_on_relay && delivery.deadline.is_none() {
-                delivery.deadline = Some(self.cx.io.deadline(publish.timeout_ms));
-            }
-            if sends {
-                (delivery.progress, delivery.was_sent) = (Progress::Sent, true);
-                let frame = ["[\"EVENT\",", &publish.event.json, "]"].concat();
-                self.send_paced(frame);
-            } else if delivery.deadline.take_if(|deadline| self.cx.io.due(*deadline)).is_some() {
-                self.cx.io.replan = true;
-                let status = if is_up || delivery.was_sent { "unanswered" } else { "unreachable" };
-                delivery.progress = Progress::Over(status, String::new());
-                if publish.outbox && !publish.is_answered() {
-                    publish.reopen(self.relay.link);
-                    self.cx.writes.answer_early(&mut self.cx.io, write, Ok(publish.result("queued")));
-                }
-            }
-        }
-    }
-
-    pub fn handle_publish_verdict(&mut self, id: &str, accepted: bool, text: &str) {
-        let refusal = Refusal::of(text);
-        match refusal {
-            _ if accepted => {}
-            Refusal::TooFast { wait_ms } => self.relay.pacer.slow_down(&mut self.cx.io, wait_ms),
-            Refusal::NeedsAuth => self.relay.auth.demand(),
-            _ => {}
-        }
-        let can_auth = self.relay.auth.dead_end(self.options.has_signer, text).is_none();
-        for (_, delivery) in self
-            .deliveries()
-            .filter(|(event, delivery)| event.id == id && delivery.progress == Progress::Sent)
-        {
-            delivery.progress = match refusal {
-                _ if accepted || refusal == Refusal::Duplicate => Progress::Over("accepted", text.to_owned()),
-                Refusal::NeedsAuth if can_auth => Progress::NeedsAuth,
-                Refusal::TooFast { .. } => Progress::Unsent,
-                _ => Progress::Over("rejected", text.to_owned()),
-            };
-        }
-    }
-
-    pub fn retry_publishes_that_need_auth(&mut self) {
-        let refused = self.deliveries().filter(|(_, delivery)| delivery.progress == Progress::NeedsAuth);
-        refused.for_each(|(_, delivery)| delivery.progress = Progress::Unsent);
-    }
-
-    pub fn retry_unanswered_publishes(&mut self) {
-        let begun = self.deliveries().filter(|(_, delivery)| delivery.progress != Progress::Dialing);
-        begun.for_each(|(_, delivery)| delivery.progress = Progress::Unsent);
     }
 }

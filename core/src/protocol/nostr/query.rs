@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Nostr;
 use super::event::{Event, LATEST_TIME, hex, relay_order, unhex};
-use super::filter::{Filter, read_time};
+use super::filter::{Filter, Load, read_time};
 use super::sub::Sub;
 use super::versions::Versions;
 use crate::error::Result;
@@ -17,7 +17,10 @@ const DEFAULT_LIMIT: u64 = 500;
 const LARGEST_LIMIT: u64 = 5000;
 
 pub(super) struct Query {
-    pub events: Vec<Arc<Event>>,
+    /// Each with its place in a relay's answer, which counts only for a search ranked by relevance.
+    events: Vec<(usize, Arc<Event>)>,
+    /// The place of the next event, once a relay has answered by relevance.
+    next_rank: Option<usize>,
     /// Every relay answered in full.
     pub complete: bool,
     pub deadline: u64,
@@ -27,6 +30,26 @@ pub(super) struct Query {
 }
 
 impl Query {
+    pub fn is_empty(&self) -> bool {
+        self.events.is_empty()
+    }
+
+    pub fn add(&mut self, event: &Arc<Event>) {
+        let rank = self.next_rank.as_mut().map_or(0, |rank| std::mem::replace(rank, *rank + 1));
+        let is_ahead = |(other_rank, other): &(usize, Arc<Event>)| {
+            other_rank.cmp(&rank).then_with(|| relay_order(&other.stamp, &event.stamp)).is_lt()
+        };
+        self.events.insert(self.events.partition_point(is_ahead), (rank, event.clone()));
+        // One more than the limit shows that there is a next page.
+        self.events.truncate(self.limit + 1);
+    }
+
+    /// No cursor leads on from such a page, so one that left matches out is not complete.
+    pub fn begin_ranked_page(&mut self, is_cut: bool) {
+        self.next_rank = Some(0);
+        self.complete &= !is_cut;
+    }
+
     pub fn reaches(&self, stamp: &Stamp) -> bool {
         self.after.is_none_or(|after| relay_order(&after, stamp).is_lt())
     }
@@ -34,12 +57,10 @@ impl Query {
     /// Each relay gave its newest `limit` and all of their last second, so the merged newest
     /// `limit` skip nothing. `cut` says that a relay had more.
     pub fn result(self, cut: bool) -> String {
-        let mut sorted: Vec<Arc<Event>> = Vec::new();
-        for event in self.events {
-            let at = sorted.partition_point(|other| relay_order(&other.stamp, &event.stamp).is_lt());
-            sorted.insert(at, event);
-        }
-        let has_more = cut || sorted.len() > self.limit;
+        let mut sorted: Vec<_> = self.events.into_iter().map(|(_, event)| event).collect();
+        let is_ranked = self.next_rank.is_some();
+        let complete = self.complete && !(is_ranked && sorted.len() > self.limit);
+        let has_more = !is_ranked && (cut || sorted.len() > self.limit);
         sorted.truncate(self.limit);
         let next = sorted
             .last()
@@ -57,7 +78,7 @@ impl Query {
         Object::new()
             .raw("events", &array(sorted.iter().map(|event| &event.json)))
             .maybe_text("next", next.as_deref())
-            .flag("complete", self.complete)
+            .flag("complete", complete)
             .end()
     }
 }
@@ -81,7 +102,7 @@ impl Nostr {
         let after = read_before(&options.take("before"))?;
         let listed = filters
             .iter()
-            .filter_map(|filter| filter.limit)
+            .filter_map(|filter| filter.load.limit)
             .max()
             .map(|limit| u64::from(limit).clamp(1, LARGEST_LIMIT));
         let limit = options.take("limit").integer(1, LARGEST_LIMIT)?.or(listed).unwrap_or(DEFAULT_LIMIT);
@@ -90,16 +111,24 @@ impl Nostr {
         options.finish()?;
 
         for filter in &mut filters {
-            let scope = after.map_or(filter.scope.clone(), |after| filter.scope.ending_by(after.at));
-            *filter = Filter { scope, since: filter.since, limit: Some(limit as u32) };
+            filter.scope = after.map_or(filter.scope.clone(), |after| filter.scope.ending_by(after.at));
         }
         filters.retain(|filter| {
             filter.scope.until.is_none_or(|until| until + filter.scope.backdating() >= filter.since)
         });
         let mut sub = Sub::new(cx, id, filters, self.options.lookback);
-        (sub.only_relays, sub.started) = (only_relays, u64::MAX);
-        sub.query =
-            Some(Query { events: Vec::new(), complete: true, deadline, limit: limit as usize, after });
+        let load =
+            |filter: &Filter| Load { since: filter.since, limit: Some(limit as u32), asked_at: u64::MAX };
+        sub.filters.iter_mut().for_each(|filter| filter.load = load(filter));
+        sub.only_relays = only_relays;
+        sub.query = Some(Query {
+            events: Vec::new(),
+            next_rank: None,
+            complete: true,
+            deadline,
+            limit: limit as usize,
+            after,
+        });
         self.subs.insert(id, sub);
         self.activate(cx, id);
         Ok(None)

@@ -7,14 +7,18 @@ use crate::error::{Error, ErrorCode};
 impl AtRelay<'_> {
     pub fn handle_closed(&mut self, id: ReqId, text: &str) {
         let is_feed = self.relay.feeds.get(id).is_some();
-        if !is_feed && self.relay.pages.get(id).is_none() {
+        if !is_feed && self.relay.pages.get(id).is_none() && !self.is_audit(id) {
             return;
         }
         let refusal = Refusal::of(text);
         match refusal {
             Refusal::TooManySubscriptions => {
-                let earlier = |ids: Vec<ReqId>| ids.into_iter().filter(|other| *other < id).count();
-                self.learn_limit(earlier(self.relay.feeds.ids()) + earlier(self.relay.pages.ids()));
+                let feeds = self.relay.feeds.iter().filter(|feed| feed.0 <= id);
+                let feeds: usize = feeds
+                    .map(|(other, feed)| if other < id { feed.requests } else { feed.requests - 1 })
+                    .sum();
+                let pages = self.relay.pages.iter().filter(|page| page.0 < id).count();
+                self.relay.learn_subscription_limit(self.cx.io.now, feeds + pages);
             }
             Refusal::TooFast { wait_ms } => self.relay.pacer.slow_down(&mut self.cx.io, wait_ms),
             Refusal::NeedsAuth => self.relay.auth.demand(),
@@ -22,14 +26,11 @@ impl AtRelay<'_> {
         }
         if is_feed {
             self.handle_feed_closed(id, refusal, text)
+        } else if self.is_audit(id) {
+            self.give_up_reconciling(id)
         } else {
             self.handle_page_closed(id, refusal, text)
         }
-    }
-
-    fn learn_limit(&mut self, allowed: usize) {
-        self.relay.max_subscriptions = self.relay.max_subscriptions.min(allowed).max(2);
-        self.relay.learnt_limit = true;
     }
 
     /// A NOTICE does not say which request it is about.
@@ -38,7 +39,8 @@ impl AtRelay<'_> {
         match Refusal::of(text) {
             Refusal::TooManySubscriptions => {
                 // The refused REQ may even have had its EOSE, so none can be trusted.
-                self.learn_limit(self.relay.max_subscriptions.min(self.relay.open_requests()) / 2);
+                let allowed = self.relay.max_subscriptions.min(self.relay.open_requests()) / 2;
+                self.relay.learn_subscription_limit(self.cx.io.now, allowed);
                 return self.reset(error);
             }
             Refusal::TooFast { wait_ms } => {
@@ -46,11 +48,13 @@ impl AtRelay<'_> {
                 self.retry_unanswered_feeds();
                 self.retry_unanswered_pages();
                 self.retry_unanswered_publishes();
+                self.end_audit();
             }
             _ => {
-                self.doubt_pages(text);
+                self.relay.notices.note_notice(text);
                 // That is how a relay without NIP-77 answers, and no concern of the app's.
                 if let Some(id) = self.unanswered_reconciliation() {
+                    self.relay.notices.end(id);
                     return self.give_up_reconciling(id);
                 }
             }

@@ -2,36 +2,36 @@
 
 use std::sync::Arc;
 
+use super::audit::Audit;
 use super::auth::Auth;
 use super::cursor::RelayClock;
+use super::info::{Info, InfoFetch};
 use super::intake::Intake;
 use super::live::Feed;
-use super::message::{ReqId, wire_id};
+use super::message::{ReqId, wire_id, wire_part_id};
+use super::notices::Notices;
 use super::options::Options;
 use super::page::Page;
 use super::publish::Publish;
+use super::reconcile::Reconciling;
+use super::sizes::Sizes;
 use super::sub::Sub;
 use super::walk::Paging;
 use crate::connection::{LinkId, Pacer};
 use crate::error::Error;
-use crate::io::{CallId, Io, SocketId};
-use crate::json::{Json, Object};
+use crate::io::SocketId;
 use crate::protocol::Context;
 use crate::table::Table;
 use crate::time::Now;
-use crate::url;
 
 /// Few relays allow fewer, and many that allow no more do not say so.
 const ASSUMED_SUBSCRIPTIONS: usize = 20;
 /// How long a silent relay may hold up what the others have finished.
 pub(super) const PATIENCE_MS: u64 = 3000;
-const INFO_TIMEOUT_MS: u64 = 10_000;
-
-pub(super) enum Info {
-    Unasked,
-    Asking { call: CallId, deadline: u64 },
-    Settled,
-}
+/// A limit on subscriptions that a refusal showed may have been a passing one.
+const LEARNT_LIMIT_MS: u64 = 3_600_000;
+/// How long an answer may wait behind the rows of earlier requests.
+const LONGEST_QUEUE_MS: u64 = 600_000;
 
 pub(super) struct Relay {
     pub link: LinkId,
@@ -53,18 +53,26 @@ pub(super) struct Relay {
     pub active: Now,
     pub paging: Paging,
     pub max_subscriptions: usize,
-    /// A refusal showed the limit, which then beats what the relay advertises.
-    pub learnt_limit: bool,
-    /// NIP-77 is worth trying.
-    pub reconciles: bool,
-    pub has_reconciled: bool,
+    /// The limit as the app or the relay states it.
+    stated_subscriptions: usize,
+    /// Until then, the limit that a refusal showed beats the stated one.
+    learnt_until: Option<u64>,
+    pub reconciling: Reconciling,
+    pub audit: Option<Audit>,
+    pub notices: Notices,
+    pub sizes: Sizes,
+    /// A request whose stored rows are coming in, and when the latest did.
+    rows_flow: (ReqId, u64),
+    /// Live REQs start at this date, because an older event is more than the host can hold.
+    pub live_since: Option<u64>,
     pub pacer: Pacer,
     pub http_pacer: Pacer,
-    pub info: Info,
+    pub info: InfoFetch,
 }
 
 impl Relay {
     pub fn new(link: LinkId, url: Arc<str>, options: &Options) -> Self {
+        let max_subscriptions = options.max_subscriptions.unwrap_or(ASSUMED_SUBSCRIPTIONS);
         Self {
             link,
             url,
@@ -80,13 +88,18 @@ impl Relay {
             heard: None,
             active: Now::default(),
             paging: Paging::default(),
-            max_subscriptions: options.max_subscriptions.unwrap_or(ASSUMED_SUBSCRIPTIONS),
-            learnt_limit: options.max_subscriptions.is_some(),
-            reconciles: options.reconcile,
-            has_reconciled: false,
+            max_subscriptions,
+            stated_subscriptions: max_subscriptions,
+            learnt_until: None,
+            reconciling: Reconciling::new(options.reconcile),
+            audit: None,
+            notices: Notices::default(),
+            sizes: Sizes::default(),
+            rows_flow: (0, 0),
+            live_since: None,
             pacer: Pacer::new(options.max_frames, options.frame_window_ms),
             http_pacer: Pacer::new(300, 60_000),
-            info: if options.fetch_info { Info::Unasked } else { Info::Settled },
+            info: InfoFetch::default(),
         }
     }
 
@@ -101,7 +114,8 @@ impl Relay {
 
     /// How many of the relay's subscription slots are in use.
     pub fn open_requests(&self) -> usize {
-        self.feeds.len()
+        self.feeds.values().map(|feed| feed.requests).sum::<usize>()
+            + usize::from(self.audit.is_some())
             + self.pages.values().filter(|page| page.holds_slot()).count()
             + usize::from(self.probe.is_some())
     }
@@ -111,49 +125,44 @@ impl Relay {
         !self.pages.is_empty() || self.feeds.values().any(|feed| feed.deadline.is_some())
     }
 
-    /// Asks for the NIP-11 document once. Nothing waits for it.
-    pub fn tick_info(&mut self, io: &mut Io) {
-        match self.info {
-            Info::Unasked if self.socket.is_some() => {
-                let headers = Object::new().text("Accept", "application/nostr+json").end();
-                let request = Object::new()
-                    .text("url", &url::to_http(&self.url))
-                    .text("method", "GET")
-                    .raw("headers", &headers);
-                self.info = Info::Asking {
-                    call: io.call_function("fetch", request.end()),
-                    deadline: io.deadline(INFO_TIMEOUT_MS),
-                };
-            }
-            Info::Asking { deadline, .. } if io.due(deadline) => self.abort_info(io),
-            _ => {}
+    pub fn apply_info(&mut self, info: &Info, options: &Options) {
+        self.stated_subscriptions =
+            options.max_subscriptions.or(info.max_subscriptions).unwrap_or(ASSUMED_SUBSCRIPTIONS);
+        if self.learnt_until.is_none() {
+            self.max_subscriptions = self.stated_subscriptions;
+        }
+        self.paging.stated_cap = info.max_limit;
+        self.sizes.set_stated(info.max_message_length);
+        self.reconciling.set_unlisted(info.lacks_reconciling);
+    }
+
+    pub fn learn_subscription_limit(&mut self, now: Now, allowed: usize) {
+        self.max_subscriptions = self.max_subscriptions.min(allowed).max(2);
+        self.learnt_until = Some(now.after(LEARNT_LIMIT_MS));
+    }
+
+    pub fn forget_old_subscription_limit(&mut self, now: Now) {
+        if self.learnt_until.take_if(|until| *until <= now.monotonic_ms).is_some() {
+            self.max_subscriptions = self.stated_subscriptions;
         }
     }
 
-    pub fn abort_info(&mut self, io: &mut Io) {
-        if let Info::Asking { call, .. } = std::mem::replace(&mut self.info, Info::Settled) {
-            io.abort(call);
+    pub fn note_stored_row(&mut self, now: Now, id: ReqId, timeout_ms: u64) {
+        if id <= self.rows_flow.0 || self.rows_flow.1 + timeout_ms / 2 <= now.monotonic_ms {
+            self.rows_flow = (id, now.monotonic_ms);
         }
     }
 
-    pub fn handle_info(&mut self, text: &str) {
-        self.info = Info::Settled;
-        let Ok(info) = Json::parse(text) else { return };
-        let limit = |pointer, least| {
-            Some(info.pointer(pointer)?.as_u64().filter(|n| *n >= least)?.min(100_000) as usize)
-        };
-        if let Some(most) = limit("/limitation/max_subscriptions", 2).filter(|_| !self.learnt_limit) {
-            self.max_subscriptions = most;
-        }
-        self.paging.stated_cap = limit("/limitation/max_limit", 2);
-        if let Some(nips) = info.get("supported_nips").and_then(Json::items) {
-            self.reconciles &= nips.iter().any(|nip| nip.to_text() == "77");
-        }
+    /// A request is not late while its own rows, or those of an earlier one, are still coming in.
+    pub fn extended_deadline(&self, id: ReqId, deadline: u64, timeout_ms: u64) -> u64 {
+        let (flowing, at) = self.rows_flow;
+        let flow_ends = if (1..=id).contains(&flowing) { at + timeout_ms } else { 0 };
+        flow_ends.clamp(deadline, deadline + LONGEST_QUEUE_MS)
     }
 }
 
 /// A relay with everything that working on it touches. Its methods are spread over the modules
-/// `intake`, `live`, `repair`, `page`, `reconcile`, `http`, `auth` and `publish`.
+/// `intake`, `live`, `repair`, `page`, `reconcile`, `audit`, `http`, `auth` and `publish`.
 pub(super) struct AtRelay<'a> {
     pub cx: &'a mut Context,
     pub options: &'a Options,
@@ -169,8 +178,9 @@ impl AtRelay<'_> {
         }
     }
 
-    /// Sends a frame that counts towards the relay's rate limit.
-    pub fn send_paced(&mut self, text: String) {
+    /// Sends a frame that counts towards the relay's rate limit. `key` is what its answer names.
+    pub fn send_paced(&mut self, key: u128, text: String) {
+        self.relay.sizes.note_sent(key, text.len());
         self.relay.pacer.spend(&self.cx.io);
         self.relay.auth.note_request(&mut self.cx.io);
         self.expect_answer();
@@ -183,14 +193,30 @@ impl AtRelay<'_> {
         }
     }
 
-    pub fn send_req(&mut self, filters: &[String]) -> ReqId {
+    pub fn send_req(&mut self, filter: String) -> ReqId {
+        self.send_reqs(&[vec![filter]])
+    }
+
+    /// Sends one request as a REQ for each list of filters.
+    pub fn send_reqs(&mut self, parts: &[Vec<String>]) -> ReqId {
         let id = self.cx.io.fresh_id();
-        self.send_paced(["[\"REQ\",", &wire_id(id), ",", &filters.join(","), "]"].concat());
+        self.relay.notices.note_request(self.cx.io.now, id, matches!(parts, [only] if only.len() == 1));
+        for (part, filters) in parts.iter().enumerate() {
+            self.send_paced(
+                id.into(),
+                ["[\"REQ\",", &wire_part_id(id, part), ",", &filters.join(","), "]"].concat(),
+            );
+        }
         id
     }
 
     pub fn send_close(&mut self, id: ReqId) {
+        self.relay.notices.note_closed(id);
         self.send(["[\"CLOSE\",", &wire_id(id), "]"].concat());
+    }
+
+    pub fn filter_bytes(&self) -> usize {
+        self.relay.sizes.filter_bytes(self.cx.io.now)
     }
 
     /// Whether another REQ may go now.
@@ -210,7 +236,9 @@ impl AtRelay<'_> {
     }
 
     pub fn tick(&mut self) {
-        self.relay.tick_info(&mut self.cx.io);
+        if self.options.fetch_info {
+            self.relay.info.tick(&mut self.cx.io, &self.relay.url, self.relay.socket.is_some());
+        }
         if self.relay.is_up(self.cx) {
             self.tick_auth();
             self.tick_live();
@@ -218,6 +246,7 @@ impl AtRelay<'_> {
         self.tick_publishes();
         if self.relay.is_up(self.cx) {
             self.tick_repair();
+            self.tick_audit();
         }
     }
 }

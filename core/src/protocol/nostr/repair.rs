@@ -3,9 +3,10 @@
 use super::event::hex;
 use super::message::ReqId;
 use super::options::PageSource;
-use super::page::{Page, Rider};
+use super::page::{Page, Rider, SMALLEST_PAGE};
+use super::parts::Parts;
 use super::relay::AtRelay;
-use super::track::Live;
+use super::track::{History, Live};
 use super::walk::{Ask, Bottom, Stage};
 use crate::fingerprint::Fingerprints;
 
@@ -13,7 +14,6 @@ const WORKERS: usize = 4;
 /// How long a first page waits for others with its scope to go live, so that they can share it.
 const GATHER_MS: u64 = 1000;
 const REFRESH_TIMEOUT_MS: u64 = 2000;
-const SMALLEST_PAGE: usize = 10;
 
 /// A hole that is ready for its next page.
 struct Candidate {
@@ -77,28 +77,50 @@ impl AtRelay<'_> {
 
     fn candidates(&mut self) -> Vec<Candidate> {
         let gathering = self.gathering_scopes();
+        let filter_bytes = self.filter_bytes();
         let (cx, relay, options) = (&mut *self.cx, &*self.relay, self.options);
         let page_size = options
             .page_size
             .min((cx.settings.capacity.items / 2).max(SMALLEST_PAGE))
-            .min(relay.paging.stated_cap.unwrap_or(usize::MAX));
+            .min(relay.paging.stated_cap.unwrap_or(usize::MAX))
+            .min(relay.paging.budget.unwrap_or(usize::MAX));
         let mut candidates = Vec::new();
-        for (id, sub) in self.subs.iter() {
-            let Some(track) = sub.tracks.get(relay.link).filter(|track| track.may_read_pages()) else {
+        for (id, sub) in self.subs.iter_mut() {
+            let Some(track) = sub.tracks.get_mut(relay.link).filter(|track| track.may_read_pages()) else {
                 continue;
             };
             if track.holes() == 0 || cx.subs.get_mut(id).is_some_and(|delivery| !delivery.wants_more()) {
                 continue;
             }
-            let unread = sub
-                .filters
-                .iter()
-                .zip(&track.position.histories)
-                .enumerate()
-                .filter(|(_, (_, history))| history.holes.len() > 0);
-            // Current values are read in turn.
-            for (index, (filter, history)) in unread.take(if sub.refresh { 1 } else { usize::MAX }) {
-                let (reading, Some(hole)) = (&history.reading, history.holes.first()) else { continue };
+            for (filter, history) in sub.filters.iter().zip(&mut track.position.histories) {
+                let is_unsplit = history.reading.page.is_none() && history.reading.parts.current().is_none();
+                if let Some(hole) =
+                    history.holes.first().filter(|_| is_unsplit && options.source == PageSource::Req)
+                    && history.split.cuts(cx.io.now, &filter.scope, filter_bytes)
+                {
+                    let scopes = history.split.apply(cx.io.now, &filter.scope, filter_bytes);
+                    // A load that has counted to its end has only the cut left to make.
+                    let limit = history.quota.map(|quota| quota.max(u32::from(!history.needs_anchor())));
+                    (history.reading.parts, history.reading.stage) =
+                        (Parts::new(scopes, hole, limit), Stage::Descend);
+                }
+            }
+            let (sub, Some(track)) = (&*sub, sub.tracks.get(relay.link)) else { continue };
+            let unread = || {
+                let histories = sub.filters.iter().zip(&track.position.histories).enumerate();
+                histories.filter(|(_, (_, history))| history.holes.len() > 0)
+            };
+            // Current values are read in turn, from the one that has waited longest.
+            let is_begun = |history: &History| {
+                history.reading.page.is_some() || history.hole().is_some_and(|it| it.top.is_some())
+            };
+            let in_turn =
+                unread().min_by_key(|(_, (_, history))| (!is_begun(history), history.reading.last_page));
+            let in_turn = in_turn.map(|(index, _)| index);
+            for (index, (filter, history)) in
+                unread().filter(|(index, _)| !sub.refresh || Some(*index) == in_turn)
+            {
+                let (reading, Some(hole)) = (&history.reading, history.hole()) else { continue };
                 let gathers_until = gathering.get(&filter.scope.fingerprint).filter(|_| hole.top.is_none());
                 // Before AUTH a relay may leave events out without a word.
                 let awaits_auth =
@@ -110,21 +132,29 @@ impl AtRelay<'_> {
                     continue;
                 }
                 let mut limit = (page_size >> reading.halvings).max(SMALLEST_PAGE.min(page_size));
-                // One row more than is wanted shows whether the limit cut the load short.
+                // One row more than is wanted shows whether the limit cut the load short. Relays that
+                // merge a scan for each author can skip events near the end of a page.
                 if let Some(quota) = history.quota.filter(|_| hole.top.is_none()) {
-                    limit = limit.min((quota as usize).saturating_add(1));
+                    let rows =
+                        (quota as usize).saturating_mul(1 + usize::from(filter.scope.has_several_authors()));
+                    limit = limit.min(rows.saturating_add(1));
                 }
-                let scope = if options.source == PageSource::Buzz {
-                    filter.scope.for_buzz()
-                } else {
-                    filter.scope.clone()
+                let scope = match options.source {
+                    PageSource::Buzz => filter.scope.for_buzz(),
+                    _ => history.walked_scope(filter).clone(),
                 };
+                let mut ask =
+                    reading.stage.ask(&scope, hole, limit.min(reading.stage.rows_within(filter_bytes)));
+                if history.needs_anchor() {
+                    // Only the date of the newest event is wanted, however old it is.
+                    (ask.bottom, ask.limit) = (Bottom::None, 2);
+                }
                 candidates.push(Candidate {
                     rider: (id, index),
-                    ask: reading.stage.ask(&scope, hole, limit),
+                    ask,
                     floor: hole.floor,
                     reconcile: matches!(reading.stage, Stage::Reconcile)
-                        || relay.should_reconcile(sub, history),
+                        || relay.should_reconcile(cx.io.now, sub, history),
                     refresh: sub.refresh,
                     turn: (!sub.foreground && sub.query.is_none(), reading.last_page),
                 });
@@ -149,7 +179,7 @@ impl AtRelay<'_> {
             .maybe_text("before_id", after_id.filter(|_| !by_req).map(|id| hex(&id)).as_deref())
             .number("limit", page.ask.limit as u64);
         let id = if by_req {
-            self.send_req(&[filter.end()])
+            self.send_req(filter.end())
         } else {
             page.via = self.start_fetching(&filter.end());
             self.cx.io.fresh_id()

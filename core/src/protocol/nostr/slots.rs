@@ -1,10 +1,12 @@
 //! Opens live REQs. Subscriptions share one when they match the same events or the relay's slots are few.
 
+use super::fallback::FirstRows;
 use super::filter::Scope;
 use super::live::Feed;
 use super::message::ReqId;
 use super::options::PageSource;
 use super::relay::AtRelay;
+use super::split::Split;
 use super::track::Live;
 use crate::error::{Error, ErrorCode};
 use crate::io::SubId;
@@ -55,30 +57,99 @@ impl AtRelay<'_> {
         self.request_feed(members, fallback, Vec::new());
     }
 
-    fn request_feed(&mut self, members: Vec<SubId>, fallback: bool, replaces: Vec<ReqId>) {
-        let mut scopes: Vec<Arc<Scope>> = Vec::new();
-        for filter in members.iter().filter_map(|sub| self.subs.get(*sub)).flat_map(|sub| &sub.filters) {
-            if !scopes.iter().any(|scope| scope.fingerprint == filter.scope.fingerprint) {
-                scopes.push(filter.scope.clone());
+    /// Cuts the subscription's filters finer, unless the relay has too few slots for the parts.
+    pub fn split_live_finer(&mut self, id: SubId) -> bool {
+        let (now, mut is_finer) = (self.cx.io.now, false);
+        let Some(sub) = self.subs.get_mut(id) else { return false };
+        let histories =
+            sub.tracks.get_mut(self.relay.link).into_iter().flat_map(|it| &mut it.position.histories);
+        histories
+            .zip(&sub.filters)
+            .for_each(|(it, filter)| is_finer |= it.split.refine(now, &filter.scope, false));
+        if is_finer && self.plan_requests(&[id], false, true).len() > self.relay.max_subscriptions / 2 {
+            let histories = self.track(id).into_iter().flat_map(|track| &mut track.position.histories);
+            histories.for_each(|history| history.split = Split::default());
+            return false;
+        }
+        is_finer
+    }
+
+    /// Each scope of these subscriptions once, with how it must be split.
+    fn scopes_of(&self, members: &[SubId]) -> Vec<(Arc<Scope>, Split)> {
+        let mut scopes: Vec<(Arc<Scope>, Split)> = Vec::new();
+        for sub in members.iter().filter_map(|sub| self.subs.get(*sub)) {
+            let histories =
+                sub.tracks.get(self.relay.link).into_iter().flat_map(|track| &track.position.histories);
+            for (filter, history) in sub.filters.iter().zip(histories) {
+                if !scopes.iter().any(|scope| scope.0.fingerprint == filter.scope.fingerprint) {
+                    scopes.push((filter.scope.clone(), history.split));
+                }
             }
         }
-        let filter = |scope: Arc<Scope>| {
-            let json = scope.to_json().maybe_number("until", scope.until.map(|until| until + 1));
-            match fallback.then(|| self.fallback_bounds(members[0], &scope)).flatten() {
-                Some((since, limit)) => json.number("since", since).number("limit", limit.into()),
-                // Only Buzz is known to answer `limit: 0` with a bare EOSE.
-                None => json.number("limit", (self.options.source != PageSource::Buzz).into()),
+        scopes
+    }
+
+    /// The filters of each REQ that a feed takes.
+    fn plan_requests(&self, members: &[SubId], fallback: bool, cuts_lists: bool) -> Vec<Vec<String>> {
+        let (now, most_bytes) = (self.cx.io.now, self.filter_bytes());
+        let mut scopes = self.scopes_of(members);
+        let mut cut: Vec<_> =
+            scopes.extract_if(.., |it| cuts_lists && it.1.cuts(now, &it.0, usize::MAX)).collect();
+        let whole: Vec<_> = scopes.into_iter().map(|scope| scope.0).collect();
+        cut.extend(
+            Scope::cover(&whole, self.options.max_filters).into_iter().map(|scope| (scope, Split::default())),
+        );
+
+        let (mut requests, mut bytes): (Vec<Vec<String>>, _) = (Vec::new(), 0);
+        for (scope, split) in cut {
+            let bounds = fallback.then(|| self.fallback_bounds(members[0], &scope)).flatten();
+            // Only Buzz is known to answer `limit: 0` with a bare EOSE.
+            let limit = bounds.map_or((self.options.source != PageSource::Buzz).into(), |bounds| bounds.1);
+            let since = bounds.map(|bounds| bounds.0).max(self.relay.live_since);
+            for part in split.apply(now, &scope, most_bytes) {
+                let json = part.to_json().maybe_number("until", part.until.map(|until| until + 1));
+                let filter = json.maybe_number("since", since).number("limit", limit.into()).end();
+                bytes += filter.len();
+                match requests
+                    .last_mut()
+                    .filter(|last| last.len() < self.options.max_filters && bytes <= most_bytes)
+                {
+                    Some(last) => last.push(filter),
+                    None => {
+                        bytes = filter.len();
+                        requests.push(vec![filter]);
+                    }
+                }
             }
-            .end()
+        }
+        requests
+    }
+
+    fn request_feed(&mut self, members: Vec<SubId>, fallback: bool, replaces: Vec<ReqId>) {
+        let mut parts = self.plan_requests(&members, fallback, true);
+        // Lists that only stored events were refused for can stay whole here.
+        if parts.len() > self.relay.max_subscriptions / 2 {
+            parts = self.plan_requests(&members, fallback, false);
+        }
+        if parts.len() >= self.relay.max_subscriptions && replaces.is_empty() {
+            let message = "the filters need more REQs than the relay has subscription slots";
+            let error = Error::new(ErrorCode::LimitExceeded, message).at(&self.relay.url);
+            return members.into_iter().for_each(|sub| self.refuse(sub, error.clone()));
+        }
+        let id = self.send_reqs(&parts);
+        let feed = Feed {
+            scopes: self.scopes_of(&members).into_iter().map(|scope| scope.0).collect(),
+            members,
+            deadline: Some(self.cx.io.deadline(self.options.timeout_ms)),
+            has_eose: false,
+            requests: parts.len(),
+            awaited_eoses: parts.len(),
+            first_rows: FirstRows::default(),
+            sent_at: self.cx.io.now.monotonic_ms,
+            fallback,
+            replaces,
         };
-        let filters: Vec<_> =
-            Scope::cover(&scopes, self.options.max_filters).into_iter().map(filter).collect();
-        let id = self.send_req(&filters);
-        let (deadline, sent_at) =
-            (Some(self.cx.io.deadline(self.options.timeout_ms)), self.cx.io.now.monotonic_ms);
-        self.relay
-            .feeds
-            .insert(id, Feed { members, scopes, deadline, has_eose: false, sent_at, fallback, replaces });
+        self.relay.feeds.insert(id, feed);
     }
 
     /// The pinned floor, and as many events as a fallback may ask for.
@@ -125,7 +196,8 @@ impl AtRelay<'_> {
             }
             return;
         };
-        if self.relay.feeds.len() >= self.relay.max_subscriptions {
+        if self.relay.feeds.values().map(|feed| feed.requests).sum::<usize>() >= self.relay.max_subscriptions
+        {
             // With no slot to spare, both close and recover together.
             pair.into_iter().for_each(|id| self.abandon_feed(id, Live::NOW));
         } else if self.may_request() {

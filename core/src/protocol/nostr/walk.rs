@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::filter::Scope;
 use super::message::Hint;
+use super::page::SMALLEST_PAGE;
 use crate::resume::Hole;
 
 /// The limit with which to ask for one crowded second.
@@ -25,13 +26,21 @@ pub(super) struct Paging {
     pub inclusive: bool,
     /// How many pages in a row came out of order.
     pub mixed_pages: u32,
+    /// The most rows to ask for, after a page was more than memory or the connection could take.
+    pub budget: Option<usize>,
+    /// How many connections in a row ended in the middle of a page.
+    pub cut_pages: u32,
 }
 
 impl Paging {
     /// For a page with nothing older behind it, which leaves no way to prove a cap.
-    fn may_be_the_cap(&self, rows: usize) -> bool {
+    pub fn may_be_the_cap(&self, rows: usize) -> bool {
         rows >= self.largest_ever && (looks_like_a_cap(rows) || self.stated_cap == Some(rows))
     }
+}
+
+pub(super) fn ids_within(bytes: usize) -> usize {
+    (bytes / 70).clamp(1, IDS_PER_PAGE)
 }
 
 /// Operators pick round numbers.
@@ -75,8 +84,12 @@ pub(super) enum Bottom {
 pub(super) enum Stage {
     #[default]
     Descend,
-    /// Our own limit cut it: ask for more.
-    Widen,
+    /// Our own limit cut it at so many rows: ask for more. Some relays answer a limit above their
+    /// maximum with fewer rows than before, and are then asked for twice as many at a time.
+    Widen {
+        rows: usize,
+        is_gradual: bool,
+    },
     /// Ask for one row more, with no floor. If it comes, the page was not capped.
     Unbounded {
         total: usize,
@@ -117,18 +130,31 @@ impl Stage {
         let top = hole.top.or(scope.until);
         let (scope, bottom, top, limit) = match self {
             Self::Descend | Self::Reconcile => (scope.clone(), Bottom::Floor, top, limit),
-            Self::Widen => (scope.clone(), Bottom::Top, top, WIDE_LIMIT),
-            Self::Unbounded { total, .. } => (scope.clone(), Bottom::None, top, total + 1),
-            Self::Below { .. } => (scope.clone(), Bottom::None, top.map(|top| top.saturating_sub(1)), 1),
+            Self::Widen { rows, is_gradual } => (
+                scope.clone(),
+                Bottom::Top,
+                top,
+                if *is_gradual { WIDE_LIMIT.min(2 * rows) } else { WIDE_LIMIT },
+            ),
+            // Rows that a relay hides count against the limit, so a proof needs a whole page.
+            Self::Unbounded { total, has_older, .. } => {
+                (scope.clone(), Bottom::None, top, total + if *has_older { limit } else { 1 })
+            }
+            Self::Below { .. } => (scope.clone(), Bottom::None, top.map(|top| top.saturating_sub(1)), limit),
             Self::Split { parts, .. } => {
                 (parts.last().unwrap_or(scope).clone(), Bottom::Top, top, WIDE_LIMIT)
             }
             Self::Fetch { ids } => {
-                let ids = &ids[..ids.len().min(IDS_PER_PAGE).min(limit)];
+                let ids = &ids[..ids.len().min(limit)];
                 (scope.only(ids), Bottom::None, None, ids.len())
             }
         };
         Ask { scope, bottom, top, after_id: hole.after_id, limit }
+    }
+
+    /// Fewer ids to fetch at once suit a relay that takes only small messages.
+    pub fn rows_within(&self, bytes: usize) -> usize {
+        if matches!(self, Self::Fetch { .. }) { ids_within(bytes) } else { usize::MAX }
     }
 
     /// Moves on from a page that was read as [`Stage::ask`] said.
@@ -173,7 +199,28 @@ impl Stage {
                     (true, false) => self.pass_top_second(hole),
                 }
             }
-            _ if page.is_short(paging) => self.exhausted(hole),
+            &mut Self::Widen { rows, is_gradual } if page.total < rows && page.hint != Hint::Finish => {
+                if is_gradual {
+                    return self.split(scope, page.valid.max(1));
+                }
+                *self = Self::Widen { rows, is_gradual: true };
+                Verdict::Continue
+            }
+            Self::Unbounded { .. } if page.total > 0 && page.hint != Hint::Finish && !crowded_out => {
+                self.descend(scope, hole, page, paging)
+            }
+            _ if page.is_short(paging) => match page.span.filter(|_| page.hint != Hint::Finish) {
+                // A relay may hide rows after it has counted them, so only a page with nothing older ends a walk.
+                Some((oldest, _)) if matches!(self, Self::Descend) && (hole.floor..top).contains(&oldest) => {
+                    (hole.top, hole.after_id) = (Some(oldest), None);
+                    Verdict::Continue
+                }
+                // So many in one second may be all that a cap let through.
+                Some(_) if matches!(self, Self::Descend) && page.total >= SMALLEST_PAGE && !crowded_out => {
+                    self.descend(scope, hole, page, paging)
+                }
+                _ => self.exhausted(hole),
+            },
             _ if crowded_out => Verdict::Continue,
             _ => self.descend(scope, hole, page, paging),
         }
@@ -199,13 +246,16 @@ impl Stage {
             _ if newest > oldest => Self::Descend,
             Self::Unbounded { total, valid, has_older } if same_second && page.total <= total => {
                 if has_older {
-                    paging.cap = Some(valid);
-                    return self.split(scope, valid);
+                    paging.cap = Some(valid.min(page.valid));
+                    return self.split(scope, valid.min(page.valid));
                 }
                 Self::Below { total, valid }
             }
-            Self::Widen if page.total >= page.limit => return self.split(scope, page.valid),
-            _ if page.total >= page.limit => Self::Widen,
+            Self::Widen { .. } if page.total >= WIDE_LIMIT => return self.split(scope, page.valid),
+            Self::Widen { is_gradual, .. } if page.total >= page.limit => {
+                Self::Widen { rows: page.total, is_gradual }
+            }
+            _ if page.total >= page.limit => Self::Widen { rows: page.total, is_gradual: false },
             _ if page.hint == Hint::More || paging.cap == Some(page.valid) => {
                 return self.split(scope, page.valid);
             }
@@ -215,7 +265,7 @@ impl Stage {
     }
 
     fn exhausted(&mut self, hole: &mut Hole) -> Verdict {
-        if matches!(self, Self::Widen) { self.pass_top_second(hole) } else { Verdict::Done }
+        if matches!(self, Self::Widen { .. }) { self.pass_top_second(hole) } else { Verdict::Done }
     }
 
     fn split(&mut self, scope: &Scope, cap: usize) -> Verdict {
@@ -235,7 +285,11 @@ impl Stage {
 }
 
 impl Summary {
-    /// Whether the relay had no more to send. Live events can slip into a page and swell it past
+    pub fn is_one_second(&self) -> bool {
+        self.span.is_some_and(|(oldest, newest)| oldest == newest)
+    }
+
+    /// Whether the relay's cap left room. Live events can slip into a page and swell it past
     /// the cap, so only a page of at most half the largest is surely short.
     pub fn is_short(&self, paging: &Paging) -> bool {
         match self.hint {

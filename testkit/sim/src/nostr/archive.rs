@@ -37,6 +37,14 @@ impl Archive {
         is_new
     }
 
+    pub(super) fn count_at(&self, second: u64) -> usize {
+        self.0.get(&second).map_or(0, Vec::len)
+    }
+
+    pub(super) fn clear_second(&mut self, second: u64) {
+        self.0.remove(&second);
+    }
+
     /// Oldest first.
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = &Stored> {
         self.0.values().flatten()

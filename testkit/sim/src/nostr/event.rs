@@ -121,6 +121,8 @@ pub struct Filter {
     pub until: Option<u64>,
     pub limit: Option<usize>,
     pub before_id: Option<String>,
+    /// Every model event matches every search.
+    pub is_search: bool,
 }
 
 impl Filter {
@@ -136,6 +138,7 @@ impl Filter {
             since: json["since"].as_u64(),
             until: json["until"].as_u64(),
             limit: json["limit"].as_u64().map(|limit| limit as usize),
+            is_search: json["search"].is_string(),
             before_id: json["before_id"].as_str().map(String::from),
         }
     }
@@ -143,6 +146,11 @@ impl Filter {
     /// Reads one filter or a list.
     pub fn read_all(json: &Value) -> Vec<Self> {
         json.as_array().map_or_else(|| vec![Self::read(json)], |list| list.iter().map(Self::read).collect())
+    }
+
+    pub fn longest_list(&self) -> usize {
+        let lists = self.tags.iter().map(|tag| tag.1.len()).chain(self.authors.as_ref().map(Vec::len));
+        lists.chain(self.kinds.as_ref().map(Vec::len)).max().unwrap_or(0)
     }
 
     pub fn dates(&self) -> RangeInclusive<u64> {

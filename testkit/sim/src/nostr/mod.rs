@@ -7,7 +7,7 @@ mod quirks;
 mod relay;
 pub mod schedule;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use restitch_core::{Close, Engine, HostError, Target};
@@ -19,13 +19,19 @@ pub use oracle::judge;
 pub use quirks::{Auth, Mishap, Nip77, Purpose, Quirks, Refuses, Verdict};
 pub use relay::{Relay, Request, Tally};
 
-use crate::{Answer, Consume, MINUTE, Network, Server, Socket, Sub, World};
+use crate::{Answer, Consume, MINUTE, Network, Pending, Server, Socket, Sub, World};
 
 /// Every relay, and the app's signer.
 pub struct Relays {
     pub relays: Vec<Relay>,
     /// How long the signer takes. `None` refuses.
     pub sign_ms: Option<u64>,
+    /// What the app's `auth` function answers for each relay.
+    pub auth_policies: BTreeMap<String, &'static str>,
+    /// The relays that the app has added or removed since it first connected.
+    pub changed: BTreeSet<String>,
+    /// Each outbox write, with the relays that the client had then.
+    pub writes: Vec<(Pending, Rc<Event>, Value)>,
     /// Events get real ids and signatures, because the client verifies them.
     signs_events: bool,
     made: u64,
@@ -71,8 +77,7 @@ impl Server for Relays {
     }
 
     fn receive(&mut self, net: &mut Network, socket: Socket, text: &str) {
-        let frame = serde_json::from_str(text).expect("the client sends JSON");
-        self.relays[self.owners[&socket]].receive(net, socket, frame);
+        self.relays[self.owners[&socket]].receive_text(net, socket, text);
     }
 
     fn disconnect(&mut self, _net: &mut Network, socket: Socket) {
@@ -90,6 +95,7 @@ impl Server for Relays {
                 Some(takes_ms) => (takes_ms, Ok(self.make(net, Note::read(&argument)).json.clone())),
                 None => (1, Err(failure("the user said no", None))),
             }),
+            "auth" => Some((1, Ok(json!(self.auth_policies.get(argument["relay"].as_str()?)).to_string()))),
             "page" => self.read_page(net, argument["relay"].as_str()?, &argument["filter"]),
             "fetch" if argument["method"] == "POST" => {
                 let proof = argument["headers"]["Authorization"].as_str().unwrap_or_default();
@@ -128,7 +134,17 @@ impl World<Relays> {
         if options["relays"].is_null() {
             options["relays"] = relays.iter().map(|relay| relay.url.clone()).collect();
         }
-        let server = Relays { relays, sign_ms: Some(1), signs_events, made: 0, owners: BTreeMap::new() };
+        let (auth_policies, changed, writes, owners) = Default::default();
+        let server = Relays {
+            relays,
+            sign_ms: Some(1),
+            auth_policies,
+            changed,
+            writes,
+            signs_events,
+            made: 0,
+            owners,
+        };
         Self::new(Engine::nostr, options, server, seed)
     }
 
@@ -165,6 +181,26 @@ impl World<Relays> {
     pub fn publish_many(&mut self, count: u64, seconds: u64, note: &Note) -> Vec<Rc<Event>> {
         let dated = |index| Note { at: note.at - (count - 1 - index) * seconds / count, ..note.clone() };
         (0..count).map(|index| self.publish(dated(index))).collect()
+    }
+
+    /// Adds the relay to the client's or removes it, for this run and later ones.
+    pub fn set_relay(&mut self, relay: usize, is_used: bool) {
+        let url = url(relay);
+        self.request(if is_used { "addRelay" } else { "removeRelay" }, &json!({ "url": url }))
+            .expect("the URL is valid");
+        let listed = self.options["relays"].as_array_mut().expect("the options list the relays");
+        listed.retain(|other| *other != *url);
+        listed.extend(is_used.then(|| url.clone().into()));
+        self.server.changed.insert(url);
+    }
+
+    /// The app publishes the note through its outbox.
+    pub fn write(&mut self, note: Note) -> (Pending, Rc<Event>) {
+        let event = self.make(note);
+        let args = json!({ "event": event.value(), "options": { "outbox": true } });
+        let pending = self.request("publish", &args).expect("the outbox has room");
+        self.server.writes.push((pending, event.clone(), self.options["relays"].clone()));
+        (pending, event)
     }
 
     /// Subscribes with no options, and iterates.

@@ -6,14 +6,14 @@ use std::collections::{HashMap, HashSet};
 use restitch_core::{ItemKind, Outcome, Source};
 use serde_json::Value;
 
-use super::{Filter, Mishap, NostrWorld, Relay, Stored};
-use crate::{Asked, Delivery, Reach, Subscriber};
+use super::{Auth, Filter, NostrWorld, Relay, Stored};
+use crate::{Asked, Delivery, EPOCH_MS, Reach, Subscriber};
 
-/// Gaps and `caughtUp` may enter a full buffer.
-const NOTICES_OVER_CAPACITY: u64 = 4;
 /// An event published this shortly before a subscription may still reach it live.
 const IN_FLIGHT_MS: u64 = 2000;
 const SMALLEST_CAP: usize = 50;
+/// How far ahead relays let an event be dated.
+const AHEAD_SECONDS: u64 = 900;
 
 type Finding = Result<(), String>;
 
@@ -29,13 +29,56 @@ macro_rules! require {
 pub fn judge(world: &NostrWorld) -> Finding {
     for (index, sub) in world.subs.iter().enumerate().filter(|(_, sub)| !sub.args["filters"].is_null()) {
         let case = Case::new(world, sub);
-        let checks = [Case::once, Case::asked_for, Case::bounded, Case::gaps_unavoidable, Case::nothing_lost];
+        let checks =
+            [Case::once, Case::asked_for, Case::flagged_fairly, Case::gaps_unavoidable, Case::nothing_lost];
         checks
             .iter()
             .try_for_each(|check| check(&case))
             .map_err(|fault| format!("subscription {index}: {fault}"))?;
     }
-    not_stuck(world)
+    not_stuck(world)?;
+    writes_settled(world)?;
+    key_kept_private(world)?;
+    world.judge_calls_and_memory()
+}
+
+/// A write that the outbox took is on each relay that the client has had ever since.
+fn writes_settled(world: &NostrWorld) -> Finding {
+    for (pending, event, urls) in &world.server.writes {
+        let is_owed = |relay: &&Relay| {
+            urls.as_array().is_some_and(|urls| urls.contains(&relay.url.as_str().into()))
+                && !world.server.changed.contains(&relay.url)
+                && world.net.reach(&relay.url) == Reach::Open
+                && relay.quirks.longest_message.is_none_or(|longest| event.json.len() + 10 <= longest.0)
+        };
+        for relay in world
+            .server
+            .relays
+            .iter()
+            .filter(|_| matches!(world.answer(*pending), Some(Ok(_))))
+            .filter(is_owed)
+        {
+            let is_stored = relay.archive.iter().any(|stored| stored.event.id == event.id);
+            require!(is_stored, "the write {} never reached {}", event.id, relay.url);
+        }
+    }
+    Ok(())
+}
+
+/// A relay that has withheld nothing has no reason to learn who the user is.
+fn key_kept_private(world: &NostrWorld) -> Finding {
+    for relay in world.server.relays.iter().filter(|relay| relay.quirks.auth == Some(Auth::Offers)) {
+        let tally = &relay.tally;
+        let has_withheld =
+            !tally.mishaps.is_empty() || tally.over_rate_limit + tally.over_subscription_limit > 0;
+        let is_asked_for = !world.options["auth"].is_null() || tally.asked_for_private;
+        require!(
+            tally.authentications == 0 || has_withheld || is_asked_for,
+            "{} learnt the user's key",
+            relay.url
+        );
+    }
+    Ok(())
 }
 
 fn not_stuck(world: &NostrWorld) -> Finding {
@@ -52,10 +95,15 @@ fn not_stuck(world: &NostrWorld) -> Finding {
 
 /// Whether a second fills the relay's cap, or is crowded with nothing older to show that it does not.
 fn may_be_capped(relay: &Relay, filter: &Filter, second: u64) -> bool {
+    let filter = &Filter {
+        tags: if relay.quirks.loose_tags { Vec::new() } else { filter.tags.clone() },
+        ..filter.clone()
+    };
     let matching = || relay.archive.iter().filter(|stored| filter.matches(&stored.event));
+    let cap = relay.quirks.cap / if relay.quirks.quarters_large_limits { 4 } else { 1 };
     let crowd: Vec<_> = matching().filter(|stored| stored.event.at == second).collect();
     let is_proof = |stored: &Stored| stored.event.at < second && stored.since <= crowd[0].since;
-    crowd.len() >= relay.quirks.cap || crowd.len() >= SMALLEST_CAP && !matching().any(is_proof)
+    crowd.len() >= cap || crowd.len() >= SMALLEST_CAP && !matching().any(is_proof)
 }
 
 struct Case<'a> {
@@ -63,6 +111,8 @@ struct Case<'a> {
     sub: &'a Subscriber,
     is_named: bool,
     relays: Vec<&'a Relay>,
+    /// Those too that it has had and has no more.
+    ever_used: Vec<&'a Relay>,
     /// Each list of filters that the app has had.
     wishes: Vec<(&'a Asked, Vec<Filter>)>,
 }
@@ -71,15 +121,15 @@ impl<'a> Case<'a> {
     fn new(world: &'a NostrWorld, sub: &'a Subscriber) -> Self {
         let options = &sub.args["options"];
         let listed = options["relays"].as_array().or(world.options["relays"].as_array()).expect("relays");
+        let is_listed = |relay: &&Relay| listed.iter().any(|url| *url == *relay.url);
+        let relays = world.server.relays.iter();
         Self {
             world,
             sub,
             is_named: options["name"].is_string(),
-            relays: world
-                .server
-                .relays
-                .iter()
-                .filter(|relay| listed.iter().any(|url| *url == *relay.url))
+            relays: relays.clone().filter(is_listed).collect(),
+            ever_used: relays
+                .filter(|relay| is_listed(relay) || world.server.changed.contains(&relay.url))
                 .collect(),
             wishes: sub.asked.iter().map(|asked| (asked, Filter::read_all(&asked.args["filters"]))).collect(),
         }
@@ -114,11 +164,13 @@ impl<'a> Case<'a> {
     fn asked_for(&self) -> Finding {
         let mut allowed: HashSet<&str> = HashSet::new();
         let mut stored: HashMap<&str, &str> = HashMap::new();
-        for relay in &self.relays {
+        for relay in &self.ever_used {
             stored.extend(relay.archive.iter().map(|stored| (&*stored.event.id, &*stored.event.json)));
-            for filter in self.wishes.iter().flat_map(|wish| &wish.1) {
-                let (first, oldest) = (self.wishes[0].0, self.oldest_within_limit(relay, filter));
-                let is_fresh = |stored: &Stored| stored.since > first.at.saturating_sub(IN_FLIGHT_MS);
+            for (asked, filter) in
+                self.wishes.iter().flat_map(|wish| wish.1.iter().map(|filter| (wish.0, filter)))
+            {
+                let oldest = self.oldest_within_limit(relay, asked, filter);
+                let is_fresh = |stored: &Stored| stored.since > asked.at.saturating_sub(IN_FLIGHT_MS);
                 let is_allowed = |stored: &&Stored| {
                     filter.matches(&stored.event) && (stored.event.at >= oldest || is_fresh(stored))
                 };
@@ -134,47 +186,70 @@ impl<'a> Case<'a> {
         Ok(())
     }
 
-    /// The date of the oldest event that the limit let in when the app first subscribed.
-    fn oldest_within_limit(&self, relay: &'a Relay, filter: &Filter) -> u64 {
-        let first = self.wishes[0].0;
-        let was_updated = self.wishes.iter().any(|wish| wish.0.args != first.args);
+    /// The date of the oldest event that the limit let in when the app asked.
+    fn oldest_within_limit(&self, relay: &Relay, asked: &Asked, filter: &Filter) -> u64 {
         // No one can count what a gap hides.
-        let is_countable = !was_updated && self.sub.gaps().is_empty();
-        let Some(limit) = filter.limit.filter(|_| is_countable) else { return 0 };
-        let history = relay.archive.iter().rev().filter(|stored| stored.since <= first.at);
+        let Some(limit) = filter.limit.filter(|_| self.sub.gaps().is_empty()) else { return 0 };
+        let history = relay.archive.iter().rev().filter(|stored| stored.since <= asked.at);
         let mut dates = history.filter(|stored| filter.matches(&stored.event)).map(|stored| stored.event.at);
         let oldest = limit.checked_sub(1).map_or(u64::MAX, |skipped| dates.nth(skipped).unwrap_or(0));
-        let starts = self.wishes.iter().map(|wish| wish.0.wall_ms / 1000);
-        starts.chain(self.live_taken_for_stored(relay)).fold(oldest, u64::min)
+        oldest.min(asked.wall_ms / 1000)
     }
 
-    /// The dates of new events that came before an EOSE, so that they joined the first load.
-    fn live_taken_for_stored(&self, relay: &'a Relay) -> impl Iterator<Item = u64> {
-        let was_loaded = |stored: &&Stored| {
-            let mut items = self.sub.events().map(|delivery| &delivery.item);
-            items.any(|item| *item.id == *stored.event.id && item.source == Source::Initial)
-        };
-        let withheld =
-            relay.tally.mishaps.iter().any(|met| matches!(met, Mishap::NoEose | Mishap::LateEose(_)));
-        let could_pass = withheld || relay.tally.live_before_eose > 0;
-        let is_new = move |stored: &&Stored| could_pass && stored.since > self.wishes[0].0.at;
-        relay.archive.iter().filter(is_new).filter(was_loaded).map(|stored| stored.event.at)
-    }
-
-    fn bounded(&self) -> Finding {
-        let capacity = self.world.options["buffer"]["maxItems"].as_u64().unwrap_or(8192);
-        let peak = self.sub.peak_buffered.0;
-        require!(peak <= capacity + NOTICES_OVER_CAPACITY, "{peak} items were buffered, over {capacity}");
+    /// After a crash, only a date or the end of a relay's catch-up can show a client that an event is new.
+    fn flagged_fairly(&self) -> Finding {
+        let mut seen = HashSet::new();
+        let mut read: HashSet<(u32, &str)> = HashSet::new();
+        for delivery in &self.sub.deliveries {
+            let item = &delivery.item;
+            if item.kind == ItemKind::CaughtUp {
+                let unread = delivery.payload()["unreachable"].clone();
+                let is_read =
+                    |url: &&str| !unread.as_array().is_some_and(|urls| urls.contains(&(*url).into()));
+                let urls = self
+                    .relays
+                    .iter()
+                    .map(|relay| &*relay.url)
+                    .filter(|url| !self.world.server.changed.contains(*url));
+                read.extend(urls.filter(is_read).map(|url| (delivery.run, url)));
+            }
+            if item.kind != ItemKind::Event
+                || !seen.insert(&item.id)
+                || !delivery.redelivered
+                || self.dedupe_overflowed()
+            {
+                continue;
+            }
+            let starts = &self.world.log.starts[1..=delivery.run as usize];
+            let restarted = starts.iter().map(|start| start.1 / 1000).max().filter(|_| self.is_named);
+            let at: u64 = item.cursor.parse().expect("an event's cursor is its date");
+            let is_fair = restarted.is_some_and(|restarted| match item.source {
+                Source::Live => at < restarted,
+                _ => at <= restarted + AHEAD_SECONDS || !read.contains(&(delivery.run, &*item.server)),
+            });
+            require!(is_fair, "{} was flagged at {}, and the app cannot have seen it", item.id, delivery.at);
+        }
         Ok(())
     }
 
     fn gaps_unavoidable(&self) -> Finding {
         for gap in self.sub.gaps() {
             let second = gap["from"].as_u64().filter(|from| gap["to"] == *from);
-            let relay = self.relays.iter().find(|relay| gap["server"] == relay.url);
+            let relay = self.ever_used.iter().find(|relay| gap["server"] == relay.url);
             let mut filters = self.wishes.iter().flat_map(|wish| &wish.1);
-            let is_fair = |(second, relay)| filters.any(|filter| may_be_capped(relay, filter, second));
-            require!(second.zip(relay.copied()).is_some_and(is_fair), "an avoidable gap: {gap}");
+            let is_fair = relay.is_some_and(|relay| match second {
+                _ if gap["reason"] == "unordered" => {
+                    let least = relay.quirks.cap.min(
+                        self.world.options["buffer"]["maxItems"]
+                            .as_u64()
+                            .map_or(500, |most| most as usize / 2),
+                    );
+                    relay.quirks.ranks_searches && relay.archive.iter().count() >= least.min(SMALLEST_CAP)
+                }
+                Some(second) => filters.any(|filter| may_be_capped(relay, filter, second)),
+                None => false,
+            });
+            require!(is_fair, "an avoidable gap: {gap}");
         }
         Ok(())
     }
@@ -195,13 +270,6 @@ impl<'a> Case<'a> {
             .collect();
         let wishes: Vec<_> = self.wishes.iter().filter(|wish| wish.0.run >= first_run).collect();
         let gaps = self.sub.gaps();
-        // A crash starts an unfinished first load over, and the limit then counts from the newest again.
-        let ends_load = |delivery: &&Delivery| {
-            let stored_until = self.world.store.durable_until.get(&delivery.run).copied().unwrap_or(0);
-            let is_stored = delivery.settled.as_ref().is_some_and(|settled| settled.0 < stored_until);
-            delivery.item.kind == ItemKind::CaughtUp && (is_stored || delivery.run == self.world.run)
-        };
-        let loaded_in = deliveries().find(ends_load).map(|delivery| delivery.run);
 
         for relay in self.relays.iter().filter(|relay| self.world.net.reach(&relay.url) == Reach::Open) {
             let in_gap = |at| {
@@ -221,9 +289,7 @@ impl<'a> Case<'a> {
                     let newest = wanted.iter().rev().nth(limit).map_or(0, |stored| stored.event.at);
                     let is_fixed = wishes.iter().all(|wish| wish.0.args == wishes[0].0.args);
                     let loaded = deliveries()
-                        .filter(|delivery| {
-                            delivery.item.source == Source::Initial && Some(delivery.run) == loaded_in
-                        })
+                        .filter(|delivery| delivery.item.source == Source::Initial)
                         .filter(|delivery| *delivery.item.server == relay.url)
                         .filter_map(|delivery| delivery.item.cursor.parse().ok());
                     // A run that delivered nothing may have stored its start, by a clock since set back.
@@ -233,7 +299,18 @@ impl<'a> Case<'a> {
                     // What is newer than a loaded event is owed too, where it is plain which filter loaded it.
                     let loaded =
                         loaded.filter(|_| is_fixed && wishes[0].1.len() == 1).fold(started, u64::min);
-                    if is_fixed { newest.min(loaded) } else { started }
+                    // Once a relay has been read, a fast clock is no excuse for missing what it takes later.
+                    let is_read = |delivery: &&Delivery| {
+                        delivery.item.kind == ItemKind::CaughtUp
+                            && !delivery.item.payload.contains(&relay.url)
+                    };
+                    let read_at = deliveries()
+                        .find(is_read)
+                        .filter(|_| is_fixed && !self.world.server.changed.contains(&relay.url));
+                    let read_at = read_at
+                        .filter(|had| had.run == self.world.run)
+                        .map_or(u64::MAX, |had| (EPOCH_MS + had.at) / 1000);
+                    if is_fixed { newest.min(loaded).min(read_at) } else { started }
                 });
                 for Stored { event, since } in wanted {
                     require!(

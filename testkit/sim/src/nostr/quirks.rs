@@ -16,6 +16,8 @@ pub enum Refuses {
 pub enum Auth {
     Parks,
     Closes,
+    /// It sends a challenge, and serves everyone.
+    Offers,
 }
 
 /// The answer to NEG-OPEN.
@@ -92,6 +94,26 @@ pub struct Quirks {
     /// A forged copy goes ahead of each event.
     pub forges: bool,
     pub verdict: Verdict,
+    /// A filter with a longer list is refused: by CLOSED, or by a notice and an ordinary EOSE.
+    pub longest_list: Option<(usize, Refuses)>,
+    /// A longer message closes the socket with this code.
+    pub longest_message: Option<(usize, u16)>,
+    /// So many in a hundred stored rows count against the limit and are then left out.
+    pub hidden_percent: u8,
+    /// Stored events match whatever their tags, as where tags are matched by substring.
+    pub loose_tags: bool,
+    /// A limit above the cap gives a quarter of it.
+    pub quarters_large_limits: bool,
+    /// The filters of a REQ share the cap.
+    pub shares_cap: bool,
+    /// A search is answered in an order that has nothing to do with dates.
+    pub ranks_searches: bool,
+    /// It sends this notice with each answer.
+    pub remark: Option<&'static str>,
+    /// It closes a client that has sent nothing for this long.
+    pub idle_ms: Option<u64>,
+    /// It goes before each CLOSED text.
+    pub refusal_prefix: &'static str,
 }
 
 impl Default for Quirks {
@@ -111,6 +133,16 @@ impl Default for Quirks {
             info: None,
             forges: false,
             verdict: Verdict::Accept,
+            longest_list: None,
+            longest_message: None,
+            hidden_percent: 0,
+            loose_tags: false,
+            quarters_large_limits: false,
+            shares_cap: false,
+            ranks_searches: false,
+            remark: None,
+            idle_ms: None,
+            refusal_prefix: "",
         }
     }
 }

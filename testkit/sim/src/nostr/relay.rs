@@ -7,7 +7,7 @@ use negentropy::{Id, Negentropy, NegentropyStorageVector};
 use serde_json::{Value, json};
 
 use super::archive::Archive;
-use super::event::{Event, Filter, text};
+use super::event::{Event, Filter, Note, text};
 use super::quirks::{Auth, Mishap, Nip77, Purpose, Quirks, Refuses, Verdict};
 use crate::{Network, SECOND, Socket};
 
@@ -30,9 +30,17 @@ pub struct Tally {
     pub live_before_eose: usize,
     pub over_subscription_limit: usize,
     pub over_rate_limit: usize,
+    pub over_list_limit: usize,
+    pub over_message_limit: usize,
+    pub hidden_rows: usize,
+    pub dropped_live: usize,
+    pub ranked_replies: usize,
+    pub failed_writes: usize,
     pub mishaps: Vec<Mishap>,
     pub reconciliations: usize,
     pub authentications: usize,
+    /// A filter has asked for kinds that relays show only to their recipient.
+    pub asked_for_private: bool,
     /// The id of each EVENT frame.
     pub submitted: Vec<String>,
 }
@@ -48,12 +56,14 @@ struct Session {
     exchanges: BTreeMap<String, Negentropy<'static, NegentropyStorageVector>>,
     authenticated: bool,
     parked: Vec<Value>,
+    heard_at: u64,
 }
 
 /// Work that waits for an alarm.
 enum Job {
     Query(String, Option<Mishap>),
     Eose(String),
+    CheckIdle,
 }
 
 type Trouble = Box<dyn FnMut(&Request) -> Option<Mishap>>;
@@ -65,6 +75,10 @@ pub struct Relay {
     pub tally: Tally,
     /// How many of the next live events are sent to no one.
     pub drops_live: usize,
+    /// How many of the next EVENT frames meet an error of the relay's own.
+    pub fails_writes: usize,
+    /// Rows that are never sent.
+    hidden: Archive,
     trouble: Trouble,
     sessions: BTreeMap<Socket, Session>,
     recent_frames: VecDeque<u64>,
@@ -90,6 +104,8 @@ impl Relay {
             archive,
             tally,
             drops_live: 0,
+            fails_writes: 0,
+            hidden: Archive::default(),
             trouble: Box::new(|_| None),
             sessions,
             recent_frames,
@@ -122,8 +138,10 @@ impl Relay {
         if !self.archive.insert(event, net.time()) {
             return;
         }
+        self.hide_beside(net, event);
         if self.drops_live > 0 {
             self.drops_live -= 1;
+            self.tally.dropped_live += 1;
             return;
         }
         for (socket, session) in &self.sessions {
@@ -133,6 +151,18 @@ impl Relay {
                     self.send_event(net, *socket, id, event);
                 }
             }
+        }
+    }
+
+    /// A crowded second has none: with nothing older, no client could tell hidden rows from no rows.
+    fn hide_beside(&mut self, net: &mut Network, event: &Event) {
+        if self.archive.count_at(event.at) > 5 {
+            return self.hidden.clear_second(event.at);
+        }
+        let note = Note { at: event.at, kind: event.kind, tags: event.tags.clone(), ..Note::at(0) };
+        let percent = self.quirks.hidden_percent;
+        for _ in (0..3).take_while(|_| percent > 0 && net.random.u8(..100) < percent).collect::<Vec<_>>() {
+            self.hidden.insert(&Rc::new(note.clone().with_id(std::array::from_fn(|_| net.random.u8(..)))), 0);
         }
     }
 
@@ -158,7 +188,8 @@ impl Relay {
     }
 
     pub(super) fn accept(&mut self, net: &mut Network, socket: Socket) {
-        self.sessions.insert(socket, Session::default());
+        self.sessions.insert(socket, Session { heard_at: net.time(), ..Session::default() });
+        self.check_idle(net, socket);
         if self.quirks.auth.is_some() {
             net.send(socket, json!(["AUTH", challenge(socket)]).to_string());
         }
@@ -168,10 +199,27 @@ impl Relay {
         self.sessions.remove(&socket);
     }
 
-    pub(super) fn receive(&mut self, net: &mut Network, socket: Socket, frame: Value) {
+    fn check_idle(&mut self, net: &mut Network, socket: Socket) {
+        let Some((session, idle_ms)) = self.sessions.get(&socket).zip(self.quirks.idle_ms) else { return };
+        match (session.heard_at + idle_ms).saturating_sub(net.time()) {
+            0 => net.close(socket, 1000, "idle"),
+            left_ms => self.defer(net, left_ms, socket, Job::CheckIdle),
+        }
+    }
+
+    pub(super) fn receive_text(&mut self, net: &mut Network, socket: Socket, text: &str) {
+        if let Some((_, code)) = self.quirks.longest_message.filter(|longest| text.len() > longest.0) {
+            self.tally.over_message_limit += 1;
+            return net.close(socket, code, "");
+        }
+        self.sessions.entry(socket).and_modify(|session| session.heard_at = net.time());
+        self.receive(net, socket, serde_json::from_str(text).expect("the client sends JSON"));
+    }
+
+    fn receive(&mut self, net: &mut Network, socket: Socket, frame: Value) {
         let Some(session) = self.sessions.get_mut(&socket) else { return };
         let (kind, id) = (text(&frame[0]), frame[1].as_str().unwrap_or_default());
-        let gate = self.quirks.auth.filter(|_| !session.authenticated);
+        let gate = self.quirks.auth.filter(|auth| *auth != Auth::Offers && !session.authenticated);
         let reply = match &*kind {
             "AUTH" => return self.authenticate(net, socket, &Event::read(&frame[1])),
             _ if gate == Some(Auth::Parks) => return session.parked.push(frame),
@@ -188,7 +236,12 @@ impl Relay {
             "NEG-MSG" => self.reconcile(socket, id, &frame[2]),
             _ => panic!("the client sent an unknown frame: {frame}"),
         };
-        reply.into_iter().for_each(|reply| net.send(socket, reply.to_string()));
+        if let Some(mut reply) = reply {
+            if reply[0] == "CLOSED" {
+                reply[2] = (self.quirks.refusal_prefix.to_owned() + &text(&reply[2])).into();
+            }
+            net.send(socket, reply.to_string());
+        }
     }
 
     fn authenticate(&mut self, net: &mut Network, socket: Socket, event: &Event) {
@@ -220,6 +273,11 @@ impl Relay {
         if self.is_too_fast(net.time()) {
             return Some(json!(["NOTICE", "rate-limited: slow down"]));
         }
+        if self.fails_writes > 0 {
+            (self.fails_writes, self.tally.failed_writes) =
+                (self.fails_writes - 1, self.tally.failed_writes + 1);
+            return Some(json!(["OK", event.id, false, "error: could not connect to the database"]));
+        }
         match self.quirks.verdict {
             Verdict::Silent => None,
             Verdict::Reject(reason) => Some(json!(["OK", event.id, false, reason])),
@@ -234,6 +292,11 @@ impl Relay {
     fn log(&mut self, time: u64, filters: &[Filter], by_http: bool) -> Option<Mishap> {
         let purpose = if by_http { Purpose::Page } else { Purpose::of(filters) };
         let request = Request { at: time, purpose, by_http, filters: filters.to_vec() };
+        let is_private = |filter: &Filter| match &filter.kinds {
+            Some(kinds) => kinds.contains(&4) || kinds.contains(&1059),
+            None => filter.tags.iter().any(|tag| tag.0 == "p"),
+        };
+        self.tally.asked_for_private |= filters.iter().any(is_private);
         let mishap = (self.trouble)(&request);
         self.tally.requests.push(request);
         self.tally.mishaps.extend(mishap);
@@ -254,6 +317,10 @@ impl Relay {
             return refusal("error: too many subscriptions");
         }
         let mut filters: Vec<_> = filters.iter().map(Filter::read).collect();
+        if filters.iter().any(|filter| self.refuses_list(filter) == Some(Refuses::ByClosed)) {
+            self.tally.over_list_limit += 1;
+            return Some(json!(["CLOSED", id, "invalid: the filter is too large"]));
+        }
         let mishap = match self.log(net.time(), &filters, false) {
             Some(Mishap::Ignore) => return None,
             Some(Mishap::Close(reason)) => return Some(json!(["CLOSED", id, reason])),
@@ -268,6 +335,10 @@ impl Relay {
         None
     }
 
+    fn refuses_list(&self, filter: &Filter) -> Option<Refuses> {
+        self.quirks.longest_list.filter(|longest| filter.longest_list() > longest.0).map(|longest| longest.1)
+    }
+
     fn defer(&mut self, net: &mut Network, delay_ms: u64, socket: Socket, job: Job) {
         let tag = net.random.u64(..);
         self.jobs.insert(tag, (socket, job));
@@ -278,6 +349,7 @@ impl Relay {
         match self.jobs.remove(&tag) {
             Some((socket, Job::Query(id, mishap))) => _ = self.answer(net, socket, id, mishap),
             Some((socket, Job::Eose(frame))) => net.send(socket, frame),
+            Some((socket, Job::CheckIdle)) => self.check_idle(net, socket),
             None => {}
         }
     }
@@ -287,6 +359,32 @@ impl Relay {
         let (rows, more) = self.archive.newest(filter, limit.min(self.quirks.cap), ties_by_arrival);
         self.tally.rows += rows.len();
         self.tally.capped_replies += usize::from(more && rows.len() == self.quirks.cap);
+        (rows, more)
+    }
+
+    /// The stored rows of a REQ's filter, with every quirk of the relay's queries.
+    fn query(&mut self, filter: &Filter, room: usize) -> (Vec<Rc<Event>>, bool) {
+        let Quirks { cap, ties_by_arrival, .. } = self.quirks;
+        let asked = filter.limit.unwrap_or(usize::MAX);
+        let limit =
+            if self.quirks.quarters_large_limits && asked > cap { cap / 4 } else { asked.min(cap) }.min(room);
+        let tags = if self.quirks.loose_tags { Vec::new() } else { filter.tags.clone() };
+        let filter = &Filter { limit: Some(limit), tags, ..filter.clone() };
+        if filter.is_search && self.quirks.ranks_searches {
+            let (mut rows, _) = self.archive.newest(filter, usize::MAX, false);
+            rows.sort_by(|a, b| a.id.cmp(&b.id));
+            self.tally.ranked_replies += usize::from(rows.len() > 1);
+            let more = rows.len() > limit;
+            rows.truncate(limit);
+            return (rows, more);
+        }
+        let (mut rows, mut more) = self.select(filter, ties_by_arrival);
+        let (hidden, _) = self.hidden.newest(filter, limit, false);
+        let ahead_of = |row: &Event| hidden.iter().filter(|other| other.at > row.at).count();
+        let shown = rows.iter().enumerate().take_while(|(place, row)| place + ahead_of(row) < limit).count();
+        (self.tally.hidden_rows, more) =
+            (self.tally.hidden_rows + rows.len() - shown, more || shown < rows.len());
+        rows.truncate(shown);
         (rows, more)
     }
 
@@ -303,9 +401,17 @@ impl Relay {
         if mishap == Some(Mishap::FailQuietly) {
             net.send(socket, json!(["NOTICE", "error: the query failed"]).to_string());
         } else {
-            let mut withheld = false;
+            let (mut withheld, mut room) =
+                (false, if self.quirks.shares_cap { self.quirks.cap } else { usize::MAX });
+            self.quirks.remark.inspect(|remark| net.send(socket, json!(["NOTICE", remark]).to_string()));
             for filter in subscription.filters.clone() {
-                let (rows, more) = self.select(&filter, self.quirks.ties_by_arrival);
+                if self.refuses_list(&filter).is_some() {
+                    self.tally.over_list_limit += 1;
+                    net.send(socket, json!(["NOTICE", "too many values"]).to_string());
+                    continue;
+                }
+                let (rows, more) = self.query(&filter, room);
+                room -= rows.len();
                 rows.iter().for_each(|event| self.send_event(net, socket, &id, event));
                 withheld |= more;
             }
@@ -337,7 +443,9 @@ impl Relay {
             Nip77::Silent => return None,
         }
         let mut storage = NegentropyStorageVector::new();
-        for event in self.archive.newest(filter, usize::MAX, true).0 {
+        // A query that fails reconciles as an empty set.
+        let most = if self.refuses_list(filter).is_some() { 0 } else { usize::MAX };
+        for event in self.archive.newest(filter, most, true).0 {
             let id = Id::from_slice(&unhex(&event.id)).expect("an id has 32 bytes");
             storage.insert(event.at, id).expect("the storage is open");
         }

@@ -4,14 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use proptest::prelude::*;
 use proptest::sample::select;
-use restitch_core::{Close, Engine, HostError, Target};
+use restitch_core::{Close, Engine, HostError, ItemKind, Target};
 use serde_json::{Value, json};
 
-use super::{History, Model, query};
-use crate::{Answer, MINUTE, Network, Server, Socket, World};
+use super::{History, Model, number, query, too_deep};
+use crate::{Answer, Delivery, MINUTE, Network, SECOND, Server, Socket, World};
 
 pub const TOPICS: [&str; 2] = ["Pump001.Run", "a \"b\" {topic}&c=d"];
 pub const HOST: &str = "wss://plant.test";
+const EPOCH_RANKS: u64 = 10_000;
 const TOKEN_LIFE_MS: u64 = 2 * MINUTE;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -36,12 +37,18 @@ pub struct Setup {
     pub refuses_old: bool,
     /// A second subscription shares the first topic.
     pub shared: bool,
+    /// It names no epoch, so only its cursors can show that it has lost its history.
+    pub hides_epoch: bool,
+    /// Each event has an id of its own.
+    pub has_ids: bool,
 }
 
 struct Row {
     /// Time in milliseconds, or else a number that orders it within its topic and epoch.
     rank: u64,
     epoch: u64,
+    /// What follows the event's number in its data.
+    extra: String,
 }
 
 #[derive(Default)]
@@ -65,6 +72,12 @@ pub struct Plant {
     /// Topics whose reads are answered this late, with the value as it was. `None` is an error.
     pub slow_reads: BTreeMap<usize, Option<u64>>,
     pub ignores_writes: bool,
+    /// It answers a subscribe to the second topic with an error.
+    pub refuses_topic: bool,
+    /// What the next event has in its data beside its number.
+    pub next_extra: String,
+    /// Events that were not sent in their place.
+    displaced: BTreeSet<usize>,
     /// The value of each write that arrived.
     pub writes: Vec<Value>,
     history: History,
@@ -99,6 +112,13 @@ impl Setup {
             let send = json!({ "op": "sub", "id": "{id}", "topic": "{topic}", "after": "{cursor}", "epoch": "{epoch}" });
             protocol["subscribe"] = json!({ "send": send, "head": "head", "epoch": "epoch" });
             protocol["unsubscribe"] = json!({ "send": { "op": "unsub", "topic": "{topic}" } });
+        }
+        if self.has_ids {
+            protocol["event"]["id"] = "/data/n".into();
+        }
+        if self.hides_epoch {
+            protocol["event"]["epoch"] = Value::Null;
+            protocol.get_mut("subscribe").into_iter().for_each(|subscribe| subscribe["epoch"] = Value::Null);
         }
         if self.login {
             protocol["hello"] = json!({ "send": { "op": "login", "id": "{id}", "token": "{token}" } });
@@ -135,10 +155,11 @@ impl Plant {
 
     /// The frame that carries the event.
     pub fn frame(&self, event: usize) -> String {
-        let (topic, Row { rank, epoch }) = (json!(TOPICS[self.history.topics[event]]), &self.rows[event]);
+        let (topic, Row { rank, epoch, extra }) =
+            (json!(TOPICS[self.history.topics[event]]), &self.rows[event]);
         let cursor = self.cursor(*rank);
         format!(
-            r#"{{"type":"event","topic":{topic},"cursor":{cursor},"epoch":{epoch},"data":{{"n":{event}}}}}"#
+            r#"{{"type":"event","topic":{topic},"cursor":{cursor},"epoch":{epoch},"data":{{"n":{event}{extra}}}}}"#
         )
     }
 
@@ -178,6 +199,45 @@ impl Plant {
         self.history.fired.insert("new epoch");
         self.sessions.clear();
         net.close_all("", 1012);
+    }
+
+    /// Loses its history and counts from lower down, with the sockets left open.
+    pub fn forget(&mut self, first_rank: u64) {
+        self.expire(0);
+        (self.epoch, self.first_rank) = (self.epoch + 1, first_rank);
+        self.history.fired.insert("forgetting");
+    }
+
+    /// Replaces the newest event of a topic with another at its cursor, as a chain does.
+    pub fn reorganise(&mut self, net: &mut Network, topic: usize) {
+        let Some(replaced) = self.events(topic).next_back() else { return };
+        self.history.superseded.insert(replaced);
+        self.history.fired.insert("reorganisation");
+        let event = self.add(net, topic, self.rows[replaced].rank);
+        self.displaced.insert(event);
+        // Only a client that is following the topic is told.
+        self.history.superseded.insert(event);
+        self.followers(topic).into_iter().for_each(|socket| net.send(socket, self.frame(event)));
+    }
+
+    /// Whether a client could see that the history is lost: by a head, or by cursors that have an order.
+    fn shows_forgetting(&self) -> bool {
+        let Setup { cursors, in_url, has_ids, .. } = self.setup;
+        matches!(cursors, Cursors::Sequence | Cursors::Number) && !has_ids
+            || cursors == Cursors::Opaque && !in_url && self.sessions.is_empty()
+    }
+
+    fn add(&mut self, net: &Network, topic: usize, rank: u64) -> usize {
+        self.rows.push(Row { rank, epoch: self.epoch, extra: std::mem::take(&mut self.next_extra) });
+        self.history.add(net, topic)
+    }
+
+    fn followers(&self, topic: usize) -> Vec<Socket> {
+        self.sessions
+            .iter()
+            .filter(|(_, session)| session.topics.contains(&topic))
+            .map(|(socket, _)| *socket)
+            .collect()
     }
 
     fn page(&mut self, request: &Value) -> Result<String, HostError> {
@@ -233,6 +293,10 @@ impl Server for Plant {
             }
             "ping" => net.send(socket, json!({ "type": "pong" }).to_string()),
             "unsub" => _ = session.topics.remove(&topic),
+            "sub" if self.refuses_topic && topic == 1 => {
+                self.history.fired.insert("refused topic");
+                net.send(socket, error("busy"));
+            }
             "sub" => {
                 let after = frame.get("after").map(|cursor| rank_of(&cursor.to_string()));
                 let Some(replay) = self.replay(topic, after, frame["epoch"].as_u64()) else {
@@ -279,21 +343,35 @@ impl Server for Plant {
 
 impl Model for Plant {
     type Setup = Setup;
-    const FAULTS: &[&str] =
-        &["expiry", "new epoch", "dropped frame", "late frame", "failed page", "token expiry"];
-    const TRAITS: &[&str] = &["page", "token renewal"];
+    const FAULTS: &[&str] = &[
+        "expiry",
+        "new epoch",
+        "dropped frame",
+        "late frame",
+        "failed page",
+        "token expiry",
+        "reorganisation",
+        "refused topic",
+        "deep event",
+        "large events",
+    ];
+    const TRAITS: &[&str] = &["page", "token renewal", "forgetting"];
 
     fn setups() -> BoxedStrategy<Setup> {
         use Cursors::{Number, Opaque, Sequence, Time};
-        let setups = (select(&[Sequence, Sequence, Number, Time, Opaque][..]), any::<[bool; 5]>());
-        let setups = setups.prop_map(|(cursors, [in_url, login, pages, refuses_old, shared])| Setup {
-            cursors,
-            in_url,
-            login: login && !in_url,
-            pages: pages && cursors == Sequence,
-            refuses_old,
-            shared,
-        });
+        let setups = (select(&[Sequence, Sequence, Number, Time, Opaque][..]), any::<[bool; 7]>());
+        let setups = setups.prop_map(
+            |(cursors, [in_url, login, pages, refuses_old, shared, hides_epoch, has_ids])| Setup {
+                hides_epoch,
+                has_ids,
+                cursors,
+                in_url,
+                login: login && !in_url,
+                pages: pages && cursors == Sequence,
+                refuses_old,
+                shared,
+            },
+        );
         setups.boxed()
     }
 
@@ -306,6 +384,9 @@ impl Model for Plant {
         }
         // Cursor 0 asks for whatever is kept, so an empty topic's head must be another.
         let first_rank = if setup.cursors == Cursors::Sequence { 0 } else { 10 };
+        // After each forgetting the cursors stay below the old ones. If they passed them unseen, no client could tell.
+        let first_rank =
+            if setup.hides_epoch && setup.cursors != Cursors::Time { 20 * EPOCH_RANKS } else { first_rank };
         World::new(
             Engine::custom,
             options,
@@ -325,10 +406,13 @@ impl Model for Plant {
             Cursors::Time => net.unix_ms(),
             _ => self.head(topic) + if is_sequence { 1 } else { 1 + event as u64 % 4 },
         };
-        self.rows.push(Row { rank, epoch: self.epoch });
-        self.history.topics.push(topic);
-        let following = self.sessions.iter().filter(|(_, session)| session.topics.contains(&topic));
-        let sockets: Vec<_> = following.map(|(socket, _)| *socket).collect();
+        self.add(net, topic, rank);
+        let sockets = self.followers(topic);
+        // Without an order, nothing shows the loss before later events have come.
+        self.displaced.extend(
+            (self.setup.hides_epoch && self.epoch > 0 && self.setup.cursors == Cursors::Opaque)
+                .then_some(event),
+        );
         // Only a sequence lets a client notice these two.
         let may_stray = is_sequence && !sockets.is_empty();
         if may_stray && self.drops > 0 {
@@ -347,6 +431,32 @@ impl Model for Plant {
         let server = &mut world.server;
         match fault {
             "expiry" => server.expire(size as usize - 1),
+            "new epoch" if server.setup.hides_epoch && !server.shows_forgetting() => {}
+            "new epoch" if server.setup.hides_epoch => {
+                server.forget(server.first_rank - EPOCH_RANKS);
+                if size > 3 {
+                    world.net.cut("");
+                }
+            }
+            "reorganisation" if server.setup.has_ids => server.reorganise(&mut world.net, size as usize % 2),
+            "reorganisation" => {}
+            "refused topic" => {
+                server.refuses_topic = true;
+                world.after(size * 5 * SECOND, |world| world.server.refuses_topic = false);
+            }
+            "deep event" => {
+                server.next_extra = format!(r#","deep":{}"#, too_deep());
+                let event = server.publish(&mut world.net, 0);
+                server.history.unserved.insert(event);
+                server.history.fired.insert(fault);
+            }
+            "large events" => {
+                for _ in 0..size * 3 {
+                    server.next_extra = format!(r#","text":"{}""#, "x".repeat(700));
+                    server.publish(&mut world.net, 0);
+                }
+                server.history.fired.insert(fault);
+            }
             "new epoch" => server.begin_epoch(&mut world.net),
             "dropped frame" => server.drops = size,
             "late frame" => server.delays_next = true,
@@ -367,8 +477,8 @@ impl Model for Plant {
         args["topics"].as_array().is_some_and(|topics| topics.contains(&TOPICS[topic].into()))
     }
 
-    fn kept_order(&self, _event: usize) -> bool {
-        true
+    fn kept_order(&self, event: usize) -> bool {
+        !self.displaced.contains(&event)
     }
 
     /// Cursors start over in a new epoch, so the bounds of that gap say nothing of its later events.
@@ -376,23 +486,31 @@ impl Model for Plant {
         let (bound, row) = (|name| gap[name].as_str().map(rank_of), &self.rows[event]);
         let is_within = bound("from") <= Some(row.rank) && bound("to").is_none_or(|to| row.rank <= to);
         let is_later = gap["reason"] == "epochChanged" && row.epoch > 0;
-        gap["topic"] == TOPICS[self.history.topics[event]] && (is_within || is_later)
+        // A head below the cursor bounds a gap across the loss of the history.
+        let is_across = bound("to").is_some()
+            && bound("to") < bound("from")
+            && (bound("from") <= Some(row.rank) || row.epoch > 0);
+        gap["topic"] == TOPICS[self.history.topics[event]] && (is_within || is_later || is_across)
     }
 
-    fn excuses(&self, gap: &Value) -> bool {
+    fn excuses(&self, gap: &Value, earlier: &[Delivery]) -> bool {
+        let events =
+            earlier.iter().filter(|had| had.item.kind == ItemKind::Event && gap["topic"] == *had.item.topic);
+        let shown_epoch = events.map(|had| self.rows[number(&had.item)].epoch).max().unwrap_or(0);
+        let mut gone = self.history.unserved.iter().filter(|event| self.covers(gap, **event));
         match gap["reason"].as_str() {
             Some("epochChanged") => self.epoch > 0,
-            // Only a reply or an event can show a new epoch. Until then its loss looks like any other.
-            Some("skipped") if self.epoch > 0 && self.setup.in_url => true,
-            // A shared replay that starts at a member's time cannot show that it has all of that time.
-            Some("cursorTooOld")
-                if self.setup.shared && gap["suspected"] == true && gap["from"] == gap["to"] =>
-            {
-                self.setup.cursors == Cursors::Time || self.history.fired.contains("expiry")
-            }
-            Some("cursorTooOld" | "skipped") => self.history.fired.contains("expiry"),
+            Some("unreadable") => gone.any(|event| self.rows[*event].extra.contains("deep")),
+            // A head that is out of reach is all that an opaque cursor shows of a lost history.
+            Some("cursorTooOld") if self.setup.hides_epoch && self.epoch > 0 => true,
+            // Until the wire has shown a new epoch, its loss looks like any other.
+            Some("cursorTooOld" | "skipped") => gone.any(|event| self.rows[*event].epoch >= shown_epoch),
             _ => false,
         }
+    }
+
+    fn may_start_late(world: &World<Self>) -> bool {
+        world.server.setup.cursors == Cursors::Time && world.clock.wall_error_ms > 0
     }
 
     /// A checkpoint lists 32 events, and a resume by time may meet more.
@@ -402,6 +520,6 @@ impl Model for Plant {
 
     /// Without a subscribe reply, only an event tells the client its cursor and epoch.
     fn places_without_events(&self) -> bool {
-        !self.setup.in_url
+        !self.setup.in_url || self.setup.cursors == Cursors::Time && self.setup.hides_epoch
     }
 }

@@ -7,7 +7,7 @@ use proptest::sample::select;
 use restitch_core::{Close, Engine, Target};
 use serde_json::{Value, json};
 
-use super::{History, Model, query};
+use super::{History, Model, query, too_deep};
 use crate::{Answer, Delivery, EPOCH_MS, Network, Reach, SECOND, Server, Socket, World};
 
 /// The collection of each topic.
@@ -39,6 +39,18 @@ pub struct Quirks {
     pub reorders: bool,
     /// The client cannot see the status of a refused upgrade, as in a browser.
     pub hides_status: bool,
+    /// A replay sends nothing but a cursor's own event for this long, while it scans for matches.
+    pub scan_ms: u64,
+}
+
+/// An event that is not an ordinary create.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Oddity {
+    TooDeep,
+    /// The instance's own `sync` for the repository and revision of this create.
+    Sync(usize),
+    /// This create, sent again after a `sync`.
+    Again(usize),
 }
 
 pub struct Instance {
@@ -58,6 +70,8 @@ struct Reader {
     collections: Vec<String>,
     unsent: VecDeque<usize>,
     is_blocked: bool,
+    /// When its scan ends, and the event that it can send before then.
+    scan: (u64, Option<usize>),
 }
 
 #[derive(Default)]
@@ -69,6 +83,13 @@ pub struct Jetstream {
     pub unreadable: BTreeSet<usize>,
     /// What `credentials` answers, in turn. The last one repeats.
     pub credentials: VecDeque<Answer>,
+    pub oddities: BTreeMap<usize, Oddity>,
+    /// Events that compaction has removed.
+    pub compacted: BTreeSet<usize>,
+    /// Connections that are answered with pongs and nothing else.
+    stalled: BTreeSet<Socket>,
+    /// Events published while the client held a connection that looked quiet and was not.
+    withheld: BTreeSet<usize>,
     history: History,
     displaced: BTreeSet<usize>,
     overtaken: BTreeSet<usize>,
@@ -90,20 +111,33 @@ fn timestamp(time_us: u64) -> String {
 
 impl Instance {
     /// The frame that carries the event.
-    pub fn frame(&self, event: usize, topic: usize) -> String {
+    pub fn frame(&self, event: usize, topic: usize, oddity: Option<Oddity>) -> String {
+        let key =
+            if let Some(Oddity::Sync(create) | Oddity::Again(create)) = oddity { create } else { event };
+        let extra = if oddity == Some(Oddity::TooDeep) {
+            format!(r#","deep":{}"#, too_deep())
+        } else {
+            String::new()
+        };
         let (time_us, seq, collection) =
             (self.times[event], self.first_seq + event as u64, COLLECTIONS[topic]);
-        let did = format!(r#""did":"did:plc:user{}""#, event % 3);
+        let did = format!(r#""did":"did:plc:user{}""#, key % 3);
         let commit = format!(
-            r#""rev":"r{event}","operation":"create","collection":"{collection}","rkey":"k{event}","record":{{"n":{event}}},"cid":"c""#
+            r#""rev":"r{key}","operation":"create","collection":"{collection}","rkey":"k{key}","record":{{"n":{event}{extra}}},"cid":"c""#
         );
         let cursor = match self.quirks.wire {
             Wire::Legacy => String::new(),
             Wire::V1 => format!(r#""cursor":{seq},"#),
             Wire::V2 => {
                 let time = timestamp(time_us);
+                let (kind, body) = match oddity {
+                    Some(Oddity::Sync(_)) => {
+                        ("sync", format!(r#""sync":{{{did},"seq":0,"rev":"r{key}","n":{event}}}"#))
+                    }
+                    _ => ("commit", commit),
+                };
                 return format!(
-                    r#"{{"$type":"message","payload":{{"$type":"{V2}#commit","seq":{seq},{did},"time":"{time}",{commit}}}}}"#
+                    r#"{{"$type":"message","payload":{{"$type":"{V2}#{kind}","seq":{seq},{did},"time":"{time}",{body}}}}}"#
                 );
             }
         };
@@ -145,12 +179,15 @@ impl Jetstream {
         let Some(reader) = self.readers.get_mut(&socket).filter(|reader| !reader.is_blocked) else { return };
         let instance = &self.instances[reader.instance];
         while let Some(&event) = reader.unsent.front() {
-            if net.backlog(socket) >= WINDOW {
+            let scan_ms = reader.scan.0.saturating_sub(net.time()) * u64::from(reader.scan.1 != Some(event));
+            if net.backlog(socket) >= WINDOW || scan_ms > 0 {
                 reader.is_blocked = true;
-                return net.alarm(10, socket as u64);
+                self.history.fired.extend((scan_ms > 0).then_some("slow scan"));
+                return net.alarm(scan_ms.max(10), socket as u64);
             }
             reader.unsent.pop_front();
-            let mut frame = instance.frame(event, self.history.topics[event]);
+            let mut frame =
+                instance.frame(event, self.history.topics[event], self.oddities.get(&event).copied());
             let is_damaged = self.damaged_frames > 0;
             if is_damaged || self.unreadable.contains(&event) {
                 self.damaged_frames -= u64::from(is_damaged);
@@ -160,6 +197,32 @@ impl Jetstream {
             }
             net.send(socket, frame);
         }
+    }
+
+    /// The instance stops sending on the connections that it has, and goes on answering their pings.
+    pub fn stall(&mut self, instance: usize) {
+        let stalled = self.readers.extract_if(.., |_, reader| reader.instance == instance);
+        for (socket, reader) in stalled {
+            self.stalled.insert(socket);
+            self.withheld.extend(reader.unsent);
+            self.history.fired.insert("stall");
+        }
+    }
+
+    /// Publishes an event that is not an ordinary create, on the first topic.
+    pub fn publish_odd(&mut self, net: &mut Network, oddity: Oddity) -> usize {
+        let event = self.history.topics.len();
+        self.oddities.insert(event, oddity);
+        self.history.unserved.extend((oddity == Oddity::TooDeep).then_some(event));
+        self.publish(net, 0)
+    }
+
+    /// Removes the newest event, as if a later one had replaced it.
+    pub fn compact(&mut self) {
+        let newest =
+            self.history.topics.len().checked_sub(1).filter(|event| !self.oddities.contains_key(event));
+        self.compacted.extend(newest);
+        self.history.superseded.extend(newest);
     }
 
     /// Every instance drops all but its newest events.
@@ -186,6 +249,7 @@ impl Server for Jetstream {
         let at = (0..self.instances.len()).find(|at| url.starts_with(&host(*at))).expect("a known host");
         if self.instances[at].mute {
             self.history.fired.insert("mute");
+            self.stalled.insert(socket);
             return Ok(());
         }
         self.history.fired.extend((at > 0).then_some("failover"));
@@ -196,9 +260,14 @@ impl Server for Jetstream {
         };
         let collections =
             query(url, if quirks.wire == Wire::V2 { "collections" } else { "wantedCollections" });
-        let reader = Reader { instance: at, collections, unsent: VecDeque::new(), is_blocked: false };
-        let mut replay: Vec<_> =
-            (start..end).filter(|event| reader.wants(self.history.topics[*event])).collect();
+        let scan = (
+            net.time() + if start < end && !collections.is_empty() { quirks.scan_ms } else { 0 },
+            Some(start),
+        );
+        let reader = Reader { instance: at, collections, unsent: VecDeque::new(), is_blocked: false, scan };
+        let is_served =
+            |event: &usize| reader.wants(self.history.topics[*event]) && !self.compacted.contains(event);
+        let mut replay: Vec<_> = (start..end).filter(is_served).collect();
         let (times, switch) = (&self.instances[at].times, replay.len().saturating_sub(4).max(1));
         if let Some(tail @ [_, _, ..]) = replay.get_mut(switch..)
             && quirks.reorders
@@ -220,6 +289,7 @@ impl Server for Jetstream {
 
     fn disconnect(&mut self, _net: &mut Network, socket: Socket) {
         self.readers.remove(&socket);
+        self.stalled.remove(&socket);
     }
 
     fn alarm(&mut self, net: &mut Network, tag: u64) {
@@ -234,8 +304,18 @@ impl Server for Jetstream {
 
 impl Model for Jetstream {
     type Setup = Vec<Quirks>;
-    const FAULTS: &[&str] =
-        &["expiry", "mute", "failover", "reassigned seqs", "damaged frame", "unreadable event"];
+    const FAULTS: &[&str] = &[
+        "expiry",
+        "mute",
+        "failover",
+        "reassigned seqs",
+        "damaged frame",
+        "unreadable event",
+        "stall",
+        "compaction",
+        "deep record",
+        "resync",
+    ];
     const TRAITS: &[&str] = &[
         "segment replay",
         "silent clamp",
@@ -244,6 +324,7 @@ impl Model for Jetstream {
         "hidden 400",
         "equal times",
         "reordering",
+        "slow scan",
     ];
 
     fn setups() -> BoxedStrategy<Vec<Quirks>> {
@@ -254,15 +335,18 @@ impl Model for Jetstream {
             select(&[0, 50][..]),
             select(&[0, 3, 9][..]),
             any::<bool>(),
+            select(&[0, 0, 0, 0, 0, 0, 90 * SECOND][..]),
         );
-        let quirks = quirks.prop_map(|(wire, clock_ahead_ms, segment, equal_times, is_odd)| Quirks {
-            wire,
-            clock_ahead_ms,
-            segment,
-            equal_times,
-            reorders: is_odd && wire == Wire::Legacy,
-            hides_status: is_odd,
-        });
+        let quirks =
+            quirks.prop_map(|(wire, clock_ahead_ms, segment, equal_times, is_odd, scan_ms)| Quirks {
+                scan_ms,
+                wire,
+                clock_ahead_ms,
+                segment,
+                equal_times,
+                reorders: is_odd && wire == Wire::Legacy,
+                hides_status: is_odd,
+            });
         proptest::collection::vec(quirks, 1..=2).boxed()
     }
 
@@ -290,8 +374,11 @@ impl Model for Jetstream {
     }
 
     fn publish(&mut self, net: &mut Network, topic: usize) -> usize {
-        let event = self.history.topics.len();
-        self.history.topics.push(topic);
+        let event = self.history.add(net, topic);
+        let is_scanning = self.readers.values().any(|reader| reader.scan.0 > net.time());
+        let is_stalled = self.stalled.iter().any(|socket| net.dials[*socket].released_at.is_none());
+        self.withheld
+            .extend((is_stalled || is_scanning || !net.can_ping && net.is_half_open("")).then_some(event));
         for Instance { quirks, times, .. } in &mut self.instances {
             let now_us = net.unix_ms().saturating_add_signed(quirks.clock_ahead_ms) * 1000;
             let step = u64::from(event.is_multiple_of(quirks.equal_times.max(1)));
@@ -326,7 +413,7 @@ impl Model for Jetstream {
             }
             "mute" => {
                 server.instances[at].mute = true;
-                server.readers.retain(|_, reader| reader.instance != at);
+                server.stall(at);
                 world.after(size * 20 * SECOND, move |world| {
                     world.server.instances[at].mute = false;
                     world.net.cut(&host(at));
@@ -341,6 +428,27 @@ impl Model for Jetstream {
                 let first_seq = &mut server.instances[at].first_seq;
                 *first_seq = if size > 4 { *first_seq + size } else { first_seq.saturating_sub(size).max(1) };
                 server.history.fired.extend((world.net.cut(&host(at)) > 0).then_some(fault));
+            }
+            "stall" => server.stall(at),
+            "compaction" => {
+                server.compact();
+                server.history.fired.insert(fault);
+            }
+            "deep record" => {
+                (0..size).for_each(|_| _ = server.publish_odd(&mut world.net, Oddity::TooDeep));
+                server.history.fired.insert(fault);
+            }
+            // An instance's own syncs are on no other instance, and only v2 sends them.
+            "resync" if server.instances.len() > 1 || server.instances[0].quirks.wire != Wire::V2 => {}
+            "resync" => {
+                let create = server.publish(&mut world.net, 0);
+                let oddities = [Oddity::Sync(create), Oddity::Again(create)].into_iter().cycle();
+                for (step, oddity) in (1..=4).zip(oddities) {
+                    world.after(step * size, move |world| {
+                        _ = world.server.publish_odd(&mut world.net, oddity)
+                    });
+                }
+                world.server.history.fired.insert(fault);
             }
             "damaged frame" => server.damaged_frames = 1,
             _ => _ = server.unreadable.insert(server.history.topics.len()),
@@ -372,21 +480,38 @@ impl Model for Jetstream {
         times().any(|time| gap["from"].as_u64() <= time) && times().any(|time| time <= gap["to"].as_u64())
     }
 
-    fn excuses(&self, gap: &Value) -> bool {
+    fn excuses(&self, gap: &Value, _earlier: &[Delivery]) -> bool {
         let causes: &[&str] = match gap["reason"].as_str() {
-            Some("cursorTooOld") => &["silent clamp", "OutdatedCursor"],
-            Some("unreadable") => &["unreadable event", "damaged frame"],
+            Some("cursorTooOld") => &["silent clamp", "OutdatedCursor", "compaction"],
+            Some("unreadable") => &["unreadable event", "damaged frame", "deep record"],
             _ => &[],
         };
+        // With nothing older left, a server that starts late without a word may have dropped anything.
+        let is_oldest = |event: &usize| (0..*event).all(|older| self.compacted.contains(&older));
+        let mut gone =
+            self.history.unserved.iter().chain(self.compacted.iter().filter(|event| is_oldest(event)));
         causes.iter().any(|cause| self.history.fired.contains(cause))
+            && gone.any(|event| self.covers(gap, *event))
+    }
+
+    /// A connection that stalls until its events expire looks like a quiet one whose last event did.
+    fn hid_loss_of(&self, event: usize) -> bool {
+        self.withheld.contains(&event) && self.instances[0].kept_from > event
+    }
+
+    fn may_start_late(world: &World<Self>) -> bool {
+        world
+            .server
+            .instances
+            .iter()
+            .any(|instance| instance.quirks.clock_ahead_ms < world.clock.wall_error_ms)
     }
 
     fn outreaches_checkpoints(world: &World<Self>) -> bool {
         world.report_codes().contains(&"dedupe-limit")
     }
 
-    /// Until an event has come, the client has only its own clock to go by.
     fn places_without_events(&self) -> bool {
-        self.instances[0].quirks.clock_ahead_ms >= 0
+        true
     }
 }

@@ -16,17 +16,35 @@ pub use oracle::{judge, number, numbers};
 pub use play::{crash_at_every_commit, search};
 pub use schedule::{Act, Habit, Memory, Schedule};
 
-use crate::{MINUTE, Network, Server, World};
+use crate::{Delivery, MINUTE, Network, Server, World};
 
 /// What a model server knows of its own past. An event's number is its place in `topics`.
 #[derive(Default)]
 pub struct History {
     /// The topic of each event.
     pub topics: Vec<usize>,
+    /// When each was published.
+    pub times: Vec<u64>,
+    /// The events that a later one has replaced, which a server may drop without a word.
+    pub superseded: BTreeSet<usize>,
     /// The events that some server no longer serves.
     pub unserved: BTreeSet<usize>,
     /// The faults that took effect.
     pub fired: BTreeSet<&'static str>,
+}
+
+impl History {
+    /// Returns the new event's number.
+    fn add(&mut self, net: &Network, topic: usize) -> usize {
+        self.topics.push(topic);
+        self.times.push(net.time());
+        self.topics.len() - 1
+    }
+}
+
+/// Nested so deep that no client passes it on.
+fn too_deep() -> String {
+    "[".repeat(200) + &"]".repeat(200)
 }
 
 /// A server of numbered events, as schedules and the oracle use it.
@@ -53,10 +71,16 @@ pub trait Model: Server + Sized {
     /// Whether the server sent the event in its place among its topic's.
     fn kept_order(&self, event: usize) -> bool;
     fn covers(&self, gap: &Value, event: usize) -> bool;
-    /// Whether something happened that leaves a client no choice but such a gap.
-    fn excuses(&self, gap: &Value) -> bool;
+    /// Whether something happened that leaves a client no choice but such a gap, after these items.
+    fn excuses(&self, gap: &Value, earlier: &[Delivery]) -> bool;
+    /// Whether the wire showed nothing by which a client could know that the event was lost.
+    fn hid_loss_of(&self, _event: usize) -> bool {
+        false
+    }
     /// Whether a resume went further back than the events that one checkpoint lists.
     fn outreaches_checkpoints(world: &World<Self>) -> bool;
+    /// Whether the device's clock is ahead of that of a server whose cursors are times.
+    fn may_start_late(world: &World<Self>) -> bool;
     /// Whether a client can hold its place before it has had an event.
     fn places_without_events(&self) -> bool;
 }

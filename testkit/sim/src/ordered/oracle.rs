@@ -1,14 +1,14 @@
 //! The promise, checked from what the server published and what the app was given.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use restitch_core::{Item, Outcome, Source};
+use restitch_core::{Item, ItemKind, Outcome, Source};
 
 use super::Model;
 use crate::{Delivery, Subscriber, World};
 
-/// Gaps and `caughtUp` are buffered even when there is no room for an event.
-const NOTICES: u64 = 6;
+/// After a restart, a client needs this long to tell live events from a replay by their times.
+const DOUBT_MS: u64 = 15_000;
 
 /// The number that the model server gave the event. Every model writes it as `"n"`.
 pub fn number(item: &Item) -> usize {
@@ -25,11 +25,11 @@ pub fn numbers(sub: &Subscriber) -> Vec<usize> {
 /// Judges every subscription, each of which must have been made before the first event.
 pub fn judge<M: Model>(world: &World<M>) -> Result<(), String> {
     for (at, sub) in world.subs.iter().enumerate() {
-        let checks = [is_running, is_whole, is_once, is_in_order, is_bounded];
+        let checks = [is_running, is_whole, is_once, is_flagged_fairly, is_in_order];
         let verdict = checks.iter().try_for_each(|check| check(world, sub));
         verdict.map_err(|fault| format!("subscription {at}: {fault}"))?;
     }
-    Ok(())
+    world.judge_calls_and_memory()
 }
 
 fn is_running<M: Model>(_: &World<M>, sub: &Subscriber) -> Result<(), String> {
@@ -42,8 +42,10 @@ fn is_done(delivery: &Delivery) -> bool {
 
 fn is_whole<M: Model>(world: &World<M>, sub: &Subscriber) -> Result<(), String> {
     let (server, gaps) = (&world.server, sub.gaps());
-    if let Some(gap) = gaps.iter().find(|gap| !server.excuses(gap)) {
-        return Err(format!("nothing called for the gap {gap}"));
+    for (at, gap) in sub.deliveries.iter().enumerate().filter(|(_, had)| had.item.kind == ItemKind::Gap) {
+        if !server.excuses(&gap.payload(), &sub.deliveries[..at]) {
+            return Err(format!("nothing called for the gap {}", gap.item.payload));
+        }
     }
     let history = server.history();
     let mut done = vec![false; history.topics.len()];
@@ -51,6 +53,7 @@ fn is_whole<M: Model>(world: &World<M>, sub: &Subscriber) -> Result<(), String> 
     for (event, &topic) in history.topics.iter().enumerate() {
         let fault = match (M::wants(&sub.args, topic), done[event]) {
             (false, true) => "was not asked for",
+            (true, false) if history.superseded.contains(&event) || server.hid_loss_of(event) => continue,
             (true, false) if !gaps.iter().any(|gap| server.covers(gap, event)) => "was lost in silence",
             (true, false) if !history.unserved.contains(&event) => "was in a gap, and could be fetched",
             _ => continue,
@@ -91,8 +94,14 @@ fn is_in_order<M: Model>(world: &World<M>, sub: &Subscriber) -> Result<(), Strin
     for delivery in sub.events().filter(|delivery| !is_serial || is_done(delivery)) {
         firsts.entry(number(&delivery.item)).or_insert(delivery);
     }
+    // What a start by a fast clock left out can be fetched only once live events have shown the clock.
+    let first_at = sub.events().next().map_or(0, |first| world.server.history().times[number(&first.item)]);
+    let is_before_start =
+        |event: usize| world.server.history().times[event] < first_at && M::may_start_late(world);
     let mut ahead = BTreeMap::new();
-    for (&event, &delivery) in firsts.iter().filter(|(event, _)| world.server.kept_order(**event)) {
+    for (&event, &delivery) in
+        firsts.iter().filter(|(event, _)| world.server.kept_order(**event) && !is_before_start(**event))
+    {
         let lane = (world.server.history().topics[event], sub.consume.key.map(|key| key(&delivery.item)));
         let Some((other, before)) = ahead.insert(lane, (event, delivery)) else { continue };
         let ends = before.settled.as_ref().filter(|_| is_serial).map_or(before.at, |settled| settled.0);
@@ -104,10 +113,23 @@ fn is_in_order<M: Model>(world: &World<M>, sub: &Subscriber) -> Result<(), Strin
     Ok(())
 }
 
-fn is_bounded<M: Model>(world: &World<M>, sub: &Subscriber) -> Result<(), String> {
-    let most = world.options["buffer"]["maxItems"].as_u64().unwrap_or(8192);
-    match sub.peak_buffered.0 {
-        peak if peak > most + NOTICES => Err(format!("a buffer of {most} held {peak} items")),
-        _ => Ok(()),
+fn is_flagged_fairly<M: Model>(world: &World<M>, sub: &Subscriber) -> Result<(), String> {
+    let mut seen = BTreeSet::new();
+    let is_clock_right = world.clock.wall_error_ms == 0;
+    for delivery in
+        sub.events().filter(|delivery| seen.insert(number(&delivery.item)) && delivery.redelivered)
+    {
+        let published_at = world.server.history().times[number(&delivery.item)];
+        let is_surely_new = delivery.item.source == Source::Live
+            && published_at > world.log.starts[delivery.run as usize].0 + DOUBT_MS;
+        if (delivery.run == 0 || is_surely_new && is_clock_right)
+            && !world.report_codes().contains(&"dedupe-limit")
+        {
+            return Err(format!(
+                "event {} was flagged, and the app cannot have seen it",
+                number(&delivery.item)
+            ));
+        }
     }
+    Ok(())
 }

@@ -10,10 +10,12 @@ use serde_json::json;
 use super::schedule::{Act, Memory, Schedule, schedules};
 use super::{Model, judge, number};
 use crate::search::{self, Fired, runner};
-use crate::{CrashPoint, HOUR, MINUTE, Monotonic, Reach, SECOND, Subscriber, World};
+use crate::{CrashPoint, HOUR, MINUTE, Monotonic, Reach, SECOND, Sub, Subscriber, World};
 
 /// The faults that every protocol meets.
-const SHARED_FAULTS: [&str; 13] = [
+const SHARED_FAULTS: [&str; 15] = [
+    "fast clock",
+    "slow clock",
     "cut",
     "close",
     "half-open",
@@ -48,6 +50,7 @@ fn play<M: Model>(
     for (act, wait_ms) in &schedule.acts {
         fired.extend(perform(&mut world, act, schedule.habit.memory));
         world.run_for(*wait_ms);
+        world.sample_memory();
     }
     finish(&mut world)?;
 
@@ -55,6 +58,8 @@ fn play<M: Model>(
     let threw =
         events().any(|event| matches!(event.settled, Some((_, Outcome::Retry(_) | Outcome::Replay(_)))));
     let observed = [
+        ("fast clock", schedule.clock_error_ms > 0),
+        ("slow clock", schedule.clock_error_ms < 0),
         ("handler threw", threw),
         ("redelivery", events().any(|event| event.redelivered && event.attempt == 1)),
         ("pressure", world.log.statuses.iter().any(|status| !status.1.contains("\"throttled\":0"))),
@@ -68,11 +73,16 @@ fn play<M: Model>(
 }
 
 fn begin<M: Model>(schedule: &Schedule<M::Setup>, traces: bool) -> World<M> {
-    let options = json!({ "buffer": { "maxItems": schedule.max_items } });
+    let options = json!({ "buffer": { "maxItems": schedule.max_items, "maxBytes": schedule.max_bytes } });
     let (mut world, habit) = (M::world(&schedule.setup, options, 1), &schedule.habit);
     (world.net.can_pause, world.net.can_ping) = (schedule.can_pause, schedule.can_ping);
     (world.net.frame_us, world.store.delay_ms) = (schedule.frame_ms * 1000, schedule.store_ms);
     (world.steps_left, world.traces) = (500_000, world.traces || traces);
+    world.clock.wall_error_ms = schedule.clock_error_ms;
+    if schedule.late_start_ms > 0 {
+        world.net.set_reach("", Reach::Refused);
+        world.after(schedule.late_start_ms, |world| world.net.set_reach("", Reach::Open));
+    }
     for (at, mut args) in world.server.subscriptions().into_iter().enumerate() {
         args["options"] = json!({ "ack": "onNext", "journal": habit.memory == Memory::Journal });
         if habit.memory != Memory::Checkpoint {
@@ -80,6 +90,8 @@ fn begin<M: Model>(schedule: &Schedule<M::Setup>, traces: bool) -> World<M> {
         }
         world.subscribe(args, habit.consume());
     }
+    let has_begun = |world: &World<M>| world.subs.iter().all(|sub| !sub.deliveries.is_empty());
+    world.run_until(MINUTE, has_begun);
     world.run_for(3 * SECOND);
     if schedule.warm || !world.server.places_without_events() {
         (0..2).for_each(|topic| _ = world.emit(topic, 1));
@@ -125,7 +137,8 @@ fn perform<M: Model>(world: &mut World<M>, act: &Act, memory: Memory) -> Option<
         }
         Act::Sleep(lasts_ms) => return world.freeze(lasts_ms, Monotonic::Stopped).then_some("sleep"),
         Act::Fault(fault, size) => M::inject(world, fault, size),
-        Act::FailCommit | Act::Pause(_) => {}
+        Act::AwaitCaughtUp if world.is_running() => _ = world.request_on(Sub(0), "caughtUp", json!({})),
+        Act::FailCommit | Act::Pause(_) | Act::AwaitCaughtUp => {}
     }
     None
 }
@@ -145,8 +158,12 @@ fn resume<M: Model>(world: &mut World<M>) {
 fn finish<M: Model>(world: &mut World<M>) -> Result<(), String> {
     world.run_for(3 * MINUTE);
     world.server.heal();
-    // Only a later event can show a client that an earlier one was dropped.
-    let last: Vec<_> = (0..2).flat_map(|topic| world.emit(topic, 1)).collect();
+    // Only later events can show a client that an earlier one was dropped, or what the server's time is.
+    let mut last = Vec::new();
+    for _ in 0..4 {
+        world.run_for(40 * SECOND);
+        last = (0..2).flat_map(|topic| world.emit(topic, 1)).collect();
+    }
     let deadline = world.time() + 2 * HOUR;
     let has_last = |sub: &Subscriber| {
         let has = |event| sub.events().rev().any(|had| had.is_acknowledged() && number(&had.item) == event);

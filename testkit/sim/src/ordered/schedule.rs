@@ -29,6 +29,7 @@ pub enum Act {
     FailCommit,
     Pause(u64),
     Sleep(u64),
+    AwaitCaughtUp,
     /// One of the model's own faults, and its size.
     Fault(&'static str, u64),
 }
@@ -60,6 +61,11 @@ pub struct Schedule<Setup> {
     pub setup: Setup,
     pub habit: Habit,
     pub max_items: u64,
+    pub max_bytes: u64,
+    /// How far the device's clock is ahead.
+    pub clock_error_ms: i64,
+    /// The first dials fail, for this long.
+    pub late_start_ms: u64,
     pub can_pause: bool,
     pub can_ping: bool,
     pub store_ms: u64,
@@ -125,22 +131,37 @@ fn acts(faults: &'static [&'static str]) -> impl Strategy<Value = Act> {
         2 => Just(Act::Cut),
         1 => select(&[1000, 1001, 1011][..]).prop_map(Act::Close),
         1 => Just(Act::HalfOpen),
-        2 => (select(&[Reach::Refused, Reach::Silent, Reach::Reset][..]), lasts())
+        2 => (select(&[Reach::Refused, Reach::Silent, Reach::Reset, Reach::Http(400, None), Reach::Http(429, Some(10))][..]), lasts())
             .prop_map(|(reach, ms)| Act::Outage(reach, ms)),
         2 => lasts().prop_map(Act::Crash),
         1 => any::<bool>().prop_map(|written| Act::CrashInCommit { written }),
         1 => Just(Act::FailCommit),
         1 => lasts().prop_map(Act::Pause),
         1 => lasts().prop_map(Act::Sleep),
-        6 => (select(faults), 1..8_u64).prop_map(|(fault, size)| Act::Fault(fault, size)),
+        1 => Just(Act::AwaitCaughtUp),
+        8 => (select(faults), 1..8_u64).prop_map(|(fault, size)| Act::Fault(fault, size)),
     ]
 }
 
 pub(super) fn schedules<M: Model>() -> impl Strategy<Value = Schedule<M::Setup>> {
     let waits = select(&[0, 10, 45, 300, 1500, 15 * SECOND, 70 * SECOND][..]);
     let host = (select(&[8192, 16, 4][..]), any::<[bool; 3]>(), select(&[0, 30][..]), select(&[0, 3][..]));
-    (vec((acts(M::FAULTS), waits), 1..16), M::setups(), habits(), host).prop_map(
-        |(acts, setup, habit, (max_items, [can_pause, can_ping, cold], store_ms, frame_ms))| Schedule {
+    let start = (
+        select(&[32 << 20, 32 << 20, 2000][..]),
+        select(&[0, 0, 120_000, 7_200_000, -120_000, -3_600_000][..]),
+        select(&[0, 0, 5000][..]),
+    );
+    (vec((acts(M::FAULTS), waits), 1..16), M::setups(), habits(), host, start).prop_map(
+        |(
+            acts,
+            setup,
+            habit,
+            (max_items, [can_pause, can_ping, cold], store_ms, frame_ms),
+            (max_bytes, clock_error_ms, late_start_ms),
+        )| Schedule {
+            max_bytes,
+            clock_error_ms,
+            late_start_ms,
             setup,
             habit,
             max_items,

@@ -85,10 +85,10 @@ fn an_oversized_event_that_was_missed_is_a_gap_at_its_own_date() {
 #[test]
 fn a_frame_nested_too_deep_is_refused_with_no_reconnect() {
     let (mut world, _) = settled(json!({}));
-    world.net.send(0, format!(r#"["NOTICE","x",{}{}]"#, "[".repeat(200_000), "]".repeat(200_000)));
+    world.net.send(0, format!(r#"["EVENT","r1",{{"tags":{}{}}}]"#, "[".repeat(200_000), "]".repeat(200_000)));
     world.chat(3);
     world.assert_whole();
-    assert_eq!((world.report_codes(), world.net.dials.len()), (vec!["bad-frame"], 1));
+    assert_eq!((world.report_codes(), world.net.dials.len()), (vec!["bad-event"], 1));
 }
 
 #[test]

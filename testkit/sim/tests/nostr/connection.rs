@@ -144,7 +144,8 @@ fn a_relay_that_sends_events_and_ignores_probes_stays_connected() {
 
 #[test]
 fn an_idle_connection_stays_up_and_wakes_only_for_its_heartbeat() {
-    let mut world = client(json!({}));
+    let without_nip77 = Quirks { info: Some(json!({ "supported_nips": [1] })), ..Quirks::default() };
+    let mut world = NostrWorld::nostr([without_nip77], json!({}), 1);
     world.subscribe(json!({ "filters": notes(), "options": { "name": "idle" } }), Consume::run(1));
     world.run_for(2 * MINUTE);
     let activity = |world: &NostrWorld| {

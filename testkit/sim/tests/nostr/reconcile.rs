@@ -28,7 +28,7 @@ fn reconciling_downloads_at_most_a_fiftieth_of_what_paging_does() {
 }
 
 #[test]
-fn an_error_a_notice_or_silence_falls_back_to_paging_and_is_remembered() {
+fn an_error_a_notice_or_silence_falls_back_to_paging_and_is_tried_again_ever_more_rarely() {
     for nip77 in [Nip77::Errs, Nip77::Notices, Nip77::Silent] {
         let (mut world, _) = settled_on([with(nip77)], json!({}));
         for _ in 0..2 {
@@ -36,7 +36,8 @@ fn an_error_a_notice_or_silence_falls_back_to_paging_and_is_remembered() {
             world.miss(50);
             world.assert_whole();
         }
-        assert_eq!(world.relay(0).tally.reconciliations, 1);
+        // Half an hour has passed, with waits of 1, 2, 4 and 8 minutes, and two outages.
+        assert_eq!(world.relay(0).tally.reconciliations, 5);
         assert!(world.log.reports.iter().all(|(_, report)| report.code != ErrorCode::ServerError));
     }
 }
@@ -71,11 +72,12 @@ fn an_error_notice_that_may_answer_a_reconciliation_still_puts_a_page_in_doubt()
     world.follow(channel(1));
     world.publish_many(200, 1, &in_channel(1, world.second()));
     world.publish_many(200, 50, &in_channel(1, world.second()));
-    world.run_for(65 * SECOND);
+    world.run_for(5 * SECOND);
     world.go_down();
     world.publish(in_channel(0, world.second()));
     world.relay(0).spoil(Purpose::Page, 1, Mishap::FailQuietly);
     world.come_back();
-    world.assert_whole();
+    world.run_for(10 * SECOND);
     assert_eq!(world.relay(0).tally.reconciliations, 1);
+    world.assert_whole();
 }

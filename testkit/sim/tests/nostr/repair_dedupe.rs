@@ -11,7 +11,7 @@ fn flags(world: &NostrWorld) -> Vec<bool> {
     world.sub(SUB).events().map(|event| event.redelivered).collect()
 }
 
-/// Has let go of the ids of 60 notes, the newest dated 100.
+/// Has let go of the ids of 34 notes, the newest dated 74.
 fn pruned(mut options: Value) -> NostrWorld {
     options["relays"] = url(0).into();
     let mut world = NostrWorld::nostr([Quirks::default(), Quirks::default()], options, 1);
@@ -27,14 +27,14 @@ fn pruned(mut options: Value) -> NostrWorld {
 #[test]
 fn ids_below_the_resume_window_are_let_go_without_a_report() {
     let mut world = pruned(forgetful());
-    assert_eq!(world.sub_stats(SUB)["rememberedIds"], 22);
+    assert_eq!(world.sub_stats(SUB)["rememberedIds"], 48);
     assert_eq!(world.report_codes(), [""; 0]);
 }
 
 #[test]
 fn a_live_event_dated_where_ids_were_let_go_is_flagged() {
     let mut world = pruned(forgetful());
-    for at in [100, 101] {
+    for at in [74, 75] {
         world.publish(Note::at(at));
     }
     world.run_for(100);
@@ -44,14 +44,14 @@ fn a_live_event_dated_where_ids_were_let_go_is_flagged() {
 #[test]
 fn an_added_filter_flags_what_it_loads_from_where_ids_were_let_go() {
     let mut world = pruned(forgetful());
-    world.publish_many(3, 3, &Note::at(102).kind(7));
+    world.publish_many(3, 3, &Note::at(76).kind(7));
     world.update(SUB, "filters", json!([{ "kinds": [1] }, { "kinds": [7] }]));
     world.run_for(SECOND);
     assert_eq!(flags(&world)[82..], [false, false, true]);
 }
 
 #[test]
-fn a_relay_added_later_is_not_read_where_ids_were_let_go() {
+fn a_relay_added_later_is_read_in_full_and_flagged_where_ids_were_let_go() {
     for was_used in [false, true] {
         let mut world = NostrWorld::nostr([Quirks::default(), Quirks::default()], forgetful(), 1);
         world.net.set_reach(&url(1), Reach::Refused);
@@ -65,11 +65,13 @@ fn a_relay_added_later_is_not_read_where_ids_were_let_go() {
         }
         world.publish_many(60, 60, &Note::at(100));
         world.chat(10);
+        let only_there = world.make(Note::at(41));
+        world.publish_to(1, &only_there);
         world.net.set_reach("", Reach::Open);
         world.call("addRelay", &json!({ "url": url(1) })).unwrap();
         world.run_for(SECOND);
-        assert_eq!(world.relay(1).requests(Purpose::Page).next().unwrap().filters[0].since, Some(101));
-        assert_eq!(world.count(SUB), 70);
+        assert!(world.has(SUB, &only_there) && world.report_codes().contains(&"dedupe-limit"));
+        assert!(flags(&world)[70..].iter().all(|flag| *flag) && !flags(&world)[..70].contains(&true));
     }
 }
 

@@ -122,11 +122,15 @@ fn a_rate_limit_notice_repeats_only_a_req_that_has_had_no_row() {
 }
 
 #[test]
-fn a_notice_of_an_error_or_a_failure_puts_a_page_in_doubt() {
-    for (notice, is_believed) in [("Internal ERROR", false), ("the query failed", false), ("welcome", true)] {
+fn any_notice_puts_an_empty_page_in_doubt_and_one_of_a_failure_is_reported_at_once() {
+    for (notice, is_reported) in [("Internal ERROR", true), ("the query failed", true), ("welcome", false)] {
         let mut world = loading(json!({}), &notes());
         world.say(json!(["NOTICE", notice]));
         world.reply(&[], "");
-        assert_eq!(is_caught_up(&world, SUB), is_believed, "{notice}");
+        assert!(!is_caught_up(&world, SUB), "{notice}");
+        assert_eq!(world.report_codes().contains(&"repair-failed"), is_reported, "{notice}");
+        world.run_for(2 * SECOND);
+        world.reply(&[], "");
+        assert!(is_caught_up(&world, SUB), "{notice}");
     }
 }

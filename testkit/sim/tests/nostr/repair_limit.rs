@@ -35,16 +35,16 @@ fn a_fallback_shows_nothing_that_the_limit_left_out() {
 }
 
 #[test]
-fn a_filter_that_replaces_two_takes_over_their_origin_or_the_larger_limit_still_to_load() {
+fn a_filter_that_replaces_two_is_loaded_by_its_own_limit() {
     for was_loaded in [false, true] {
         let mut world = client(json!({}));
         let events = world.publish_many(10, 10, &Note::at(START - 10));
         world.publish_many(10, 10, &Note::at(START - 10).kind(7));
         world.follow(json!([{ "kinds": [1], "limit": 4 }, { "kinds": [7], "limit": 2 }]));
         world.run_for(if was_loaded { SECOND } else { 1 });
-        world.update(SUB, "filters", json!({ "kinds": [1, 2] }));
+        world.update(SUB, "filters", json!({ "kinds": [1, 2], "limit": 6 }));
         world.run_for(SECOND);
-        assert_eq!(events.iter().filter(|event| world.has(SUB, event)).count(), 4, "{was_loaded}");
+        assert_eq!(events.iter().filter(|event| world.has(SUB, event)).count(), 6, "{was_loaded}");
     }
 }
 
@@ -55,7 +55,7 @@ fn a_filter_that_stays_keeps_its_since_beside_one_that_is_added() {
     let reaction = world.publish(Note::at(100).kind(7));
     world.follow(json!({ "kinds": [1], "since": 200 }));
     world.run_for(SECOND);
-    world.update(SUB, "filters", json!([{ "kinds": [1] }, { "kinds": [7] }]));
+    world.update(SUB, "filters", json!([{ "kinds": [1], "since": 200 }, { "kinds": [7] }]));
     world.run_for(SECOND);
     assert_eq!(world.sub(SUB).ids(), [&reaction.id]);
     assert!(world.sub(SUB).events().all(|event| !event.redelivered));

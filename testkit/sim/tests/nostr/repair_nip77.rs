@@ -34,7 +34,10 @@ fn only_the_missing_ids_are_fetched_a_page_at_a_time() {
     let (mut world, _) = knowing(101, pages_of(10));
     assert_eq!(ids_asked_after_missing(&mut world, 25), [10, 10, 5]);
     assert_eq!(ids_asked_after_missing(&mut world, 0), [0; 0]);
-    assert_eq!((world.count(SUB), frames(&world, "NEG-CLOSE").len()), (126, 2));
+    assert_eq!(
+        (world.count(SUB), frames(&world, "NEG-CLOSE").len()),
+        (126, frames(&world, "NEG-OPEN").len())
+    );
 }
 
 #[test]
@@ -97,7 +100,7 @@ fn an_exchange_that_no_one_waits_for_any_more_is_closed() {
 #[test]
 fn silence_ends_reconciling_only_on_a_relay_that_has_never_answered() {
     for (answers, exchanges) in
-        [([Nip77::Silent; 3], 1), ([Nip77::Supported, Nip77::Silent, Nip77::Supported], 3)]
+        [([Nip77::Silent; 3], 1), ([Nip77::Supported, Nip77::Silent, Nip77::Supported], 5)]
     {
         let (mut world, _) = knowing(101, json!({}));
         for nip77 in answers {

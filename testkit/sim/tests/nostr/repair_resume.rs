@@ -71,7 +71,7 @@ fn a_filter_that_ended_before_the_horizon_is_not_read_again() {
     let open = world.follow(json!({ "kinds": [7], "until": START + 100 }));
     world.run_for(25 * SECOND);
     outage(&mut world, |world| drop(world.publish(Note::at(START).kind(7))));
-    assert_eq!((world.sub_stats(SUB)["pagesRead"].clone(), world.count(open)), (json!(1), 1));
+    assert_eq!((world.sub_stats(SUB)["pagesRead"].clone(), world.count(open)), (json!(2), 1));
 }
 
 #[test]

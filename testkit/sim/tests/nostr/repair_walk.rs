@@ -7,10 +7,15 @@ fn since_50() -> Value {
 }
 
 #[test]
-fn a_page_is_the_last_when_it_is_at_most_half_the_longest_or_the_relay_says_so() {
-    for (rows, hint, is_last) in
-        [(5, "", true), (6, "", false), (10, "finish", true), (2, "more", false), (0, "more", true)]
-    {
+fn a_page_is_the_last_when_it_brings_nothing_older_or_the_relay_says_so() {
+    for (rows, hint, is_last) in [
+        (1, "", true),
+        (5, "", false),
+        (6, "", false),
+        (10, "finish", true),
+        (2, "more", false),
+        (0, "more", true),
+    ] {
         let mut world = loading(pages_of(10), &notes());
         assert_eq!(world.asked(), json!({ "kinds": [1], "limit": 10 }));
         assert_eq!(world.reply(&down_from(100, 10), ""), json!({ "kinds": [1], "until": 92, "limit": 10 }));
@@ -39,7 +44,7 @@ fn a_full_page_with_no_valid_event_is_an_unreadable_gap() {
         (500, 32, "", false),
         (500, 51, "", false),
     ];
-    for junk in [Value::Null, numbered(Note::at(100).kind(7), 0), numbered(Note::at(49), 0)] {
+    for junk in [Value::Null, numbered(Note::at(49), 0)] {
         for (size, rows, hint, is_full) in cases {
             let mut world = loading(pages_of(size), &since_50());
             assert_eq!(world.reply(&vec![junk.clone(); rows], hint), Value::Null);
@@ -84,8 +89,8 @@ fn split_by_a_cap_of_six(since: u64) -> Scripted {
     let six = crowd(&Note::at(100), 6);
     let one_more = json!({ "kinds": [1, 7], "until": 101, "limit": 7 });
     assert_eq!(world.reply(&six, ""), one_more);
-    assert_eq!(world.reply(&six, ""), json!({ "kinds": [1, 7], "until": 100, "limit": 1 }));
-    assert_eq!(world.reply(&dated([90]), ""), one_more);
+    assert_eq!(world.reply(&six, ""), json!({ "kinds": [1, 7], "until": 100, "limit": 500 }));
+    assert_eq!(world.reply(&dated([90]), ""), json!({ "kinds": [1, 7], "until": 101, "limit": 506 }));
     assert_eq!(world.reply(&six, ""), json!({ "kinds": [7], "since": 100, "until": 101, "limit": 5000 }));
     world
 }
@@ -207,7 +212,7 @@ fn an_unusable_row_below_a_crowded_second_does_not_end_the_walk() {
     let mut world = loading(json!({ "repair": { "reconcile": false } }), &notes());
     let second = crowd(&Note::at(100), 3);
     world.reply(&second, "");
-    assert_eq!(world.reply(&second, "")["limit"], 1);
+    assert_eq!(world.reply(&second, "")["until"], 100);
     world.reply(&[Value::Null], "");
     assert_eq!(world.reply(&second, "")["until"], 100);
     assert_eq!((gaps(&world), is_caught_up(&world, SUB)), (vec![json!(["crowded", 100, 100])], false));

@@ -23,11 +23,18 @@ fn another_thousand_fault_schedules_keep_the_promise() {
 #[test]
 fn the_oracle_notices_each_kind_of_breach() {
     type Breach = fn(&mut NostrWorld);
-    let breaches: [(&str, Breach); 6] = [
+    let breaches: [(&str, Breach); 9] = [
         ("lost", |world| drop(world.subs[0].deliveries.pop())),
         ("again", |world| world.subs[0].deliveries.extend_from_within(1..2)),
         ("not asked for", |world| world.subs[0].asked[0].args["filters"] = channel(1)),
-        ("buffered", |world| world.subs[0].peak_buffered.0 = 9000),
+        ("held 9000", |world| world.subs[0].peak_buffered.0 = 9000),
+        ("cannot have seen", |world| world.subs[0].deliveries[1].redelivered = true),
+        ("never ended", |world| drop(world.request("query", &json!({ "filters": notes() })))),
+        ("never reached", |world| {
+            world.relay(0).quirks.verdict = Verdict::Silent;
+            let (pending, _) = world.write(Note::at(world.second()).kind(7));
+            world.wait(pending).unwrap();
+        }),
         ("avoidable gap", |world| {
             let gap = json!({ "from": world.second(), "to": world.second(), "server": url(0) }).to_string();
             let item = restitch_core::Item { kind: ItemKind::Gap, payload: gap, ..Default::default() };

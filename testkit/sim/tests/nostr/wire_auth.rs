@@ -42,7 +42,7 @@ fn a_client_without_a_signer_ignores_a_challenge() {
 
 #[test]
 fn a_relay_may_be_silent_while_the_signer_is_deciding() {
-    let mut world = wired(json!({ "signer": true, "watchdog": {} }));
+    let mut world = wired(json!({ "signer": true, "auth": "eager", "watchdog": {} }));
     challenge(&mut world, "first", 45 * SECOND);
     world.run_for(46 * SECOND);
     assert_eq!((world.net.dials.len(), world.sent("AUTH").len()), (1, 1));

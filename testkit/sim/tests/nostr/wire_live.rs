@@ -158,7 +158,8 @@ fn a_full_buffer_leaves_its_request_until_there_is_room_whatever_its_filter_beco
     world.beat();
     assert_eq!((world.reqs().len(), &world.status()["catchUp"]["throttled"]), (0, &json!(1)));
     world.run_for(6 * SECOND);
-    assert!(world.req().is_live());
+    let requests = world.serve();
+    assert_eq!(Vec::from_iter(requests.iter().take(2).map(Req::is_live)), [false, true]);
     assert_eq!(world.status()["catchUp"]["throttled"], 0);
 }
 

@@ -129,14 +129,14 @@ fn an_outbox_event_that_no_relay_answers_is_queued_and_sent_again() {
 }
 
 #[test]
-fn once_one_relay_has_answered_an_outbox_event_waits_only_for_those_that_are_up_or_on_their_first_dial() {
+fn once_one_relay_has_answered_an_outbox_call_waits_only_for_those_that_are_up_or_on_their_first_dial() {
     for (verdict, reach, after, status, takes) in [
         (Verdict::Accept, Reach::Open, 1, "accepted", 0),
-        (Verdict::Silent, Reach::Open, 1, "unanswered", 10),
-        (Verdict::Accept, Reach::Refused, 1, "unreachable", 0),
-        // The first dial times out after 10 s, and the second starts a second later.
-        (Verdict::Accept, Reach::Silent, 1, "unreachable", 9),
-        (Verdict::Accept, Reach::Silent, 12, "unreachable", 0),
+        (Verdict::Silent, Reach::Open, 1, "queued", 10),
+        (Verdict::Accept, Reach::Refused, 1, "queued", 0),
+        // A first dial is given 3 s.
+        (Verdict::Accept, Reach::Silent, 1, "queued", 2),
+        (Verdict::Accept, Reach::Silent, 12, "queued", 0),
     ] {
         let mut world = relays([Verdict::Accept, verdict], &[0, 1]);
         world.net.set_reach(&url(1), reach);
@@ -227,12 +227,12 @@ fn closing_ends_a_plain_publish_as_unanswered_and_leaves_an_outbox_event_for_the
 
 #[test]
 fn a_relay_that_went_down_after_the_send_may_have_the_event() {
-    for options in [json!({}), outbox()] {
+    for (options, status) in [(json!({}), "unanswered"), (outbox(), "queued")] {
         let mut world = relays([Verdict::Accept, Verdict::Silent], &[0, 1]);
         world.run_for(SECOND);
         let pending = publish(&mut world, 1, &options);
         world.run_for(100);
         world.go_down();
-        assert_eq!(statuses(&world.wait(pending).unwrap()), json!(["accepted", "unanswered"]));
+        assert_eq!(statuses(&world.wait(pending).unwrap()), json!(["accepted", status]));
     }
 }

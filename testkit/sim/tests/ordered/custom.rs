@@ -119,7 +119,7 @@ fn an_oversized_frame_is_a_gap_where_no_sequence_would_show_the_loss() {
     for (cursors, gaps) in [(Cursors::Sequence, 0), (Cursors::Number, TOPICS.len())] {
         let mut world = plant(&Setup { cursors, ..Setup::default() }, json!({ "maxFrameBytes": 1000 }));
         let sub = follow(&mut world, &json!({}), Consume::run(1));
-        world.net.send(0, "1".repeat(1001));
+        world.net.send(0, "{".repeat(1001));
         send(&mut world, 1);
         assert_eq!((world.sub(sub).gaps().len(), numbers(world.sub(sub))), (gaps, vec![0]));
         assert_eq!((world.report_codes(), world.net.dials.len()), (vec!["frame-too-large"], 1));

@@ -76,7 +76,7 @@ fn a_refused_topic_is_asked_for_again_on_the_same_socket_after_a_backoff() {
             assert_eq!(asked(&mut world), [request]);
         }
         assert_eq!((world.report_codes(), world.net.dials.len()), (vec!["server-error"; 2], 1));
-        assert_eq!(story(&world, sub), "", "it is neither caught up nor missing anything");
+        assert_eq!(story(&world, sub), "caught up", "it is named as refused, and misses nothing");
     }
 }
 
@@ -173,6 +173,7 @@ fn a_later_cursor_in_a_sequence_is_tried_when_an_earlier_one_was_refused() {
     assert_eq!(asked(&mut world).last().unwrap(), "sub a 12");
     answer(&mut world, json!({ "head": 15 }));
     emit(&mut world, 13..=15);
-    let stories = ["skipped 11..14, 15, caught up", "replay 13, replay 14, replay 15, caught up"];
+    let stories =
+        ["skipped 11..14, 15, caught up, replay 13, replay 14", "replay 13, replay 14, replay 15, caught up"];
     assert_eq!(subs.map(|sub| story(&world, sub)), stories);
 }

@@ -219,20 +219,23 @@ fn after_a_crash_each_topic_without_a_cursor_is_one_gap_unless_it_is_refreshed()
 }
 
 #[test]
-fn after_a_crash_every_replay_may_be_a_repeat_until_a_live_event_has_come() {
-    let mut world = client(json!({}));
-    let sub = live_with(&mut world, json!({ "name": "n" }), Consume::run(1));
-    emit(&mut world, [11]);
-    restart(&mut world);
-    answer(&mut world, json!({ "head": 11 }));
-    assert_eq!(last_item(&world, sub), ItemKind::CaughtUp);
-    for head in [12, 14] {
-        reconnect(&mut world);
-        answer(&mut world, json!({ "head": head }));
-        emit(&mut world, [head, head + 1]);
+fn after_a_crash_a_replay_may_be_a_repeat_until_it_has_reached_a_head_or_a_live_event() {
+    for (has_head, flagged) in [(true, &[][..]), (false, &["12"])] {
+        let mut world = client(json!({}));
+        let sub = live_with(&mut world, json!({ "name": "n" }), Consume::run(1));
+        emit(&mut world, [11]);
+        restart(&mut world);
+        answer(&mut world, json!({ "head": has_head.then_some(11) }));
+        world.run_for(SECOND);
+        assert_eq!(last_item(&world, sub), ItemKind::CaughtUp);
+        for head in [12, 14] {
+            reconnect(&mut world);
+            answer(&mut world, json!({ "head": head }));
+            emit(&mut world, [head, head + 1]);
+        }
+        let repeats = world.sub(sub).events().filter(|had| had.redelivered).map(|had| &had.item.cursor);
+        assert_eq!(Vec::from_iter(repeats), flagged);
     }
-    let repeats = world.sub(sub).events().filter(|had| had.redelivered).map(|had| &had.item.cursor);
-    assert_eq!(Vec::from_iter(repeats), ["12"]);
 }
 
 /// A named subscription to `a` and to so many topics in all, each of which is at 10.

@@ -50,9 +50,10 @@ fn a_socket_that_can_pause_is_kept_and_the_watchdog_rests() {
     (world.net.can_pause, world.net.frame_us) = (true, 1000);
     follow(&mut world, &json!({}), Consume::run(1).taking(5 * SECOND));
     world.emit(0, 300);
-    world.run_for(30 * MINUTE);
-    world.assert_kept();
+    world.run_for(20 * MINUTE);
     assert_eq!(world.net.dials.len(), 1);
+    world.run_for(10 * MINUTE);
+    world.assert_kept();
 }
 
 fn throwing_at(event: usize, times: u32, outcome: fn(String) -> Outcome) -> Consume {

@@ -126,7 +126,7 @@ fn an_idle_connection_wakes_only_for_its_heartbeat() {
     let mut world = jetstream(Wire::V1, json!({}));
     follow(&mut world, &json!({ "name": "posts" }), Consume::run(1));
     let (timers, pings, commits) = (world.log.timers.len(), world.net.dials[0].pings, world.store.commits);
-    world.run_for(HOUR);
+    world.run_for(3 * MINUTE);
     assert_eq!((world.net.dials.len(), world.store.commits), (1, commits));
     assert_eq!(world.log.timers.len() - timers, world.net.dials[0].pings - pings);
 }

@@ -42,7 +42,7 @@ fn a_refused_sequence_number_gives_way_to_the_latest_events_time_at_once() {
     let sub = listen(&mut world, json!({}));
     let events = [0, 1, 2].map(|number| numbered(number, at(number)));
     say_all(&mut world, events.clone());
-    world.server.refusals.push_back(refusal(Some(400)));
+    world.server.refusals.push_back(Close { reason: "CursorTooOld".into(), ..refusal(Some(400)) });
     redial(&mut world);
     let [_, refused, next] = &world.net.dials[..] else { panic!("there should be three dials") };
     assert_eq!((cursor_of(&refused.target.url), cursor(&world)), (Some(102), Some(at(2))));
@@ -55,16 +55,31 @@ fn a_refused_sequence_number_gives_way_to_the_latest_events_time_at_once() {
 }
 
 #[test]
-fn a_sequence_number_is_doubted_after_three_refusals_only_if_their_status_is_hidden() {
-    for (status, fourth) in [(Some(503), 100), (None, at(1))] {
+fn a_sequence_number_is_given_up_only_once_a_server_that_is_up_has_refused_it() {
+    const SEQ: Option<u64> = Some(100);
+    let (up, hidden) = (None, Some(None));
+    for (answers, expected) in [
+        (vec![hidden; 3], vec![SEQ; 4]),
+        (vec![Some(Some(503)); 4], vec![SEQ; 5]),
+        (vec![Some(Some(400))], vec![SEQ; 2]),
+        (vec![Some(Some(400)); 2], vec![SEQ, SEQ, Some(at(1))]),
+        // A dial with no cursor shows whether the server is up, and costs no replay.
+        (vec![hidden; 4], vec![SEQ, SEQ, SEQ, SEQ, None, SEQ]),
+        (vec![hidden; 5], vec![SEQ, SEQ, SEQ, SEQ, None, SEQ]),
+        (vec![hidden, hidden, hidden, hidden, up, hidden], vec![SEQ, SEQ, SEQ, SEQ, None, SEQ, Some(at(1))]),
+    ] {
         let mut world = client(json!({}));
         listen_until_stable(&mut world);
         world.say(numbered(0, at(1)));
-        world.server.refusals.extend([status; 3].map(refusal));
         world.net.cut("");
-        world.run_for(10 * SECOND);
+        for (dial, answer) in answers.iter().enumerate() {
+            world.server.refusals.extend(answer.map(refusal));
+            assert!(world.run_until(MINUTE, |world| world.net.dials.len() > dial + 1));
+            world.run_for(21);
+        }
+        world.run_for(20 * SECOND);
         let cursors = Vec::from_iter(world.net.dials[1..].iter().map(|dial| cursor_of(&dial.target.url)));
-        assert_eq!(cursors, [100, 100, 100, fourth].map(Some), "{status:?}");
+        assert_eq!(cursors, expected, "{answers:?}");
     }
 }
 

@@ -8,19 +8,20 @@ fn pair(mut options: Value) -> Stage {
 }
 
 #[test]
-fn a_bad_request_fails_the_subscription_once_every_instance_has_said_so_in_a_row() {
+fn a_bad_request_fails_the_subscription_once_every_instance_has_said_so_twice_in_a_row() {
     for (urls, statuses, failure) in [
-        (json!([ONE]), &[400][..], Some(ErrorCode::Refused)),
-        (json!([ONE]), &[503], None),
-        (json!([ONE, TWO]), &[400], None),
-        (json!([ONE, TWO]), &[400, 400], Some(ErrorCode::Refused)),
-        (json!([ONE, TWO]), &[400, 503, 400], None),
-        (json!([ONE, TWO]), &[503, 400, 400], Some(ErrorCode::Refused)),
+        (json!([ONE]), &[400, 400][..], Some(ErrorCode::Refused)),
+        (json!([ONE]), &[400], None),
+        (json!([ONE]), &[503, 503], None),
+        (json!([ONE, TWO]), &[400, 400, 400], None),
+        (json!([ONE, TWO]), &[400; 4], Some(ErrorCode::Refused)),
+        (json!([ONE, TWO]), &[400, 400, 503, 400, 400], None),
+        (json!([ONE, TWO]), &[503, 400, 400, 400, 400], Some(ErrorCode::Refused)),
     ] {
         let mut world = client(json!({ "urls": urls }));
         world.server.refusals.extend(statuses.iter().map(|status| refusal(Some(*status))));
         let sub = listen(&mut world, json!({}));
-        world.run_for(10 * SECOND);
+        world.run_for(40 * SECOND);
         assert_eq!(world.sub(sub).failure.as_ref().map(|error| error.code), failure, "{urls} {statuses:?}");
         assert_eq!(world.net.held(), usize::from(failure.is_none()));
     }

@@ -92,19 +92,21 @@ fn a_frame_over_the_limit_is_skipped_at_once_with_a_gap() {
 }
 
 #[test]
-fn an_unreadable_frame_is_skipped_the_third_time() {
-    let mut world = client(json!({}));
-    let sub = listen(&mut world, json!({}));
-    for _ in 0..2 {
+fn an_unreadable_frame_is_skipped_when_it_comes_again_or_its_place_fails_a_third_time() {
+    for (earlier, last) in [(&["{"][..], "{"), (&["{", "{{"], "{{{")] {
+        let mut world = client(json!({}));
+        let sub = listen(&mut world, json!({}));
+        for frame in earlier {
+            world.say(post(0, at(1)));
+            world.net.send(world.net.dials.len() - 1, frame.to_string());
+            next_dial(&mut world);
+            assert!(gaps(&world, sub).is_empty());
+        }
         world.say(post(0, at(1)));
-        world.say("{");
-        assert!(gaps(&world, sub).is_empty());
-        next_dial(&mut world);
+        world.say(last);
+        world.say(post(1, at(2)));
+        assert_eq!((posts(&world, sub), gap_reasons(&world, sub)), (vec![0, 1], vec![json!("unreadable")]));
     }
-    world.say(post(0, at(1)));
-    world.say("{");
-    world.say(post(1, at(2)));
-    assert_eq!((posts(&world, sub), gap_reasons(&world, sub)), (vec![0, 1], vec![json!("unreadable")]));
 }
 
 #[test]

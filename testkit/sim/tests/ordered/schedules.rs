@@ -2,19 +2,19 @@
 
 use crate::support::*;
 
-fn play_a_thousand<M: Model>() {
-    let fired = search::<M>(0, 1000).unwrap_or_else(|script| panic!("{script}"));
+fn play_two_thousand<M: Model>() {
+    let fired = search::<M>(0, 2000).unwrap_or_else(|script| panic!("{script}"));
     assert_eq!(never_fired(&fired), [] as [&str; 0]);
 }
 
 #[test]
-fn a_thousand_jetstream_schedules_keep_the_promise() {
-    play_a_thousand::<Jetstream>();
+fn two_thousand_jetstream_schedules_keep_the_promise() {
+    play_two_thousand::<Jetstream>();
 }
 
 #[test]
-fn a_thousand_custom_schedules_keep_the_promise() {
-    play_a_thousand::<Plant>();
+fn two_thousand_custom_schedules_keep_the_promise() {
+    play_two_thousand::<Plant>();
 }
 
 #[test]
@@ -30,12 +30,14 @@ fn a_custom_protocol_survives_a_crash_at_every_commit() {
 #[test]
 fn the_oracle_notices_each_kind_of_breach() {
     type Breach = fn(&mut Subscriber);
-    let breaches: [(&str, Breach); 6] = [
+    let breaches: [(&str, Breach); 8] = [
         ("lost in silence", |sub| drop(sub.deliveries.pop())),
         ("again without the flag", |sub| sub.deliveries.extend_from_within(1..2)),
         ("not asked for", |sub| sub.args["filter"]["collections"] = json!([])),
         ("overtook", |sub| sub.deliveries.swap(1, 2)),
         ("held 9000", |sub| sub.peak_buffered.0 = 9000),
+        ("40000000 bytes", |sub| sub.peak_buffered.1 = 40_000_000),
+        ("cannot have seen", |sub| sub.deliveries[1].redelivered = true),
         ("nothing called for", |sub| {
             let payload = json!({ "reason": "cursorTooOld" }).to_string();
             let gap = restitch_core::Item { kind: ItemKind::Gap, payload, ..Default::default() };

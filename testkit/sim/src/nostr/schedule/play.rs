@@ -7,16 +7,23 @@ use restitch_core::{Outcome, Signal};
 use serde_json::{Value, json};
 
 use super::script::{Act, Dating, Habit, RelayKind, Schedule, SubKind};
-use crate::nostr::{Mishap, Nip77, NostrWorld, Note, Quirks, Relay, judge, url};
+use crate::nostr::{Mishap, Nip77, NostrWorld, Note, Quirks, Refuses, Relay, judge, url};
 use crate::search::Effects;
 use crate::{Consume, CrashPoint, MINUTE, Monotonic, Reach, SECOND, Sub, Work};
 
 const TOPICS: [&str; 3] = ["a", "b", "c"];
+/// Padded filters pass these limits, which are small so that the schedules are quick.
+const LONGEST_LIST: usize = 10;
+const LONGEST_MESSAGE: usize = 10_000;
 const TOLERATED_CLOCK_ERROR_MS: u64 = 60 * SECOND;
 
 struct Player {
     world: NostrWorld,
     clock_is_wrong: bool,
+    /// The client checks the last day by NIP-77, and remembers enough for that.
+    audits: bool,
+    searches: bool,
+    dead: Vec<usize>,
     /// The outcome of the next first attempt of a `run` handler.
     throw: Rc<Cell<Option<Outcome>>>,
     /// When the last stream, outage, sleep or pause is over.
@@ -25,7 +32,14 @@ struct Player {
 }
 
 /// The faults that acts cause. [`Player::note_consequences`] has those that the world shows.
-const ACTED: [&str; 13] = [
+const ACTED: [&str; 20] = [
+    "Retry-After",
+    "dead relay",
+    "added relay",
+    "removed relay",
+    "widened limit",
+    "large events",
+    "event dated hours back",
     "close",
     "cut",
     "half-open",
@@ -52,6 +66,7 @@ pub(super) fn play(schedule: &Schedule, traces: bool) -> Result<Effects, String>
     for (act, wait_ms) in &schedule.acts {
         player.act(act);
         player.world.run_for(*wait_ms);
+        player.world.sample_memory();
     }
     player.calm_down();
     // Most worlds settle at once. One that has not after all this is stuck.
@@ -78,7 +93,23 @@ fn quirks(kind: &RelayKind) -> Quirks {
             Habit::FewSubscriptions(refuses) => (quirks.max_subscriptions, quirks.refuses) = (3, refuses),
             Habit::RateLimit(refuses) => (quirks.max_frames, quirks.refuses) = (8, refuses),
             Habit::Auth(auth) => quirks.auth = Some(auth),
+            Habit::ShortLists(refuses) => quirks.longest_list = Some((LONGEST_LIST, refuses)),
+            Habit::ShortMessages(code) => quirks.longest_message = Some((LONGEST_MESSAGE, code)),
+            Habit::HidesRows => quirks.hidden_percent = 60,
+            Habit::LooseTags => quirks.loose_tags = true,
+            Habit::QuartersLargeLimits => (quirks.cap, quirks.quarters_large_limits) = (4 * kind.cap, true),
+            Habit::SharesCap => quirks.shares_cap = true,
+            Habit::RanksSearches => quirks.ranks_searches = true,
+            Habit::Remarks => quirks.remark = Some("thank you for asking"),
+            Habit::ClosesIdlers => quirks.idle_ms = Some(10 * MINUTE),
+            Habit::PrefixesRefusals => quirks.refusal_prefix = "ERROR: ",
         }
+    }
+    // A large filter needs several slots, and a client rightly refuses it on a relay that has too few.
+    if quirks.longest_list.is_some_and(|longest| longest.1 == Refuses::ByClosed)
+        || quirks.longest_message.is_some()
+    {
+        quirks.max_subscriptions = quirks.max_subscriptions.max(40);
     }
     quirks
 }
@@ -87,8 +118,10 @@ fn note(at: u64, topic: u8) -> Note {
     Note::at(at).tag("t", TOPICS[usize::from(topic)])
 }
 
-fn topic_list(bits: u8) -> Value {
-    (0..TOPICS.len()).filter(|topic| bits >> topic & 1 == 1).map(|topic| TOPICS[topic]).collect()
+fn topic_list(bits: u8, padding: usize) -> Value {
+    let topics =
+        (0..TOPICS.len()).filter(|topic| bits >> topic & 1 == 1).map(|topic| TOPICS[topic].to_owned());
+    topics.chain((0..padding).map(|number| format!("{}{number:0300}", TOPICS[number % 3]))).collect()
 }
 
 impl Player {
@@ -97,7 +130,7 @@ impl Player {
         let options = json!({
             "signer": true,
             "repair": { "page": client.http_pages },
-            "buffer": { "maxItems": client.max_items },
+            "buffer": { "maxItems": client.max_items, "maxBytes": client.max_bytes },
             "maxRememberedIds": client.max_remembered_ids,
         });
         let mut world = NostrWorld::nostr(schedule.relays.iter().map(quirks), options, client.seed.into());
@@ -105,8 +138,14 @@ impl Player {
         (world.net.frame_us, world.store.delay_ms) = (500, client.store_ms);
         world.clock.wall_error_ms = client.clock_error_ms;
         world.steps_left = 2_000_000;
+        // A search cannot share a slot, so a client rightly refuses it on a relay that has too few.
+        let has_slots = world.server.relays.iter().all(|relay| relay.quirks.max_subscriptions > 3);
+        let searches = client.searches && !client.http_pages && has_slots && schedule.subs[0].limit.is_none();
         Self {
             world,
+            audits: !client.http_pages && !searches && client.max_remembered_ids > 10_000,
+            searches,
+            dead: Vec::new(),
             clock_is_wrong: client.clock_error_ms.unsigned_abs() > TOLERATED_CLOCK_ERROR_MS,
             throw: Rc::default(),
             busy_until: 0,
@@ -115,7 +154,8 @@ impl Player {
     }
 
     fn subscribe(&mut self, kind: &SubKind) {
-        let filter = |topics: &u8| json!({ "kinds": [1], "#t": topic_list(*topics), "limit": kind.limit });
+        let search = (self.searches && self.world.subs.is_empty()).then_some("anything");
+        let filter = |topics: &u8| json!({ "kinds": [1], "#t": topic_list(*topics, kind.padding), "limit": kind.limit, "search": search });
         let filters: Value = kind.filters.iter().map(filter).collect();
         let options = match kind.named {
             true => json!({ "name": format!("sub{}", self.world.subs.len()), "ack": "onNext" }),
@@ -159,6 +199,7 @@ impl Player {
             Act::Close { relay, code } => ("close", world.net.close_all(&url(relay % relays), code) > 0),
             Act::Cut { relay } => ("cut", world.net.cut(&url(relay % relays)) > 0),
             Act::HalfOpen { relay } => ("half-open", world.net.half_open(&url(relay % relays)) > 0),
+            Act::Outage { relay, .. } if self.dead.contains(&(relay % relays)) => return,
             Act::Outage { relay, reach, ms } => self.outage(url(relay % relays), reach, ms),
             Act::EndSubscriptions { relay } => {
                 let relay = &mut world.server.relays[relay % relays];
@@ -213,6 +254,41 @@ impl Player {
             Act::Update { sub, topics } => {
                 ("update", self.open_sub(sub).map(|sub| self.update(sub, topics)).is_some())
             }
+            Act::Widen { sub } => ("widened limit", self.open_sub(sub).is_some_and(|sub| self.widen(sub))),
+            Act::PublishLarge => {
+                let large = |at| Note { content: "x".repeat(500_000), ..note(at, 0) };
+                (0..20).for_each(|back| {
+                    drop(world.publish(large(world.second() - back / 10 * u64::from(!self.clock_is_wrong))))
+                });
+                ("large events", true)
+            }
+            Act::DropLive { relay, count } if self.is_audited(relay % relays) => {
+                return self.world.relay(relay % relays).drops_live = count;
+            }
+            Act::DropLive { .. } => return,
+            Act::Flap { relay, every_ms, count } => {
+                self.world.every(every_ms, count, move |world| _ = world.net.cut(&url(relay % relays)));
+                return self.last_for(count * every_ms);
+            }
+            Act::Kill { relay } => ("dead relay", self.kill(relay % relays)),
+            Act::SetRelay { relay, is_used } => (
+                if is_used { "added relay" } else { "removed relay" },
+                self.set_relay(relay % relays, is_used),
+            ),
+            Act::FailWrites { relay, count } => return self.world.relay(relay % relays).fails_writes = count,
+            Act::Write { .. } | Act::Query if !self.world.is_running() => return,
+            Act::Write { bytes } => {
+                let reaction = Note { content: "x".repeat(bytes), ..Note::at(self.world.second()).kind(7) };
+                return drop(self.world.write(reaction));
+            }
+            Act::Query => {
+                return drop(
+                    self.world.request("query", &json!({ "filters": { "kinds": [1], "limit": 30 } })),
+                );
+            }
+            Act::AwaitCaughtUp { sub } => {
+                return drop(self.open_sub(sub).map(|sub| self.world.request_on(sub, "caughtUp", json!({}))));
+            }
             Act::Unsubscribe { sub } => {
                 ("unsubscribe", self.open_sub(sub).map(|sub| self.world.unsubscribe(sub)).is_some())
             }
@@ -221,21 +297,67 @@ impl Player {
     }
 
     fn publish(&mut self, count: u64, dating: Dating, topic: u8, only_on: Option<usize>) {
+        let relays = self.world.server.relays.len();
+        let is_far_back = matches!(dating, Dating::HoursBack(_)) && !self.clock_is_wrong;
+        let takes = |relay: &usize| {
+            only_on.is_none_or(|only| only % relays == *relay) && (!is_far_back || self.is_audited(*relay))
+        };
+        let takers: Vec<_> = (0..relays).filter(takes).collect();
+        self.mark("event dated hours back", is_far_back && !takers.is_empty());
         let world = &mut self.world;
-        let relays = world.server.relays.len();
         for _ in 0..count {
             let at = match dating {
-                Dating::Spread(seconds) if !self.clock_is_wrong => {
-                    world.second() - world.net.random.u64(..=seconds)
-                }
-                Dating::Ahead(seconds) if !self.clock_is_wrong => world.second() + seconds,
-                _ => world.second(),
+                _ if self.clock_is_wrong => world.second(),
+                Dating::Spread(seconds) => world.second() - world.net.random.u64(..=seconds),
+                Dating::Ahead(seconds) => world.second() + seconds,
+                Dating::HoursBack(hours) => world.second() - world.net.random.u64(1000..=hours * 3600),
+                Dating::Now => world.second(),
             };
             let event = world.make(note(at, topic));
-            for relay in (0..relays).filter(|relay| only_on.is_none_or(|only| only % relays == *relay)) {
-                world.publish_to(relay, &event);
-            }
+            takers.iter().for_each(|relay| world.publish_to(*relay, &event));
         }
+    }
+
+    fn is_audited(&self, relay: usize) -> bool {
+        let quirks = &self.world.server.relays[relay].quirks;
+        self.audits && quirks.nip77 == Nip77::Supported
+    }
+
+    /// Whether the client has another relay that will answer in the end.
+    fn has_other(&self, relay: usize) -> bool {
+        let is_used = |other: usize| {
+            self.world.options["relays"].as_array().is_some_and(|urls| urls.contains(&url(other).into()))
+        };
+        (0..self.world.server.relays.len())
+            .any(|other| other != relay && is_used(other) && !self.dead.contains(&other))
+    }
+
+    fn kill(&mut self, relay: usize) -> bool {
+        let kills = self.has_other(relay);
+        if kills {
+            self.dead.push(relay);
+            self.world.net.set_reach(&url(relay), Reach::Refused);
+            self.world.net.cut(&url(relay));
+        }
+        kills
+    }
+
+    fn set_relay(&mut self, relay: usize, is_used: bool) -> bool {
+        let was_used =
+            self.world.options["relays"].as_array().is_some_and(|urls| urls.contains(&url(relay).into()));
+        let changes = self.world.is_running() && was_used != is_used && self.has_other(relay);
+        if changes {
+            self.world.set_relay(relay, is_used);
+        }
+        changes
+    }
+
+    fn widen(&mut self, sub: Sub) -> bool {
+        let mut filters = self.world.sub(sub).args["filters"].clone();
+        let Some(limit) = filters[0]["limit"].as_u64() else { return false };
+        filters[0]["limit"] = (limit + 15).into();
+        self.world.update(sub, "filters", filters);
+        true
     }
 
     fn outage(&mut self, url: String, reach: Reach, ms: u64) -> (&'static str, bool) {
@@ -246,6 +368,7 @@ impl Player {
         let fault = match reach {
             Reach::Silent => "silent dials",
             Reach::Reset => "resets",
+            Reach::Http(..) => "Retry-After",
             _ => "refused dials",
         };
         (fault, was_connected && ms > 2 * SECOND)
@@ -260,13 +383,18 @@ impl Player {
 
     fn update(&mut self, sub: Sub, topics: u8) {
         let mut filters = self.world.sub(sub).args["filters"].clone();
-        filters[0]["#t"] = topic_list(topics);
+        filters[0]["#t"] = topic_list(topics, 0);
         self.world.update(sub, "filters", filters);
     }
 
     fn calm_down(&mut self) {
         self.world.run_for(self.busy_until.saturating_sub(self.world.time()));
         self.world.store.crash_at = None;
+        // An outage that began before a relay died may have ended since.
+        self.dead.iter().for_each(|relay| {
+            self.world.net.set_reach(&url(*relay), Reach::Refused);
+            self.world.net.cut(&url(*relay));
+        });
         self.world.server.relays.iter_mut().for_each(|relay| relay.set_trouble(|_| None));
         self.world.run_until(MINUTE, NostrWorld::is_running);
         if self.world.status()["state"] == "paused" {
@@ -285,6 +413,12 @@ impl Player {
             ("live event before EOSE", on_a_relay(|relay| relay.tally.live_before_eose > 0)),
             ("subscription limit", on_a_relay(|relay| relay.tally.over_subscription_limit > 0)),
             ("rate limit", on_a_relay(|relay| relay.tally.over_rate_limit > 0)),
+            ("list limit", on_a_relay(|relay| relay.tally.over_list_limit > 0)),
+            ("message limit", on_a_relay(|relay| relay.tally.over_message_limit > 0)),
+            ("hidden rows", on_a_relay(|relay| relay.tally.hidden_rows > 0)),
+            ("dropped live frame", on_a_relay(|relay| relay.tally.dropped_live > 0)),
+            ("ranked search", on_a_relay(|relay| relay.tally.ranked_replies > 0)),
+            ("failed write", on_a_relay(|relay| relay.tally.failed_writes > 0)),
             ("AUTH", on_a_relay(|relay| relay.tally.authentications > 0)),
             (
                 "NIP-77",

@@ -27,6 +27,9 @@ pub struct Client {
     pub latency_ms: u64,
     pub store_ms: u64,
     pub http_pages: bool,
+    /// The first subscription is a search, if it has no limit.
+    pub searches: bool,
+    pub max_bytes: u64,
     pub max_items: u64,
     pub max_remembered_ids: u64,
     /// A clock that is far off is promised only truly dated events, so such a schedule has no others.
@@ -49,6 +52,17 @@ pub enum Habit {
     FewSubscriptions(Refuses),
     RateLimit(Refuses),
     Auth(Auth),
+    ShortLists(Refuses),
+    /// With this close code.
+    ShortMessages(u16),
+    HidesRows,
+    LooseTags,
+    QuartersLargeLimits,
+    SharesCap,
+    RanksSearches,
+    Remarks,
+    ClosesIdlers,
+    PrefixesRefusals,
 }
 
 #[derive(Clone, Debug)]
@@ -56,6 +70,8 @@ pub struct SubKind {
     /// For each filter, its topics as bits.
     pub filters: Vec<u8>,
     pub limit: Option<u64>,
+    /// How many topics that nothing is published on lengthen each filter.
+    pub padding: usize,
     pub named: bool,
     /// Zero iterates.
     pub concurrency: usize,
@@ -68,6 +84,8 @@ pub enum Dating {
     /// Over the last so many seconds.
     Spread(u64),
     Ahead(u64),
+    /// So long ago that only NIP-77 can find it, so only relays that have it take the event.
+    HoursBack(u64),
 }
 
 /// Relays and subscriptions are named by a number that wraps around.
@@ -143,6 +161,40 @@ pub enum Act {
     Unsubscribe {
         sub: usize,
     },
+    /// Events so large that a page of them does not fit in memory.
+    PublishLarge,
+    /// The relay, if it has NIP-77, sends so many of its next events to no one.
+    DropLive {
+        relay: usize,
+        count: usize,
+    },
+    Flap {
+        relay: usize,
+        every_ms: u64,
+        count: u64,
+    },
+    /// It never comes back.
+    Kill {
+        relay: usize,
+    },
+    SetRelay {
+        relay: usize,
+        is_used: bool,
+    },
+    Write {
+        bytes: usize,
+    },
+    FailWrites {
+        relay: usize,
+        count: usize,
+    },
+    Widen {
+        sub: usize,
+    },
+    Query,
+    AwaitCaughtUp {
+        sub: usize,
+    },
 }
 
 impl fmt::Display for Schedule {
@@ -172,18 +224,28 @@ fn client() -> impl Strategy<Value = Client> {
         any::<u8>(),
         select(&[20, 1, 150][..]),
         select(&[0, 5, 300][..]),
-        prop::bool::weighted(0.2),
+        (prop::bool::weighted(0.2), prop::bool::weighted(0.15), select(&[32 << 20, 32 << 20, 8192][..])),
         select(&[8192, 128, 24][..]),
         select(&[100_000, 100_000, 100_000, 256][..]),
         select(vec![0, 0, 0, 40_000, -40_000, 2 * hours, -hours]),
     )
         .prop_map(
-            |(seed, latency_ms, store_ms, http_pages, max_items, max_remembered_ids, clock_error_ms)| {
+            |(
+                seed,
+                latency_ms,
+                store_ms,
+                (http_pages, searches, max_bytes),
+                max_items,
+                max_remembered_ids,
+                clock_error_ms,
+            )| {
                 Client {
                     seed,
                     latency_ms,
                     store_ms,
                     http_pages,
+                    searches,
+                    max_bytes,
                     max_items,
                     max_remembered_ids,
                     clock_error_ms,
@@ -204,10 +266,23 @@ fn relay() -> impl Strategy<Value = RelayKind> {
             Habit::RateLimit(Refuses::ByNotice),
             Habit::Auth(Auth::Closes),
             Habit::Auth(Auth::Parks),
+            Habit::Auth(Auth::Offers),
+            Habit::ShortLists(Refuses::ByNotice),
+            Habit::ShortLists(Refuses::ByClosed),
+            Habit::ShortMessages(1009),
+            Habit::ShortMessages(1006),
+            Habit::HidesRows,
+            Habit::LooseTags,
+            Habit::QuartersLargeLimits,
+            Habit::SharesCap,
+            Habit::RanksSearches,
+            Habit::Remarks,
+            Habit::ClosesIdlers,
+            Habit::PrefixesRefusals,
         ][..],
     );
     let nip77 = select(&[Nip77::Notices, Nip77::Supported, Nip77::Supported, Nip77::Errs, Nip77::Silent][..]);
-    (select(&[500, 100, 50, 50][..]), select(&[0, 5, 400][..]), nip77, vec(habit, 0..=3))
+    (select(&[500, 100, 50, 50][..]), select(&[0, 5, 400][..]), nip77, vec(habit, 0..=5))
         .prop_map(|(cap, query_ms, nip77, habits)| RelayKind { cap, query_ms, nip77, habits })
 }
 
@@ -217,8 +292,16 @@ fn topics() -> impl Strategy<Value = u8> {
 
 fn sub() -> impl Strategy<Value = SubKind> {
     let limit = prop::option::weighted(0.3, select(&[20, 1, 0, 70][..]));
-    (vec(topics(), 1..=2), limit, any::<bool>(), select(&[0, 1, 4][..]), select(&[0, 0, 3, 200][..]))
-        .prop_map(|(filters, limit, named, concurrency, handler_ms)| SubKind {
+    (
+        vec(topics(), 1..=2),
+        limit,
+        any::<bool>(),
+        select(&[0, 1, 4][..]),
+        select(&[0, 0, 3, 200][..]),
+        select(&[0, 0, 0, 14, 36][..]),
+    )
+        .prop_map(|(filters, limit, named, concurrency, handler_ms, padding)| SubKind {
+            padding,
             filters,
             limit,
             named,
@@ -228,7 +311,7 @@ fn sub() -> impl Strategy<Value = SubKind> {
 }
 
 fn act() -> impl Strategy<Value = Act> {
-    prop_oneof![5 => traffic(), 5 => relay_fault(), 3 => device_fault(), 3 => app_act()]
+    prop_oneof![5 => traffic(), 5 => relay_fault(), 3 => device_fault(), 4 => app_act()]
 }
 
 fn traffic() -> impl Strategy<Value = Act> {
@@ -237,24 +320,26 @@ fn traffic() -> impl Strategy<Value = Act> {
         3 => Just(Dating::Now),
         4 => (1..880_u64).prop_map(Dating::Spread),
         1 => (1..600_u64).prop_map(Dating::Ahead),
+        1 => (1..20_u64).prop_map(Dating::HoursBack),
     ];
     let count = prop_oneof![1..6_u64, 1..130_u64];
     let only_on = prop::option::weighted(0.3, 0..3_usize);
     prop_oneof![
-        (count, dating, topic(), only_on).prop_map(|(count, dating, topic, only_on)| Act::Publish {
+        60 => (count, dating, topic(), only_on).prop_map(|(count, dating, topic, only_on)| Act::Publish {
             count,
             dating,
             topic,
             only_on
         }),
-        (1..80_u64, select(&[1000, 100, 15, 20_000][..]), topic())
+        60 => (1..80_u64, select(&[1000, 100, 15, 20_000][..]), topic())
             .prop_map(|(count, every_ms, topic)| Act::Stream { count, every_ms, topic }),
+        1 => Just(Act::PublishLarge),
     ]
 }
 
 fn relay_fault() -> impl Strategy<Value = Act> {
     let relay = || 0..3_usize;
-    let reach = select(&[Reach::Refused, Reach::Silent, Reach::Reset][..]);
+    let reach = select(&[Reach::Refused, Reach::Silent, Reach::Reset, Reach::Http(503, Some(10))][..]);
     let mishap = select(
         &[
             Mishap::Close("error: try again"),
@@ -273,6 +358,10 @@ fn relay_fault() -> impl Strategy<Value = Act> {
         3 => (relay(), select(&[Purpose::Page, Purpose::Live][..]), 1..5_usize, mishap)
             .prop_map(|(relay, purpose, count, mishap)| Act::Spoil { relay, purpose, count, mishap }),
         1 => relay().prop_map(|relay| Act::Garbage { relay }),
+        1 => (relay(), 1..5_usize).prop_map(|(relay, count)| Act::DropLive { relay, count }),
+        1 => (relay(), select(&[8000, 1500][..]), 2..12_u64).prop_map(|(relay, every_ms, count)| Act::Flap { relay, every_ms, count }),
+        1 => relay().prop_map(|relay| Act::Kill { relay }),
+        1 => (relay(), 1..4_usize).prop_map(|(relay, count)| Act::FailWrites { relay, count }),
     ]
 }
 
@@ -297,5 +386,10 @@ fn app_act() -> impl Strategy<Value = Act> {
         2 => sub().prop_map(Act::Subscribe),
         2 => (0..4_usize, topics()).prop_map(|(sub, topics)| Act::Update { sub, topics }),
         1 => (0..4_usize).prop_map(|sub| Act::Unsubscribe { sub }),
+        1 => (0..4_usize).prop_map(|sub| Act::Widen { sub }),
+        3 => (0..3_usize, any::<bool>()).prop_map(|(relay, is_used)| Act::SetRelay { relay, is_used }),
+        3 => select(&[10, 10, 20_000][..]).prop_map(|bytes| Act::Write { bytes }),
+        1 => Just(Act::Query),
+        1 => (0..4_usize).prop_map(|sub| Act::AwaitCaughtUp { sub }),
     ]
 }

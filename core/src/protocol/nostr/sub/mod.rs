@@ -1,14 +1,19 @@
 //! One subscription across its relays: filters, dedupe and the stored checkpoint.
 
+mod filters;
+
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
+use self::filters::OldFilter;
+use super::audit;
 use super::crash::Crash;
+use super::earlier::{self, Earlier};
 use super::event::Event;
-use super::filter::Filter;
+use super::filter::{Filter, Load};
 use super::options::Lookback;
 use super::query::Query;
+use super::shown::Shown;
+use super::stored::{Positions, Stored};
 use super::track::{History, Live, Position, Track};
 use super::versions::Versions;
 use crate::connection::LinkId;
@@ -17,43 +22,25 @@ use crate::error::{Error, ErrorCode, Result};
 use crate::io::SubId;
 use crate::protocol::Context;
 use crate::resume::SeenWindow;
-use crate::storage::{Checkpoint, Restored, decode_tagged, encode_tagged};
+use crate::storage::{Checkpoint, Restored};
 use crate::table::Table;
 
-const TAG: u8 = b'n';
 /// A checkpoint may lag, since acknowledged ids are stored beside it. That only costs downloads.
 const EVENTS_PER_CHECKPOINT: u32 = 256;
 const CHECKPOINT_MS: u64 = 1000;
 const MOST_PARKED: usize = 32;
 
-#[derive(Serialize, Deserialize)]
-pub(super) struct Stored {
-    started: u64,
-    pruned_below: u64,
-    forgotten: Option<(u64, u64)>,
-    /// Each filter's scope fingerprint and `since`.
-    filters: Vec<(u128, u64)>,
-    relays: Vec<(Arc<str>, Position)>,
-}
-
-impl Stored {
-    pub fn read(bytes: &[u8]) -> Result<Self> {
-        let stored: Self = decode_tagged(TAG, bytes)?;
-        let is_time = |time: u64| time <= super::event::LATEST_TIME + 1;
-        let fits = |position: &Position| {
-            position.histories.len() == stored.filters.len() && position.cursor.last_seen.is_none_or(is_time)
-        };
-        match stored.relays.iter().all(|relay| fits(&relay.1)) {
-            true => Ok(stored),
-            false => Err(Error::new(ErrorCode::StoreCorrupt, "a stored cursor is damaged")),
-        }
-    }
-}
-
 pub(super) enum Admission {
-    Taken,
+    New,
+    /// The app has had it, or a newer version of it.
+    Known,
     /// The buffer has no room for it.
     Full,
+}
+
+fn report_dedupe_limit(cx: &mut Context) {
+    let message = "more ids are needed than dedupe keeps; older events may repeat, flagged redelivered";
+    cx.io.report(Error::new(ErrorCode::DedupeLimit, message));
 }
 
 pub(super) struct Sub {
@@ -67,7 +54,9 @@ pub(super) struct Sub {
     pub refresh: bool,
     pub query: Option<Query>,
     /// Unix seconds when it was first made.
-    pub started: u64,
+    started: u64,
+    /// A relay has checked its last day by NIP-77, so the store keeps that day's ids.
+    pub is_audited: bool,
     pub seen: SeenWindow,
     pub tracks: Table<Track>,
     names: Table<Arc<str>>,
@@ -75,13 +64,16 @@ pub(super) struct Sub {
     parked: Vec<(Arc<str>, Position)>,
     versions: Versions,
     lookback: Lookback,
-    unclean: bool,
+    earlier: Arc<Earlier>,
+    shown: Shown,
     crash: Crash,
     checkpoint_due: (u32, u64),
 }
 
 impl Sub {
-    pub fn new(cx: &Context, id: SubId, filters: Vec<Filter>, lookback: Lookback) -> Self {
+    pub fn new(cx: &Context, id: SubId, mut filters: Vec<Filter>, lookback: Lookback) -> Self {
+        let started = cx.io.now.unix_seconds();
+        filters.iter_mut().for_each(|filter| filter.load.asked_at = started);
         Self {
             id,
             filters,
@@ -90,14 +82,16 @@ impl Sub {
             foreground: false,
             refresh: false,
             query: None,
-            started: cx.io.now.unix_seconds(),
+            started,
+            is_audited: false,
             seen: SeenWindow::new(cx.settings.max_remembered_ids),
             tracks: Table::default(),
             names: Table::default(),
             parked: Vec::new(),
             versions: Versions::default(),
             lookback,
-            unclean: false,
+            earlier: Arc::default(),
+            shown: Shown::default(),
             crash: Crash::default(),
             checkpoint_due: (0, 0),
         }
@@ -106,93 +100,88 @@ impl Sub {
     pub fn restore(&mut self, cx: &mut Context, restored: &Restored) -> Result<()> {
         self.versions.restore(restored)?;
         restored.stamps.iter().for_each(|stamp| self.seen.insert(*stamp, false));
-        self.unclean = cx.subs.get(self.id).is_some_and(|sub| sub.unclean);
         self.crash.restore(restored)?;
-        if self.unclean {
+        if cx.subs.get(self.id).is_some_and(|sub| sub.unclean) {
             self.crash.note_restart(cx.io.now.unix_seconds());
         }
-        let Some(bytes) = &restored.checkpoint else { return Ok(()) };
-        let stored = Stored::read(bytes)?;
-        (self.started, self.parked) = (stored.started, stored.relays);
-        (self.seen.pruned_below, self.seen.forgotten) = (stored.pruned_below, stored.forgotten);
-        let filters = std::mem::take(&mut self.filters);
-        self.replace_filters(cx, &stored.filters, filters);
+        self.shown = Shown::restore(restored)?;
+        if let Some(stored) = restored.checkpoint.as_deref().map(Stored::read).transpose()? {
+            let (earlier, scopes) = Earlier::restore(restored, stored.followed_from)?;
+            let (old, positions) = (OldFilter::all_of(&stored, &scopes, &self.filters), stored.positions);
+            (self.started, self.parked, self.earlier) =
+                (positions.started, positions.relays, Arc::new(earlier));
+            (self.seen.pruned_below, self.seen.forgotten) = (positions.pruned_below, positions.forgotten);
+            let filters = std::mem::take(&mut self.filters);
+            self.replace_filters(cx, &old, filters);
+        }
+        self.store_scopes(cx, restored.under(earlier::KEY).next().map(|record| record.1));
         Ok(())
     }
 
-    fn identities(&self) -> Vec<(u128, u64)> {
-        self.filters.iter().map(|filter| (filter.scope.fingerprint, filter.since)).collect()
-    }
-
-    pub fn update(&mut self, cx: &Context, filters: Vec<Filter>) {
-        self.replace_filters(cx, &self.identities(), filters);
-    }
-
-    /// A filter that stays keeps its past. A changed one takes over from those that went, and one
-    /// that replaces nothing has its own first load.
-    fn replace_filters(&mut self, cx: &Context, old: &[(u128, u64)], mut filters: Vec<Filter>) {
-        let mut gone: Vec<usize> = (0..old.len()).collect();
-        let mut claim = |filter: &Filter| {
-            let at = gone.iter().position(|&index| old[index].0 == filter.scope.fingerprint)?;
-            Some(vec![gone.remove(at)])
-        };
-        let kept: Vec<_> = filters.iter().map(&mut claim).collect();
-        if kept.contains(&None) {
-            self.crash.doubt_source(None);
-        }
-        let sources: Vec<_> = kept.into_iter().map(|kept| kept.unwrap_or_else(|| gone.clone())).collect();
-        for (filter, sources) in filters.iter_mut().zip(&sources) {
-            match sources.iter().map(|&index| old[index].1).min() {
-                Some(since) => filter.since = since,
-                None if self.seen.pruned_below > 0 => self.seen.mark_forgotten(0, self.seen.pruned_below - 1),
-                None => {}
-            }
-        }
-        if old.is_empty() {
-            self.started = cx.io.now.unix_seconds();
-        }
-        let parked = self.parked.iter_mut().map(|parked| &mut parked.1);
-        for position in self.tracks.values_mut().map(|track| &mut track.position).chain(parked) {
-            let history = |(filter, sources): (&Filter, &Vec<usize>)| {
-                let replaced: Vec<_> =
-                    sources.iter().filter_map(|&index| position.histories.get(index)).collect();
-                if replaced.is_empty() {
-                    History::new(filter, self.started)
-                } else {
-                    History::inherit(&replaced)
-                }
-            };
-            position.histories = filters.iter().zip(&sources).map(history).collect();
-        }
+    /// Sets the filters of a subscription that has not started.
+    pub fn set_filters(&mut self, mut filters: Vec<Filter>) {
+        filters.iter_mut().for_each(|filter| filter.load.asked_at = self.started);
         self.filters = filters;
+    }
+
+    /// Prepares dedupe for a read that it has kept no ids for.
+    pub fn reach_back(&mut self, cx: &mut Context, floor: u64) {
+        let was_whole = self.seen.forgotten.is_none();
+        if self.seen.reach_back(floor) && was_whole {
+            report_dedupe_limit(cx);
+        }
+    }
+
+    /// Call before a limited first load shows the app events from this date on.
+    pub fn record_shown(&mut self, cx: &mut Context, link: LinkId, index: usize, at: u64) {
+        let (relay, filter) = (self.name_of(link), &self.filters[index]);
+        if let Some(delivery) = cx.subs.get_mut(self.id) {
+            self.shown.record(&mut cx.io, delivery, relay, filter, at.min(filter.load.asked_at));
+        }
     }
 
     pub fn uses(&self, url: &str, is_default: bool) -> bool {
         self.only_relays.as_ref().map_or(is_default, |urls| urls.iter().any(|listed| listed == url))
     }
 
-    /// `late` means that dedupe did not keep ids for this relay's sake.
-    pub fn add_track(&mut self, link: LinkId, url: &Arc<str>, late: bool) {
+    /// `is_late` means that the subscription has been running without this relay.
+    pub fn add_track(&mut self, cx: &mut Context, link: LinkId, url: &Arc<str>, is_late: bool) {
         let parked =
             self.parked.iter().position(|parked| parked.0 == *url).map(|at| self.parked.remove(at).1);
-        let late = late || parked.is_none();
+        let was_unread = parked.as_ref().map(|position| self.is_unread_since_crash(position));
+        let unclean = was_unread == Some(true) || cx.subs.get(self.id).is_some_and(|sub| sub.unclean);
+        if was_unread.is_none() && !unclean {
+            self.crash.doubt_source();
+        }
         let mut position = parked.unwrap_or_else(|| Position {
-            histories: self.filters.iter().map(|filter| History::new(filter, self.started)).collect(),
+            histories: self.filters.iter().map(History::new).collect(),
             ..Position::default()
         });
-        for history in position.histories.iter_mut().filter(|_| late) {
-            history.holes.clip(self.seen.pruned_below);
+        for (history, filter) in position.histories.iter_mut().zip(&self.filters) {
+            history.shown_from = self.shown.oldest(url, filter).map(|oldest| oldest.saturating_sub(1));
         }
-        if !self.unclean {
-            self.crash.doubt_source(position.cursor.live_until);
+        let was_left_behind = position.cursor.live_until.is_some_and(|until| until < self.seen.pruned_below);
+        let mut track =
+            Track::new(position, if self.query.is_some() { Live::Never } else { Live::NOW }, unclean);
+        track.is_late = is_late || was_unread.is_none() || was_left_behind;
+        if track.is_late {
+            let unread = track.position.histories.iter().filter_map(|history| history.holes.lowest_floor());
+            let floors = unread.chain(self.floors(&track, cx.io.now.unix_seconds()));
+            floors.min().inspect(|floor| self.reach_back(cx, *floor));
         }
-        let live = if self.query.is_some() { Live::Never } else { Live::NOW };
-        self.tracks.insert(link, Track::new(position, live, self.unclean));
+        self.tracks.insert(link, track);
         self.names.insert(link, url.clone());
+    }
+
+    fn is_unread_since_crash(&self, position: &Position) -> bool {
+        self.crash.is_before_restart(position.cursor.live_until.unwrap_or(0))
     }
 
     pub fn remove_track(&mut self, link: LinkId) {
         if let Some((url, mut track)) = self.names.remove(link).zip(self.tracks.remove(link)) {
+            if track.unclean {
+                self.crash.doubt_source();
+            }
             track.leave_pages();
             self.parked.drain(..usize::from(self.parked.len() >= MOST_PARKED));
             self.parked.push((url, track.position));
@@ -211,7 +200,7 @@ impl Sub {
                 self.lookback,
                 filter.scope.backdating(),
                 history.lowest(filter),
-                self.seen.pruned_below,
+                if track.is_late { 0 } else { self.seen.pruned_below },
                 now,
             ),
         };
@@ -219,15 +208,16 @@ impl Sub {
     }
 
     /// Pins what a recovery must read, before anything can move the cursor.
-    pub fn open_holes(&mut self, cx: &mut Context, link: LinkId) {
+    pub fn open_holes(&mut self, cx: &mut Context, link: LinkId, relay_now: u64) {
         let now = cx.io.now.unix_seconds();
         let floors = self.tracks.get(link).map_or(Vec::new(), |track| self.floors(track, now));
         let max_catch_up_ms =
             cx.subs.get(self.id).and_then(|sub| sub.max_catch_up_ms).filter(|_| !self.refresh);
         let Some(track) = self.tracks.get_mut(link) else { return };
         track.leave_pages();
+        track.is_late = false;
         let cursor = track.position.cursor;
-        let line = max_catch_up_ms.map(|most| now.saturating_sub(most.div_ceil(1000)));
+        let line = max_catch_up_ms.map(|most| relay_now.saturating_sub(most.div_ceil(1000)));
         let line = line.filter(|line| cursor.live_until.is_some_and(|until| until < *line));
         let mut skipped_from = u64::MAX;
         for ((history, floor), filter) in track.position.histories.iter_mut().zip(floors).zip(&self.filters) {
@@ -238,6 +228,10 @@ impl Sub {
                 skipped_from = skipped_from.min(history.holes.lowest_floor().unwrap_or(line));
                 history.holes.clip(line);
                 history.origin = history.origin.max(line);
+                // The line may come from a clock that is fast.
+                if history.holes.len() == 1 && filter.scope.backdating() == 0 {
+                    history.quota.get_or_insert(0);
+                }
             }
         }
         if let Some(line) = line.filter(|line| skipped_from < *line) {
@@ -246,7 +240,7 @@ impl Sub {
     }
 
     pub fn gap(&mut self, cx: &mut Context, link: LinkId, (from, to): (u64, u64), reason: &'static str) {
-        if self.unclean {
+        if self.is_unclean() {
             self.crash.doubt_below(to.saturating_add(1));
         }
         if let Some(query) = &mut self.query {
@@ -272,13 +266,15 @@ impl Sub {
         let known = !verified || self.seen.contains(&event.stamp);
         if let Some(query) = self.query.as_mut().filter(|_| !known) {
             self.seen.insert(event.stamp, false);
-            query.events.push(event.clone());
+            query.add(event);
         }
-        let Some(sub) = cx.subs.get_mut(self.id) else { return Admission::Taken };
+        let Some(sub) = cx.subs.get_mut(self.id) else {
+            return if known { Admission::Known } else { Admission::New };
+        };
         let address = event.address();
         if known || address.is_some_and(|address| self.versions.is_outdated(address, &event.stamp)) {
             sub.counters.duplicates += 1;
-            return Admission::Taken;
+            return Admission::Known;
         }
         if !sub.accepts(address) {
             return Admission::Full;
@@ -286,8 +282,7 @@ impl Sub {
         let (at, live) = (event.stamp.at, source == Source::Live);
         let item = Item {
             source,
-            redelivered: self.seen.may_have_forgotten(at)
-                || if live { at < self.seen.pruned_below } else { self.crash.may_have_shown(at) },
+            redelivered: self.may_have_shown(link, at, live),
             id: event.id.clone(),
             server: self.name_of(link),
             cursor: at.to_string(),
@@ -301,7 +296,19 @@ impl Sub {
         }
         self.seen.insert(event.stamp, live);
         self.checkpoint_due.0 = self.checkpoint_due.0.saturating_sub(1);
-        Admission::Taken
+        Admission::New
+    }
+
+    fn is_unclean(&self) -> bool {
+        self.tracks.values().any(|track| track.unclean)
+    }
+
+    fn may_have_shown(&self, link: LinkId, at: u64, live: bool) -> bool {
+        let is_read_again =
+            || self.tracks.get(link).is_some_and(|track| track.unclean) || self.crash.may_have_shown(at);
+        self.seen.may_have_forgotten(at)
+            || self.crash.is_before_restart(at) && self.is_unclean()
+            || if live { at < self.seen.pruned_below } else { is_read_again() }
     }
 
     fn hole_ranges(&self) -> Vec<(u64, u64)> {
@@ -326,50 +333,66 @@ impl Sub {
             return;
         }
         let holes = self.hole_ranges();
-        if self.seen.is_due_for_pruning() {
-            let now = cx.io.now.unix_seconds();
-            let line = self.tracks.values().flat_map(|track| self.floors(track, now)).min().unwrap_or(0);
-            let was_whole = self.seen.forgotten.is_none();
-            if self.seen.prune(line, &holes) && was_whole {
-                let message = "more ids are needed than maxRememberedIds allows; older events may repeat, flagged redelivered";
-                cx.io.report(Error::new(ErrorCode::DedupeLimit, message));
-            }
+        if self.seen.is_due_for_pruning() || self.seen.outgrows_store() {
+            self.let_ids_go(cx, &holes);
         }
         let in_use = self.tracks.iter().map(|(link, track)| (self.name_of(link), track.position.clone()));
+        let (pruned_below, forgotten) = self.seen.as_stored();
         let stored = Stored {
-            started: self.started,
-            pruned_below: self.seen.pruned_below,
-            forgotten: self.seen.forgotten,
-            filters: self.identities(),
-            relays: in_use.chain(self.parked.iter().cloned()).collect(),
+            positions: Positions {
+                started: self.started,
+                pruned_below,
+                forgotten,
+                filters: self.filters.iter().map(|filter| (filter.scope.fingerprint, filter.since)).collect(),
+                relays: in_use.chain(self.parked.iter().cloned()).collect(),
+            },
+            loads: self.filters.iter().map(|filter| filter.load).collect(),
+            followed_from: self.earlier.oldest(),
         };
         self.checkpoint_due = (EVENTS_PER_CHECKPOINT, cx.io.now.after(CHECKPOINT_MS));
         if let Some(sub) = cx.subs.get_mut(self.id) {
             if let Some(ledger) = sub.open_ledger() {
                 self.crash.save(&mut cx.io, ledger);
             }
-            let bytes = encode_tagged(TAG, &stored);
             sub.advance(
                 &mut cx.io,
-                Checkpoint { bytes, keep_from: self.seen.pruned_below, keep_also: holes },
+                Checkpoint { bytes: stored.to_bytes(), keep_from: pruned_below, keep_also: holes },
             );
         }
     }
 
-    /// Ends the `redelivered` flag once every relay has been read again.
+    fn let_ids_go(&mut self, cx: &mut Context, holes: &[(u64, u64)]) {
+        let now = cx.io.now.unix_seconds();
+        let line = self.tracks.values().flat_map(|track| self.floors(track, now)).min().unwrap_or(0);
+        let was_whole = self.seen.forgotten.is_none();
+        if self.seen.is_due_for_pruning() && self.seen.prune(line, holes) && was_whole {
+            report_dedupe_limit(cx);
+        }
+        if self.seen.outgrows_store() {
+            let audited = if self.is_audited { audit::WINDOW_SECONDS } else { 0 };
+            self.seen.store_from(line.saturating_sub(audited));
+        }
+    }
+
+    /// Ends the `redelivered` flag on each relay that has been read again.
     pub fn note_recovery(&mut self, cx: &mut Context) {
-        if !self.unclean {
+        if !self.is_unclean() && cx.subs.get(self.id).is_none_or(|sub| !sub.unclean) {
             return;
         }
-        for track in self.tracks.values_mut() {
-            track.unclean &= !track.is_caught_up() && !matches!(track.live, Live::Refused(_));
+        for track in self.tracks.values_mut().filter(|track| track.unclean) {
+            track.unclean = !track.is_caught_up();
+            // What a limit left out now, a later change of filters can still bring.
+            let histories = track.position.histories.iter();
+            histories.for_each(|history| self.crash.doubt_below(history.origin.saturating_add(1)));
         }
-        self.unclean = self.tracks.values().any(|track| track.unclean);
-        // What a limit left out now, a later change of filters can still bring.
-        let histories = self.tracks.values().flat_map(|track| &track.position.histories);
-        histories.for_each(|history| self.crash.doubt_below(history.origin.saturating_add(1)));
+        // The next run sees for itself that a relay has not been reached since the crash.
+        let is_half_read = |track: &Track| track.unclean && !self.is_unread_since_crash(&track.position);
+        let unclean = self.tracks.values().any(is_half_read);
         if let Some(sub) = cx.subs.get_mut(self.id) {
-            sub.unclean = self.unclean;
+            sub.unclean = unclean;
+            if let Some(ledger) = sub.open_ledger() {
+                self.crash.save(&mut cx.io, ledger);
+            }
         }
     }
 }
