@@ -188,6 +188,7 @@ export interface EventItem<E> extends ItemBase {
 
 export type GapReason =
   | "crowded"
+  | "unordered"
   | "refused"
   | "unreadable"
   | "maxCatchUp"

@@ -15,7 +15,7 @@ pub type Fired = BTreeMap<&'static str, u64>;
 pub(crate) fn runner(seed: u64, cases: u32) -> TestRunner {
     let rng_seed = RngSeed::Fixed(seed);
     let config = Config { cases, rng_seed, failure_persistence: None, ..Config::default() };
-    TestRunner::new(Config { max_shrink_iters: 3000, ..config })
+    TestRunner::new(Config { max_shrink_iters: 3000, max_shrink_time: 15_000, ..config })
 }
 
 /// Plays so many schedules, and returns a failure shrunk. `play` is told whether to trace.

@@ -235,7 +235,7 @@ impl Custom {
             }
             let Some(stream) = sub.streams.get_mut(id) else { return };
             if head.is_some() {
-                (stream.head, stream.replay_to) = (stream.head.max(head_rank), head_rank);
+                (stream.head, stream.replay_to) = (head_rank.or(stream.head), head_rank);
                 stream.resumed.iter_mut().for_each(|resumed| resumed.to = stream.head);
             }
             let is_owed = |head: &&Cursor| match kind {
@@ -352,13 +352,16 @@ impl Custom {
             channel.was_refused = true;
             return;
         }
+        let asked = channel.asked.0.as_ref().and_then(|cursor| cursor.rank);
         let next = self.earliest.clone().filter(|_| !was_earliest);
         // The cursor was that of the member furthest behind. The others' may still be good.
         let replaying = self.streams(id).filter(|(_, stream)| stream.is_replaying && stream.flow == Flow::On);
         let refused = replaying.map(|(_, stream)| stream.rank()).min();
         self.each_member(id, |sub, _| {
-            if sub.streams.get(id).is_some_and(|stream| stream.is_replaying && Some(stream.rank()) == refused)
-            {
+            let Some(stream) = sub.streams.get_mut(id) else { return };
+            let had_overlap = asked.zip(stream.rank()).is_some_and(|(asked, rank)| asked + 1 < rank);
+            let may_retry = had_overlap && !std::mem::replace(&mut stream.overlap_was_refused, true);
+            if stream.is_replaying && Some(stream.rank()) == refused && !may_retry {
                 sub.lose_place(cx, id, next.clone(), "cursorTooOld");
             }
         });

@@ -120,7 +120,8 @@ impl Sub {
             let judged = stream.judge(rule, &self.seen, event, own);
             (standing, identity) = (judged.0, Some(judged.1));
             if !is_paged && (standing == Standing::Ahead || event.cursor == stream.place.cursor) {
-                (stream.is_opening, stream.is_overlapping) = (false, false);
+                (stream.is_opening, stream.is_overlapping, stream.overlap_was_refused) =
+                    (false, false, false);
             }
         }
         match standing {

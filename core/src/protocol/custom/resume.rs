@@ -24,6 +24,7 @@ impl Custom {
             let cursor = match rule.overlap().zip(cursor.rank) {
                 // One step below the floor suits a server that excludes the cursor's own time.
                 Some((overlap, rank)) => {
+                    let overlap = if stream.overlap_was_refused { overlap.min(1) } else { overlap };
                     cursor.at(rank.saturating_sub(overlap).max(place.floor.unwrap_or(0).saturating_sub(1)))
                 }
                 None => cursor.clone(),

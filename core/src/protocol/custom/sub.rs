@@ -64,6 +64,8 @@ pub(super) struct Stream {
     pub is_opening: bool,
     /// It is known to be, because it was asked to on another subscription's behalf.
     pub is_overlapping: bool,
+    /// The server refused the cursor less the overlap, which says nothing of the cursor itself.
+    pub overlap_was_refused: bool,
     pub has_delivered: bool,
     /// The replay has come to a head that has no rank.
     pub has_reached_head: bool,

@@ -103,7 +103,7 @@ impl Jetstream {
             Some(cause) => cx.bad_frame(&options.urls[stream.server], cause),
             None => cx.oversized_frame(&options.urls[stream.server]),
         }
-        if stream.session.errand.is_some() || !stream.strike(cx, options, frame, cause.is_none()) {
+        if !stream.strike(cx, options, frame, cause.is_none()) {
             return;
         }
         match cx.subs.get_mut(stream.sub).filter(|sub| sub.refetches) {
@@ -326,6 +326,7 @@ impl Protocol for Jetstream {
                     link.unsuspend(&mut cx.io);
                 }
             } else if let Some(id) = stream.link.filter(|_| link.open_socket().is_some()) {
+                stream.expire_unplaced(cx, &self.options);
                 watch_for_quiet(stream, &self.options, cx, id);
                 watch_for_stall(stream, &self.options, cx, id);
             }

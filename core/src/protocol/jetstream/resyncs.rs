@@ -10,31 +10,47 @@ use crate::fingerprint::fingerprint;
 use crate::resume::SeenLog;
 
 const MOST_SYNCS: usize = 256;
+const MOST_ALIASES: usize = 4096;
 
 struct Sync {
     revision: u128,
     identity: u128,
     time_us: u64,
+    /// The time that dedupe remembers it by.
+    place: u64,
 }
 
 /// How dedupe knows an event.
 pub(super) struct Identity {
     pub own: u128,
     /// For a create that is sent again, what it is known by on an instance with another clock.
-    pub alias: Option<u128>,
+    alias: Option<u128>,
     pub is_known: bool,
 }
 
 #[derive(Default)]
-pub(super) struct Resyncs(VecDeque<Sync>);
+pub(super) struct Resyncs {
+    syncs: VecDeque<Sync>,
+    /// Each alias with the identity that it stands for.
+    aliases: VecDeque<(u128, u128)>,
+}
 
 impl Resyncs {
-    pub fn add(&mut self, revision: u128, identity: u128, time_us: u64) {
-        self.0.drain(..usize::from(self.0.len() >= MOST_SYNCS));
-        self.0.push_back(Sync { revision, identity, time_us });
+    pub fn add(&mut self, revision: u128, identity: u128, time_us: u64, place: u64) {
+        self.syncs.drain(..usize::from(self.syncs.len() >= MOST_SYNCS));
+        self.syncs.push_back(Sync { revision, identity, time_us, place });
     }
 
-    pub fn identify(&self, seen: &SeenLog, event: &Event) -> Identity {
+    pub fn note_new(&mut self, event: &Event, identity: &Identity, place: u64) {
+        event.revision.inspect(|revision| self.add(*revision, identity.own, event.time_us, place));
+        if let Some(alias) = identity.alias {
+            self.aliases.drain(..usize::from(self.aliases.len() >= MOST_ALIASES));
+            self.aliases.push_back((alias, identity.own));
+        }
+    }
+
+    /// `may_follow_sync` says that this session has skipped a frame, which may have been one.
+    pub fn identify(&self, seen: &SeenLog, event: &Event, may_follow_sync: bool) -> Identity {
         let key = fingerprint(&event.id);
         let known = |own| Identity { own, alias: None, is_known: true };
         let (dated, is_key_known) = (key ^ u128::from(event.time_us), seen.contains(key));
@@ -48,12 +64,21 @@ impl Resyncs {
         }
         let sync = is_key_known.then(|| event.created_in()).flatten().and_then(|revision| {
             let sync =
-                self.0.iter().rfind(|sync| sync.revision == revision && sync.time_us <= event.time_us)?;
+                self.syncs.iter().rfind(|sync| sync.revision == revision && sync.time_us <= event.time_us)?;
             let first_at = seen.find(key)?;
-            (first_at <= sync.time_us && first_at != event.time_us).then_some(sync)
+            (first_at <= sync.place && first_at != event.time_us).then_some(sync)
         });
         match sync.map(|sync| key ^ sync.identity) {
-            Some(alias) => Identity { own: dated, alias: Some(alias), is_known: seen.contains(alias) },
+            Some(alias) => {
+                let is_known = self.aliases.iter().any(|had| had.0 == alias && seen.contains(had.1));
+                Identity { own: dated, alias: Some(alias), is_known }
+            }
+            None if may_follow_sync
+                && event.created_in().is_some()
+                && seen.find(key).is_some_and(|first_at| first_at < event.time_us) =>
+            {
+                Identity { own: dated, alias: None, is_known: false }
+            }
             None => Identity { own: key, alias: None, is_known: is_key_known },
         }
     }

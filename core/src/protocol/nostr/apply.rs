@@ -5,10 +5,14 @@ use super::message::Hint;
 use super::page::{Page, Rider, Row};
 use super::relay::AtRelay;
 use super::sub::Admission;
-use super::walk::{Stage, Summary, Verdict, looks_like_a_cap};
+use super::track::LARGEST_CLOCK_ERROR;
+use super::walk::{Stage, Summary, Verdict, WIDE_LIMIT, looks_like_a_cap};
 use crate::delivery::Source;
 use crate::error::{Error, ErrorCode};
 use crate::resume::Hole;
+
+const PROVING_LIMIT: usize = 100;
+const CONVINCING_DATES: usize = 8;
 
 /// How far a page's rows were taken.
 #[derive(Default)]
@@ -28,13 +32,36 @@ fn source_of(hole: &Hole, is_refresh: bool) -> Source {
     }
 }
 
+/// The limit with which to ask again for a page that proves too little, or zero.
+fn limit_for_proof(page: &Page, summary: &Summary, top: Option<u64>, is_unbounded: bool) -> usize {
+    // Every row that a small limit let through may have been hidden.
+    let has_nothing_older = summary.span.is_none_or(|(oldest, _)| Some(oldest) >= top && top.is_some());
+    if has_nothing_older && summary.total < summary.limit && summary.limit < PROVING_LIMIT {
+        return if summary.hint == Hint::Finish { 0 } else { PROVING_LIMIT };
+    }
+    // A few dates may be in order by chance, in a search that is ranked.
+    let dates = || page.rows.chunk_by(|one, other| one.event.stamp.at == other.event.stamp.at).count();
+    let is_cut = summary.total >= summary.limit && summary.limit < WIDE_LIMIT && is_unbounded;
+    if page.ask.scope.is_search() && is_cut && !page.is_ranked() && dates() < CONVINCING_DATES {
+        return WIDE_LIMIT.min(4 * summary.limit);
+    }
+    0
+}
+
 impl AtRelay<'_> {
     pub fn apply_page(&mut self, rider: Rider, page: &Page, summary: &Summary) {
-        self.note_anonymous_read(rider, page);
+        self.note_provisional_read(rider, page);
         let Some(history) = self.history(rider) else { return };
         let is_walking = matches!(history.reading.stage, Stage::Descend);
         (history.reading.failures, history.reading.was_doubted) = (0, false);
-        if history.needs_anchor() {
+        let is_in_doubt = is_walking && page.holds_slot() && history.reading.halvings == 0;
+        let top = history.hole().and_then(|hole| hole.top);
+        let is_unbounded = history.quota.is_none();
+        history.reading.least_limit =
+            if is_in_doubt { limit_for_proof(page, summary, top, is_unbounded) } else { 0 };
+        if history.reading.least_limit > 0 {
+            return;
+        } else if history.needs_anchor() {
             self.apply_anchor(rider, page);
         } else if is_walking && page.is_ranked() {
             self.apply_ranked(rider, page, summary);
@@ -45,25 +72,30 @@ impl AtRelay<'_> {
         self.subs.get_mut(rider.0).into_iter().for_each(|sub| sub.checkpoint(self.cx));
     }
 
-    /// What a relay may have narrowed is read again once it has accepted AUTH.
-    fn note_anonymous_read(&mut self, rider: Rider, page: &Page) {
+    /// What a relay may have narrowed is read again once it has accepted AUTH, or has dropped its notice.
+    fn note_provisional_read(&mut self, rider: Rider, page: &Page) {
         let may_be_narrowed = page.ask.scope.is_private() || self.options.auth == Some(Policy::Eager);
-        if may_be_narrowed
-            && !self.relay.auth.is_accepted()
+        if (may_be_narrowed && !self.relay.auth.is_accepted() || self.relay.notices.is_presuming())
             && let Some(history) = self.history(rider)
             && let Some(hole) = history.holes.first()
         {
-            history.read_anonymously.get_or_insert((hole.floor, hole.initial));
+            history.read_provisionally.get_or_insert((hole.floor, hole.initial));
         }
     }
 
     fn apply_anchor(&mut self, (id, index): Rider, page: &Page) -> Option<()> {
         let sub = self.subs.get_mut(id)?;
         let history = &mut sub.tracks.get_mut(self.relay.link)?.position.histories[index];
-        // Each part of a split filter has a newest event, and only that of all would do.
-        let is_whole = history.reading.parts.current().is_none() && !page.ask.scope.is_search();
-        let newest =
-            if is_whole { page.rows.first().map(|row| row.event.stamp.at) } else { Some(history.origin) };
+        // A search may be ranked, so its first row says nothing.
+        let first = page.rows.first().map(|row| row.event.stamp.at);
+        let reading = &mut history.reading;
+        reading.newest =
+            if page.ask.scope.is_search() { Some(history.origin) } else { reading.newest.max(first) };
+        // Each part of a split filter has a newest event, and only that of all will do.
+        if reading.parts.rotate(None).is_some() {
+            return None;
+        }
+        let newest = reading.newest.take();
         history.anchor(&sub.filters[index], newest);
         Some(())
     }
@@ -281,7 +313,8 @@ impl AtRelay<'_> {
 
     /// Reports the rest of a hole as a gap.
     pub fn abandon_hole(&mut self, rider: Rider, reason: &'static str) {
-        let now = self.cx.io.now.unix_seconds();
+        // A ranked page does not show the newest date, and the device's clock may be slow.
+        let now = self.cx.io.now.unix_seconds() + if reason == "unordered" { LARGEST_CLOCK_ERROR } else { 0 };
         let newest = self.track(rider.0).and_then(|track| track.position.cursor.last_seen).unwrap_or(0);
         let Some(history) = self.history(rider) else { return };
         let range = history

@@ -11,9 +11,10 @@ use crate::json::{Field, Object};
 const CLIENT_AUTH: u16 = 22_242;
 /// How often one connection may prompt, however many challenges it sends.
 const MOST_PROMPTS: u8 = 3;
-/// A relay that answers nothing for this long is probed, to tell a slow query from a parked one.
-const PROBE_AFTER_MS: u64 = 1500;
-const PARKED_AFTER_MS: u64 = 4000;
+/// A relay that answers nothing is probed after one step, to tell a slow query from a parked one.
+/// Time counts in steps, because a sleep of our own uses up only one.
+const STEP_MS: u64 = 1300;
+const STEPS_UNTIL_PARKED: u8 = 3;
 
 /// When a challenge is answered.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -56,7 +57,7 @@ enum Service {
     Unasked,
     Asked {
         at: u64,
-        has_probed: bool,
+        steps: u8,
     },
     Answered,
 }
@@ -145,7 +146,7 @@ impl Auth {
 
     pub fn note_request(&mut self, io: &mut Io) {
         if matches!(self.service, Service::Unasked) {
-            self.service = Service::Asked { at: io.deadline(0), has_probed: false };
+            self.service = Service::Asked { at: io.deadline(0), steps: 0 };
         }
     }
 
@@ -235,12 +236,16 @@ impl AtRelay<'_> {
         if self.relay.auth.is_demanded || reads_private {
             return true;
         }
-        let Service::Asked { at, has_probed } = self.relay.auth.service else { return false };
-        if !has_probed && self.cx.io.due(at + PROBE_AFTER_MS) {
-            self.relay.auth.service = Service::Asked { at, has_probed: true };
-            self.send_probe();
+        let Service::Asked { at, mut steps } = self.relay.auth.service else { return false };
+        if steps < STEPS_UNTIL_PARKED && self.cx.io.due(at + STEP_MS) {
+            steps += 1;
+            self.relay.auth.service = Service::Asked { at: self.cx.io.deadline(0), steps };
+            self.cx.io.replan = true;
+            if steps == 1 {
+                self.send_probe();
+            }
         }
-        self.cx.io.due(at + PARKED_AFTER_MS)
+        steps == STEPS_UNTIL_PARKED
     }
 
     fn prompt(&mut self) {
@@ -292,7 +297,7 @@ impl AtRelay<'_> {
             // What was asked anonymously may have been refused or quietly narrowed, so ask again.
             self.relay.heard = None;
             self.drop_feeds();
-            self.reopen_anonymous_reads();
+            self.reopen_provisional_reads();
             self.relay.auth.stage = Stage::Accepted;
             self.retry_unanswered_publishes();
         } else if Refusal::of(text).is_temporary() {

@@ -251,7 +251,9 @@ impl AtRelay<'_> {
             Message::Unusable(id) => self.count_unusable_row(id),
             Message::TooLarge(id, stamp) => self.handle_too_large(id, stamp),
             Message::Eose(id, _) | Message::Closed(id, _) if self.relay.probe == Some(id) => self.end_probe(),
-            Message::Eose(id, _) if self.relay.feeds.get(id).is_some() => self.handle_feed_eose(id),
+            Message::Eose(id, _) if self.relay.feeds.get(id).is_some() => {
+                self.handle_feed_eose(id, doubt.is_some())
+            }
             Message::Eose(id, _) if self.is_audit(id) => self.handle_audit_eose(doubt.is_some()),
             Message::Eose(id, hint) => self.handle_page_end(id, hint, doubt),
             Message::Closed(id, text) => self.handle_closed(id, &text),
@@ -275,12 +277,18 @@ impl AtRelay<'_> {
             Message::Event(id, event) => self.relay.notices.note_row(*id, &event.stamp),
             Message::Ok { id, .. } => self.relay.sizes.note_answer(fingerprint(id)),
             Message::Eose(id, _) if self.relay.feeds.get(*id).is_some_and(|feed| feed.awaited_eoses > 1) => {}
-            Message::Eose(id, _)
-            | Message::Closed(id, _)
-            | Message::Reconcile(id, _)
-            | Message::ReconcileFailed(id) => {
+            Message::Closed(id, _) | Message::Reconcile(id, _) | Message::ReconcileFailed(id) => {
                 self.relay.sizes.note_answer((*id).into());
-                return self.relay.notices.end(*id);
+                self.relay.notices.forget(*id);
+            }
+            Message::Eose(id, _) => {
+                self.relay.sizes.note_answer((*id).into());
+                let doubt = self.relay.notices.end(*id, self.relay.probe == Some(*id));
+                if self.relay.notices.take_refutation() {
+                    self.reopen_provisional_reads();
+                    self.drop_feeds();
+                }
+                return doubt;
             }
             _ => {}
         }

@@ -14,6 +14,9 @@ use crate::error::{Error, ErrorCode};
 use crate::io::SubId;
 use crate::time::Now;
 
+/// A feed that may have failed is replaced this often, and what it should have brought is read.
+const RECHECK_MS: u64 = 60_000;
+
 /// One live REQ, or several where its filters are too large for one.
 pub(super) struct Feed {
     pub members: Vec<SubId>,
@@ -22,6 +25,8 @@ pub(super) struct Feed {
     /// For its EOSE. Nothing once that has come or been given up on.
     pub deadline: Option<u64>,
     pub has_eose: bool,
+    /// A notice came before its EOSE, and no live event has shown that the relay kept it.
+    pub recheck_at: Option<u64>,
     pub requests: usize,
     pub awaited_eoses: usize,
     pub first_rows: FirstRows,
@@ -96,16 +101,18 @@ impl AtRelay<'_> {
         Some(feed)
     }
 
-    /// Opens the holes that the relay may have answered in part before it accepted AUTH.
-    pub fn reopen_anonymous_reads(&mut self) {
+    /// Opens the holes that the relay may have answered in part, before AUTH or under a notice.
+    pub fn reopen_provisional_reads(&mut self) {
         for sub in self.subs.values_mut().filter(|sub| sub.query.is_none()) {
             let Some(track) = sub.tracks.get_mut(self.relay.link) else { continue };
             let mut lowest = u64::MAX;
             for (history, filter) in track.position.histories.iter_mut().zip(&sub.filters) {
-                let Some((floor, initial)) = history.read_anonymously.take() else { continue };
+                let Some((floor, initial)) = history.read_provisionally.take() else { continue };
                 let unread = history.holes.lowest_floor().unwrap_or(u64::MAX);
-                match initial {
+                // A start that has been anchored stays where it is.
+                match initial && filter.load.limit != Some(0) {
                     true => *history = History::succeeding(filter, unread.min(history.lowest(filter))),
+                    false if initial => history.holes.open(floor.min(history.origin), false),
                     false => history.holes.open(floor, false),
                 }
                 lowest = lowest.min(history.holes.lowest_floor().unwrap_or(floor));
@@ -141,7 +148,8 @@ impl AtRelay<'_> {
 
     /// Gives an event to the feed's members. Returns whether its date can be believed.
     pub fn route(&mut self, id: ReqId, event: &Arc<Event>, verified: bool, arrived: Now) -> bool {
-        let Some(feed) = self.relay.feeds.get(id) else { return false };
+        let Some(feed) = self.relay.feeds.get_mut(id) else { return false };
+        feed.recheck_at.take_if(|_| feed.requests == 1);
         let stored = !feed.has_eose && !event.is_ephemeral();
         if feed.has_eose {
             self.relay.pages.values_mut().for_each(|page| page.note_live(event));
@@ -180,13 +188,14 @@ impl AtRelay<'_> {
         verified || !members.is_empty()
     }
 
-    pub fn handle_feed_eose(&mut self, id: ReqId) {
+    pub fn handle_feed_eose(&mut self, id: ReqId, is_doubted: bool) {
         let Some(feed) = self.relay.feeds.get_mut(id).filter(|feed| !feed.has_eose) else { return };
         feed.awaited_eoses -= 1;
         if feed.awaited_eoses > 0 {
             return;
         }
         (feed.has_eose, feed.deadline) = (true, None);
+        feed.recheck_at = is_doubted.then(|| self.cx.io.deadline(RECHECK_MS));
         let (members, replaced) = (feed.members.clone(), std::mem::take(&mut feed.replaces));
         self.show_first_rows(id);
         replaced.into_iter().for_each(|id| _ = self.close_feed(id));
@@ -303,6 +312,12 @@ impl AtRelay<'_> {
         }
     }
 
+    /// Replaces the subscription's feed if the relay may have failed it.
+    pub fn replace_doubted_feed(&mut self, sub: SubId) {
+        let doubted = self.relay.feeds.find(|feed| feed.recheck_at.is_some() && feed.members.contains(&sub));
+        doubted.into_iter().for_each(|id| self.abandon_feed(id, Live::NOW));
+    }
+
     pub fn abandon_feed(&mut self, id: ReqId, next: Live) {
         let Some(feed) = self.close_feed(id) else { return };
         self.stranded_by(&feed).into_iter().for_each(|sub| self.leave(sub, next.clone()));
@@ -352,6 +367,10 @@ impl AtRelay<'_> {
         for id in self.relay.feeds.ids() {
             if self.relay.feeds.get(id).is_some_and(|feed| feed.first_rows.is_due(&mut self.cx.io)) {
                 self.show_first_rows(id);
+            }
+            if self.relay.feeds.get(id).and_then(|feed| feed.recheck_at).is_some_and(|at| self.cx.io.due(at))
+            {
+                self.abandon_feed(id, Live::NOW);
             }
             let deadline = self.relay.feeds.get(id).and_then(|feed| feed.deadline);
             let deadline =

@@ -274,7 +274,7 @@ impl Protocol for Nostr {
             let Some(link) = cx.links.get(link) else { continue };
             progress.waiting |= link.open_socket().is_some()
                 && matches!(track.live, Live::Wanted { .. } | Live::NeedsAuth { .. });
-            progress.throttled |= track.live == Live::Throttled;
+            progress.throttled |= link.open_socket().is_some() && track.live == Live::Throttled;
             progress.holes += track.holes();
             progress.reconnects += link.connections.saturating_sub(1);
         }

@@ -12,6 +12,8 @@ use crate::time::Now;
 
 /// A request that was given up may never be answered.
 const FORGOTTEN_AFTER_MS: u64 = 60_000;
+/// A relay that holds no event can show nothing beside its notice, so this many empty answers stand in.
+const EMPTY_PROBES: u32 = 3;
 const MOST_KEPT: usize = 256;
 
 /// A notice that came before a request's EOSE.
@@ -45,6 +47,12 @@ pub(super) struct Notices {
     /// Notices together with a row that came beside them. A row that comes twice is a stored one.
     beside_rows: Fingerprints,
     harmless: Fingerprints,
+    /// A notice that came with an empty answer to a request for any event, and how often in a row.
+    beside_nothing: Option<(u128, u32)>,
+    /// An answer has come without the notice that was presumed harmless.
+    was_presumed_wrongly: bool,
+    /// Whether the last request for any event met a notice too, so that no filter is the cause.
+    pub is_general: Option<bool>,
 }
 
 impl Notices {
@@ -84,11 +92,28 @@ impl Notices {
         }
     }
 
-    /// The relay has ended a request. Returns the notice that may mean that it failed.
-    pub fn end(&mut self, id: ReqId) -> Option<Doubt> {
+    /// The relay has ended a request with something other than an EOSE.
+    pub fn forget(&mut self, id: ReqId) {
+        self.unanswered.remove(id);
+    }
+
+    /// A request has had its EOSE. Returns the notice that may mean that it failed.
+    pub fn end(&mut self, id: ReqId, is_probe: bool) -> Option<Doubt> {
         let request = self.unanswered.remove(id)?;
-        let doubt = request.doubt?;
+        if is_probe {
+            self.is_general = Some(request.doubt.is_some());
+        }
+        let Some(doubt) = request.doubt else {
+            self.was_presumed_wrongly |= self.is_presuming();
+            self.beside_nothing = None;
+            return None;
+        };
         let notice = fingerprint(&doubt.text);
+        if is_probe && request.first_row.is_none() && !doubt.is_alarming() {
+            let earlier =
+                self.beside_nothing.filter(|earlier| earlier.0 == notice).map_or(0, |earlier| earlier.1);
+            self.beside_nothing = Some((notice, earlier.saturating_add(1)));
+        }
         if let Some(row) =
             request.first_row.filter(|_| request.has_one_filter && doubt.is_sole && !doubt.is_alarming())
         {
@@ -97,9 +122,21 @@ impl Notices {
             }
             if self.beside_rows.insert(notice ^ row, 0).is_some() {
                 self.harmless.insert(notice, 0);
+                self.beside_nothing.take_if(|presumed| presumed.0 == notice);
             }
         }
-        (!self.harmless.contains_key(&notice)).then_some(doubt)
+        let is_presumed = self.is_presuming() && self.beside_nothing.is_some_and(|it| it.0 == notice);
+        (!self.harmless.contains_key(&notice) && !is_presumed).then_some(doubt)
+    }
+
+    /// Whether answers are being believed in spite of a notice that may yet turn out to mean failure.
+    pub fn is_presuming(&self) -> bool {
+        self.beside_nothing.is_some_and(|(_, count)| count >= EMPTY_PROBES)
+    }
+
+    /// Returns true once after the notice has stopped, when what was believed must be read again.
+    pub fn take_refutation(&mut self) -> bool {
+        std::mem::take(&mut self.was_presumed_wrongly)
     }
 
     pub fn forget_connection(&mut self) {

@@ -62,6 +62,8 @@ pub(super) struct Page {
     overflowed: bool,
     /// It was for their bytes, so the page says nothing of the relay's cap.
     pub lacked_room: bool,
+    /// The newest row that made way.
+    dropped: Option<Stamp>,
     /// Its later rows are dropped unread, because verification is behind.
     pub is_shed: bool,
 }
@@ -84,6 +86,7 @@ impl Page {
             bytes: 0,
             overflowed: false,
             lacked_room: false,
+            dropped: None,
             is_shed: false,
         }
     }
@@ -187,6 +190,10 @@ impl AtRelay<'_> {
         let previous = page.last_at.replace(event.stamp.at);
         page.mixed |= place.is_ok() || previous.is_some_and(|at| at < event.stamp.at);
         let Err(at) = place else { return };
+        // A smaller row that still fits would leave a hole where the larger one was.
+        if page.dropped.is_some_and(|dropped| relay_order(&dropped, &event.stamp).is_lt()) {
+            return;
+        }
         page.rows.insert(at, Row { event: event.clone(), verified, rank: page.total });
         page.bytes += event.json.len();
         // The oldest rows make way, as if the relay's cap had cut them.
@@ -197,7 +204,7 @@ impl AtRelay<'_> {
         {
             page.lacked_room |= page.rows.len() < most_rows;
             page.bytes -= row.event.json.len();
-            page.overflowed = true;
+            (page.overflowed, page.dropped) = (true, Some(row.event.stamp));
         }
     }
 
@@ -206,8 +213,11 @@ impl AtRelay<'_> {
             return;
         }
         let Some(mut page) = self.take_page(id) else { return };
-        let would_end_walk = page.summary(hint).span.is_none_or(|(oldest, newest)| oldest == newest);
-        if let Some(doubt) = doubt.filter(|doubt| doubt.is_alarming() || would_end_walk) {
+        let would_end_walk = page.summary(hint).span.is_none_or(|(oldest, newest)| oldest == newest)
+            && (page.total < page.ask.limit || page.total < SMALLEST_PAGE);
+        // A relay that has failed a query may still send it live events.
+        let may_all_be_live = page.mixed && !page.is_ranked() || !page.seen_live.is_empty();
+        if let Some(doubt) = doubt.filter(|doubt| doubt.is_alarming() || would_end_walk || may_all_be_live) {
             return self.handle_doubted_page(&page, &doubt);
         }
         (page.lacked_room, page.overflowed) =

@@ -19,6 +19,8 @@ impl AtRelay<'_> {
                     .sum();
                 let pages = self.relay.pages.iter().filter(|page| page.0 < id).count();
                 self.relay.learn_subscription_limit(self.cx.io.now, feeds + pages);
+                // Filters may be taking several slots for a size limit that the relay does not have.
+                self.relay.sizes.forget_guess();
             }
             Refusal::TooFast { wait_ms } => self.relay.pacer.slow_down(&mut self.cx.io, wait_ms),
             Refusal::NeedsAuth => self.relay.auth.demand(),
@@ -54,7 +56,7 @@ impl AtRelay<'_> {
                 self.relay.notices.note_notice(text);
                 // That is how a relay without NIP-77 answers, and no concern of the app's.
                 if let Some(id) = self.unanswered_reconciliation() {
-                    self.relay.notices.end(id);
+                    self.relay.notices.forget(id);
                     return self.give_up_reconciling(id);
                 }
             }

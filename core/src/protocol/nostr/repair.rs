@@ -149,6 +149,7 @@ impl AtRelay<'_> {
                     // Only the date of the newest event is wanted, however old it is.
                     (ask.bottom, ask.limit) = (Bottom::None, 2);
                 }
+                ask.limit = ask.limit.max(reading.least_limit);
                 candidates.push(Candidate {
                     rider: (id, index),
                     ask,

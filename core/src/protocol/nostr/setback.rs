@@ -5,7 +5,7 @@ use super::notices::Doubt;
 use super::options::PageSource;
 use super::page::{Page, Rider, SMALLEST_PAGE, Via};
 use super::relay::AtRelay;
-use super::track::Live;
+use super::track::{History, Live};
 use super::walk::Stage;
 use crate::error::{Error, ErrorCode};
 
@@ -13,6 +13,7 @@ const FAILURES_BEFORE_FALLBACK: u32 = 3;
 const FAILURES_BEFORE_CUTTING_SHORT_LISTS: u32 = 4;
 /// A refusal may be of the limit alone, so smaller pages are tried before a gap is reported.
 const MOST_HALVINGS: u32 = 4;
+const PROBE_MS: u64 = 750;
 
 impl AtRelay<'_> {
     pub fn handle_page_closed(&mut self, id: ReqId, refusal: Refusal, text: &str) {
@@ -46,11 +47,36 @@ impl AtRelay<'_> {
         }
         if is_again {
             let error = Error::because(ErrorCode::RepairFailed, "a page came after a notice", &doubt.text);
-            self.split_or_fail(page, &error, 1);
-            if !doubt.is_alarming() && self.relay.pages.is_empty() && self.is_backing_off(page) {
+            if doubt.is_alarming() {
+                return self.split_or_fail(page, &error, 1);
+            }
+            let has_failed_often = self.has_failed_often(page);
+            match self.relay.notices.is_general {
+                // The probe may have met the notice of another request, so a lasting failure is split too.
+                Some(true) if !has_failed_often => self.fail_riders(&page.riders, &error, 1),
+                Some(_) => self.split_or_fail(page, &error, 1),
+                None => self.await_probe(page),
+            }
+            let is_first = self.relay.notices.is_general.is_none();
+            if (is_first || self.relay.pages.is_empty()) && self.is_backing_off(page) {
+                // A relay that refuses or ignores the probe leaves this as the answer.
+                self.relay.notices.is_general.get_or_insert(false);
                 self.ask_for_any_event();
             }
         }
+    }
+
+    /// Cutting the filter is no use if the relay says the same to any request.
+    fn await_probe(&mut self, page: &Page) {
+        let retry_at = self.cx.io.deadline(PROBE_MS);
+        for &rider in &page.riders {
+            self.history(rider).into_iter().for_each(|history| history.reading.retry_at = retry_at);
+        }
+    }
+
+    fn has_failed_often(&mut self, page: &Page) -> bool {
+        let is_often = |history: &mut History| history.reading.failures > FAILURES_BEFORE_CUTTING_SHORT_LISTS;
+        page.riders.iter().any(|rider| self.history(*rider).is_some_and(is_often))
     }
 
     fn is_backing_off(&mut self, page: &Page) -> bool {
@@ -83,6 +109,9 @@ impl AtRelay<'_> {
         let is_finer = history.split.refine(self.cx.io.now, &sub.filters[index].scope, cuts_short_lists);
         if is_finer || history.reading.parts.current().is_some() {
             (history.reading.parts, history.reading.stage) = Default::default();
+        }
+        if is_finer {
+            self.replace_doubted_feed(id);
         }
         is_finer
     }

@@ -55,6 +55,11 @@ impl Sizes {
         }
     }
 
+    /// Drops a limit that the relay did not state. Returns whether there was one.
+    pub fn forget_guess(&mut self) -> bool {
+        self.fatal.take_if(|fatal| !fatal.1).is_some()
+    }
+
     fn fatal(&self, now: Now) -> Option<(usize, bool, u64)> {
         self.fatal.filter(|fatal| now.monotonic_ms < fatal.2)
     }

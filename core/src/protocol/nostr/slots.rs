@@ -60,6 +60,10 @@ impl AtRelay<'_> {
     /// Cuts the subscription's filters finer, unless the relay has too few slots for the parts.
     pub fn split_live_finer(&mut self, id: SubId) -> bool {
         let (now, mut is_finer) = (self.cx.io.now, false);
+        // Pages have cut them finer than the slots allow, so the refused feed was whole. Start over.
+        if self.plan_requests(&[id], false, true).len() > self.relay.max_subscriptions / 2 {
+            self.forget_splits(id);
+        }
         let Some(sub) = self.subs.get_mut(id) else { return false };
         let histories =
             sub.tracks.get_mut(self.relay.link).into_iter().flat_map(|it| &mut it.position.histories);
@@ -67,11 +71,15 @@ impl AtRelay<'_> {
             .zip(&sub.filters)
             .for_each(|(it, filter)| is_finer |= it.split.refine(now, &filter.scope, false));
         if is_finer && self.plan_requests(&[id], false, true).len() > self.relay.max_subscriptions / 2 {
-            let histories = self.track(id).into_iter().flat_map(|track| &mut track.position.histories);
-            histories.for_each(|history| history.split = Split::default());
+            self.forget_splits(id);
             return false;
         }
         is_finer
+    }
+
+    fn forget_splits(&mut self, id: SubId) {
+        let histories = self.track(id).into_iter().flat_map(|track| &mut track.position.histories);
+        histories.for_each(|history| history.split = Split::default());
     }
 
     /// Each scope of these subscriptions once, with how it must be split.
@@ -131,7 +139,11 @@ impl AtRelay<'_> {
         if parts.len() > self.relay.max_subscriptions / 2 {
             parts = self.plan_requests(&members, fallback, false);
         }
-        if parts.len() >= self.relay.max_subscriptions && replaces.is_empty() {
+        let is_too_many = parts.len() >= self.relay.max_subscriptions.max(2);
+        if is_too_many && self.relay.sizes.forget_guess() {
+            return self.request_feed(members, fallback, replaces);
+        }
+        if is_too_many && replaces.is_empty() {
             let message = "the filters need more REQs than the relay has subscription slots";
             let error = Error::new(ErrorCode::LimitExceeded, message).at(&self.relay.url);
             return members.into_iter().for_each(|sub| self.refuse(sub, error.clone()));
@@ -142,6 +154,7 @@ impl AtRelay<'_> {
             members,
             deadline: Some(self.cx.io.deadline(self.options.timeout_ms)),
             has_eose: false,
+            recheck_at: None,
             requests: parts.len(),
             awaited_eoses: parts.len(),
             first_rows: FirstRows::default(),
@@ -196,14 +209,17 @@ impl AtRelay<'_> {
             }
             return;
         };
+        let feeds = pair.iter().filter_map(|id| self.relay.feeds.get(*id));
+        let members: Vec<_> = feeds.flat_map(|feed| feed.members.clone()).collect();
         if self.relay.feeds.values().map(|feed| feed.requests).sum::<usize>() >= self.relay.max_subscriptions
         {
             // With no slot to spare, both close and recover together.
-            pair.into_iter().for_each(|id| self.abandon_feed(id, Live::NOW));
+            if self.relay.pacer.has_room(&mut self.cx.io) {
+                members.iter().for_each(|&sub| self.begin_recovery(sub, false));
+                self.request_feed(members, false, Vec::new());
+            }
         } else if self.may_request() {
-            let members =
-                pair.iter().filter_map(|id| self.relay.feeds.get(*id)).flat_map(|feed| feed.members.clone());
-            self.request_feed(members.collect(), false, pair.to_vec());
+            self.request_feed(members, false, pair.to_vec());
         }
     }
 }

@@ -16,7 +16,7 @@ use crate::error::Error;
 use crate::resume::{Hole, Holes};
 
 /// The furthest that a relay's newest event may pull back a start that the device's clock gave.
-const LARGEST_CLOCK_ERROR: u64 = 2 * 86_400;
+pub(super) const LARGEST_CLOCK_ERROR: u64 = 2 * 86_400;
 
 /// Each checkpoint lists these. Beyond so many, a catch-up may bring the rest of that second.
 const MOST_EXCLUDED: usize = 5000;
@@ -43,9 +43,9 @@ pub(super) struct History {
     pub split: Split,
     #[serde(skip)]
     pub audits: Schedule,
-    /// The floor of what was read before AUTH, and whether that was the first load.
+    /// The floor of what was read before AUTH or under a notice, and whether that was the first load.
     #[serde(skip)]
-    pub read_anonymously: Option<(u64, bool)>,
+    pub read_provisionally: Option<(u64, bool)>,
 }
 
 /// How the first hole is being read on this connection.
@@ -55,6 +55,8 @@ pub(super) struct Reading {
     pub parts: Parts,
     /// The last page was asked for again because of a notice.
     pub was_doubted: bool,
+    /// The date of the newest event in the parts that have been asked for an anchor.
+    pub newest: Option<u64>,
     pub page: Option<ReqId>,
     /// The page that was read last. Holes take turns by it.
     pub last_page: ReqId,
@@ -62,6 +64,8 @@ pub(super) struct Reading {
     pub retry_at: u64,
     /// How often the page size was halved, for a relay that refuses or overflows it.
     pub halvings: u32,
+    /// The last page was too small to prove what it seemed to, and is asked for again with this limit.
+    pub least_limit: usize,
     /// A page was refused for want of AUTH.
     pub needs_auth: bool,
     pub tried_reconciling: bool,

@@ -8,7 +8,7 @@ use super::page::SMALLEST_PAGE;
 use crate::resume::Hole;
 
 /// The limit with which to ask for one crowded second.
-const WIDE_LIMIT: usize = 5000;
+pub(super) const WIDE_LIMIT: usize = 5000;
 /// Keeps a REQ for ids well within relays' message limits.
 const IDS_PER_PAGE: usize = 250;
 
@@ -96,6 +96,8 @@ pub(super) enum Stage {
         valid: usize,
         /// An older event existed before this page was asked for.
         has_older: bool,
+        /// Rows that a relay hides count against the limit, so this doubles while they may be the cause.
+        factor: usize,
     },
     /// It did not come. See whether anything older exists, which may have been published since.
     Below {
@@ -136,9 +138,8 @@ impl Stage {
                 top,
                 if *is_gradual { WIDE_LIMIT.min(2 * rows) } else { WIDE_LIMIT },
             ),
-            // Rows that a relay hides count against the limit, so a proof needs a whole page.
-            Self::Unbounded { total, has_older, .. } => {
-                (scope.clone(), Bottom::None, top, total + if *has_older { limit } else { 1 })
+            Self::Unbounded { total, has_older, factor, .. } => {
+                (scope.clone(), Bottom::None, top, factor * total + if *has_older { limit } else { 1 })
             }
             Self::Below { .. } => (scope.clone(), Bottom::None, top.map(|top| top.saturating_sub(1)), limit),
             Self::Split { parts, .. } => {
@@ -180,7 +181,7 @@ impl Stage {
             _ if page.mixed => Verdict::Continue,
             Self::Below { .. } | Self::Split { .. } if crowded_out => Verdict::Continue,
             &mut Self::Below { total, valid } if page.total > 0 => {
-                *self = Self::Unbounded { total, valid, has_older: true };
+                *self = Self::Unbounded { total, valid, has_older: true, factor: 1 };
                 Verdict::Continue
             }
             &mut Self::Below { valid, .. } if paging.may_be_the_cap(valid) => self.split(scope, valid),
@@ -244,7 +245,12 @@ impl Stage {
         hole.after_id = None;
         *self = match *self {
             _ if newest > oldest => Self::Descend,
-            Self::Unbounded { total, valid, has_older } if same_second && page.total <= total => {
+            Self::Unbounded { total, valid, has_older, factor } if same_second && page.total <= total => {
+                let is_cap = page.total == total && looks_like_a_cap(total);
+                if has_older && !is_cap && factor < 8 && page.limit < WIDE_LIMIT {
+                    *self = Self::Unbounded { total, valid, has_older, factor: 2 * factor };
+                    return Verdict::Continue;
+                }
                 if has_older {
                     paging.cap = Some(valid.min(page.valid));
                     return self.split(scope, valid.min(page.valid));
@@ -256,10 +262,14 @@ impl Stage {
                 Self::Widen { rows: page.total, is_gradual }
             }
             _ if page.total >= page.limit => Self::Widen { rows: page.total, is_gradual: false },
+            // The limit may have gone to rows that the relay then hid.
+            Self::Descend if !looks_like_a_cap(page.total) && paging.cap != Some(page.valid) => {
+                Self::Widen { rows: page.total, is_gradual: false }
+            }
             _ if page.hint == Hint::More || paging.cap == Some(page.valid) => {
                 return self.split(scope, page.valid);
             }
-            _ => Self::Unbounded { total: page.total, valid: page.valid, has_older: false },
+            _ => Self::Unbounded { total: page.total, valid: page.valid, has_older: false, factor: 1 },
         };
         Verdict::Continue
     }

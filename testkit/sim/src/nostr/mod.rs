@@ -163,6 +163,8 @@ impl World<Relays> {
     }
 
     pub fn publish_to(&mut self, relay: usize, event: &Rc<Event>) {
+        // It may reach the client in an HTTP page.
+        self.net.largest_frame = self.net.largest_frame.max(event.json.len() as u64);
         self.server.relays[relay].publish(&mut self.net, event);
     }
 

@@ -221,7 +221,11 @@ impl<'a> Case<'a> {
                 continue;
             }
             let starts = &self.world.log.starts[1..=delivery.run as usize];
-            let restarted = starts.iter().map(|start| start.1 / 1000).max().filter(|_| self.is_named);
+            let restarted = starts
+                .iter()
+                .map(|start| start.1.max(EPOCH_MS + start.0) / 1000)
+                .max()
+                .filter(|_| self.is_named);
             let at: u64 = item.cursor.parse().expect("an event's cursor is its date");
             let is_fair = restarted.is_some_and(|restarted| match item.source {
                 Source::Live => at < restarted,
@@ -313,6 +317,14 @@ impl<'a> Case<'a> {
                     if is_fixed { newest.min(loaded).min(read_at) } else { started }
                 });
                 for Stored { event, since } in wanted {
+                    // An update is a first load, so its limit cuts what is dated before it.
+                    let is_matched = |wish: &&&(&Asked, Vec<Filter>)| {
+                        wish.1.get(index).is_some_and(|own| own.matches(event))
+                    };
+                    let asked_at = wishes.iter().rev().take_while(is_matched).last().map(|wish| wish.0);
+                    let updated_at =
+                        asked_at.filter(|asked| asked.at > wishes[0].0.at).map(|asked| asked.wall_ms / 1000);
+                    let owed_after = owed_after.map(|after| after.max(updated_at.unwrap_or(0)));
                     require!(
                         done.contains(&*event.id) || in_gap(event.at) || Some(event.at) <= owed_after,
                         "lost {}, dated {} and stored on {} at {since}",

@@ -260,10 +260,11 @@ impl Server for Jetstream {
         };
         let collections =
             query(url, if quirks.wire == Wire::V2 { "collections" } else { "wantedCollections" });
-        let scan = (
-            net.time() + if start < end && !collections.is_empty() { quirks.scan_ms } else { 0 },
-            Some(start),
-        );
+        // An instance scans faster than events happened, so only a quiet stretch is slow.
+        let ahead = &self.instances[at].times[start.min(end)..end];
+        let quiet_ms = ahead.get(1).map_or(u64::MAX, |next| next.saturating_sub(ahead[0]) / 1000);
+        let is_slow = start < end && !collections.is_empty() && quiet_ms > SECOND;
+        let scan = (net.time() + if is_slow { quirks.scan_ms } else { 0 }, Some(start));
         let reader = Reader { instance: at, collections, unsent: VecDeque::new(), is_blocked: false, scan };
         let is_served =
             |event: &usize| reader.wants(self.history.topics[*event]) && !self.compacted.contains(event);
@@ -487,7 +488,9 @@ impl Model for Jetstream {
             _ => &[],
         };
         // With nothing older left, a server that starts late without a word may have dropped anything.
-        let is_oldest = |event: &usize| (0..*event).all(|older| self.compacted.contains(&older));
+        let is_gone =
+            |event: usize| self.compacted.contains(&event) || self.history.unserved.contains(&event);
+        let is_oldest = |event: &usize| (0..*event).all(is_gone);
         let mut gone =
             self.history.unserved.iter().chain(self.compacted.iter().filter(|event| is_oldest(event)));
         causes.iter().any(|cause| self.history.fired.contains(cause))

@@ -2,10 +2,13 @@
 
 mod auth;
 mod bad_input;
+mod changes;
 mod connection;
 mod cursor;
 mod flow;
+mod hidden_limits;
 mod limits;
+mod outbox;
 mod paging;
 mod publish;
 mod query;

@@ -101,6 +101,7 @@ public struct GapReason: RawRepresentable, Hashable, Codable, Sendable {
   public init(rawValue: String) { self.rawValue = rawValue }
 
   public static let crowded = Self(rawValue: "crowded")
+  public static let unordered = Self(rawValue: "unordered")
   public static let refused = Self(rawValue: "refused")
   public static let unreadable = Self(rawValue: "unreadable")
   public static let maxCatchUp = Self(rawValue: "maxCatchUp")

@@ -26,6 +26,7 @@ pub(super) struct EarlyEvents {
     retested: Option<Early>,
     /// It did.
     replayed: Option<u128>,
+    backfill: Option<Errand>,
 }
 
 impl Stream {
@@ -68,7 +69,7 @@ impl Stream {
         let margin_us = if had_event { options.rewind_us } else { 0 };
         let start_us = early.time_us.saturating_sub(owed_us.saturating_add(margin_us));
         self.position = Position::at(self.session.server, start_us);
-        (self.remembered_from_us, self.may_repeat) = (u64::MAX, had_event);
+        (self.remembered_from_us, self.repeats.forgot) = (u64::MAX, had_event);
         self.is_start_guessed = false;
         self.checkpoint(cx, options);
         true
@@ -82,10 +83,17 @@ impl Stream {
         if fast_by_us > LATENCY_US {
             self.errand =
                 Some(Errand::Backfill { from_us: start_us.saturating_sub(fast_by_us), to_us: start_us });
+            self.early.backfill = self.errand;
         } else {
             self.position.evidence.guessed_start_us = None;
         }
         self.errand.is_some()
+    }
+
+    /// A rewind may have dropped events of the backfill, which no replay from the position brings.
+    pub(super) fn repeat_backfill(&mut self) {
+        let is_owed = self.position.evidence.guessed_start_us.is_some();
+        self.errand = self.errand.or(self.early.backfill.filter(|_| is_owed));
     }
 
     pub(super) fn end_backfill(&mut self, cx: &mut Context, options: &Options) {

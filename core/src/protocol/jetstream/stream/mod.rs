@@ -2,17 +2,21 @@
 
 mod clock;
 mod proof;
+mod repeats;
+mod unreadable;
 
 use self::clock::{Early, EarlyEvents};
 use self::proof::Reach;
+use self::repeats::Repeats;
+use self::unreadable::Unplaced;
 use super::Options;
 use super::filter::{EARLIEST_TIME, Filter};
-use super::frame::{Event, LATEST_TIME, salvage_time};
+use super::frame::Event;
 use super::pace::Pace;
 use super::position::{Position, REORDERED_US, check_stored_times};
 use super::redial::{Patience, SeqTrust};
 use super::resyncs::{Identity, Resyncs};
-use super::strikes::{Strikes, Verdict};
+use super::strikes::Strikes;
 use crate::connection::LinkId;
 use crate::delivery::{Gap, Item, Rewind, Source};
 use crate::error::{Error, ErrorCode, Result};
@@ -26,6 +30,8 @@ use crate::storage::{Checkpoint, Restored, Stamp};
 const OVERLAP_EVENTS: usize = 64;
 /// How many of the latest events a new instance may have yet to send when it takes over.
 const UNMET_EVENTS: usize = 8;
+/// What the app saw before an unclean stop comes first in a replay, and takes less than this.
+const DOUBTED_REPLAY_MS: u64 = 10_000;
 
 /// A dial that is not for the stream itself.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -82,6 +88,10 @@ pub(super) struct Session {
     pub fell_silent: bool,
     /// The last event that it sent, and how many unreadable frames have been skipped since.
     behind: (Option<u128>, u128),
+    last_time_us: Option<u64>,
+    first_new_at: Option<u64>,
+    unplaced: Option<Unplaced>,
+    has_skipped: bool,
 }
 
 pub(super) struct Stream {
@@ -103,11 +113,7 @@ pub(super) struct Stream {
     pub live_until_us: u64,
     /// It starts from now, and has not dialled yet.
     is_new: bool,
-    /// After an unclean stop, the app may have seen anything up to this time.
-    unclean_until_us: Option<u64>,
-    was_unclean: bool,
-    /// Until the stream is live, it may bring events that dedupe has forgotten.
-    may_repeat: bool,
+    repeats: Repeats,
     /// Its start is a time by the device's clock.
     is_start_guessed: bool,
     forgotten_us: u64,
@@ -119,6 +125,8 @@ pub(super) struct Stream {
     reach: Reach,
     resyncs: Resyncs,
     strikes: Strikes,
+    /// Where the last gap for an unreadable frame began. A replay may bring that frame again.
+    unreadable_from_us: u64,
 }
 
 fn server_id(url: &str) -> u64 {
@@ -146,9 +154,7 @@ impl Stream {
             refusals: 0,
             live_until_us: 0,
             is_new: filter.cursor.is_none(),
-            unclean_until_us: None,
-            was_unclean: false,
-            may_repeat: false,
+            repeats: Repeats::default(),
             is_start_guessed: filter.cursor.is_none(),
             forgotten_us: 0,
             remembered_from_us: u64::MAX,
@@ -157,6 +163,7 @@ impl Stream {
             reach,
             resyncs: Resyncs::default(),
             strikes: Strikes::default(),
+            unreadable_from_us: u64::MAX,
             filter,
         }
     }
@@ -165,21 +172,19 @@ impl Stream {
         check_stored_times(restored.stamps.iter().map(|stamp| stamp.at))?;
         restored.stamps.iter().for_each(|stamp| self.seen.insert(stamp.fingerprint(), stamp.at));
         for stamp in restored.stamps.iter().filter(|stamp| stamp.note() != 0) {
-            self.resyncs.add(stamp.note(), stamp.fingerprint(), stamp.at);
+            self.resyncs.add(stamp.note(), stamp.fingerprint(), stamp.at, stamp.at);
         }
         if let Some(bytes) = &restored.checkpoint {
             self.reach = Reach::default();
             self.go_back_to(Position::read(bytes)?);
+            self.has_been_accepted = self.position.filter == self.filter.fingerprint;
             self.server =
                 options.urls.iter().position(|url| server_id(url) == self.position.server).unwrap_or(0);
             // Earlier events than these were delivered, and their ids not kept.
             self.forgotten_us = self.seen.place_of(self.seen.len().max(1) - 1).unwrap_or(0);
         }
         if cx.subs.get(self.sub).is_some_and(|sub| sub.unclean) {
-            // With no event to go by, the instance's clock may be any distance ahead.
-            let ahead_us = if self.position.last().is_some() { self.position.ahead_us } else { u64::MAX };
-            (self.unclean_until_us, self.was_unclean) =
-                (Some(cx.io.now.unix_micros().saturating_add(ahead_us)), true);
+            self.repeats.note_unclean_stop(cx.io.now.unix_micros().saturating_add(self.position.ahead_us));
         }
         self.checkpoint(cx, options);
         Ok(())
@@ -207,6 +212,7 @@ impl Stream {
     pub fn rewind(&mut self, rewind: &Rewind) {
         self.seen.forget(rewind.unacknowledged.iter().map(Stamp::fingerprint));
         Position::read(&rewind.checkpoint.bytes).into_iter().for_each(|position| self.go_back_to(position));
+        self.repeat_backfill();
         // The gap for a skipped frame may have been dropped with the buffer.
         self.strikes.forget_reports();
     }
@@ -246,23 +252,12 @@ impl Stream {
         self.checkpoint(cx, options);
     }
 
-    /// Steps over a frame that ends the socket and whose time is not known, further each time.
-    pub fn skip_blocking_frame(&mut self, cx: &mut Context, options: &Options) {
-        self.skip_us = (self.skip_us * 16).max(1_000_000);
-        let (newest, now_us) =
-            (self.position.newest_us(), cx.io.now.unix_micros().saturating_add(self.position.ahead_us));
-        self.skip_to(
-            cx,
-            options,
-            (newest + self.skip_us).min(now_us).clamp(newest + 1, 2 * LATEST_TIME + 1),
-            "unreadable",
-        );
-        self.skip_us = self.skip_us.min(options.retention_us);
-    }
-
     /// Starts a session, and returns its cursor.
     pub fn plan(&mut self, cx: &mut Context, options: &Options, is_v2: bool) -> Option<u64> {
         self.skip_past_max_catch_up(cx, options);
+        if self.session.unplaced.is_some() {
+            self.strikes.forget_reports();
+        }
         let presumed_us = self.presumed_us(cx.io.now);
         let (position, now_us) = (&self.position, cx.io.now.unix_micros());
         let (server, newest) = (server_id(&options.urls[self.server]), position.newest_us());
@@ -313,15 +308,19 @@ impl Stream {
             let ahead_us = if session.is_failover { 0 } else { position.ahead_us };
             session.successor.insert(Position::at(server, session.floor_us)).ahead_us = ahead_us;
         }
-        if self.is_start_guessed && position.last().is_none() && !session.is_failover {
-            self.position.evidence.guessed_start_us = Some(session.floor_us);
+        if self.is_start_guessed && position.last().is_none() {
+            let start_us = position.earliest_us();
+            self.position.evidence.guessed_start_us = Some(start_us);
         }
         Some(session.floor_us.max(EARLIEST_TIME))
     }
 
     /// Returns false if the session is over, and the next dial should follow at once.
     pub fn accept(&mut self, cx: &mut Context, options: &Options, event: Event, frame: String) -> bool {
-        let (identity, time_us) = (self.resyncs.identify(&self.seen, &event), event.time_us);
+        let may_follow_sync = self.session.has_skipped && options.urls.len() == 1;
+        let (identity, time_us) = (self.resyncs.identify(&self.seen, &event, may_follow_sync), event.time_us);
+        self.place_unreadable(cx, options, Some((time_us, identity.is_known)));
+        self.session.last_time_us = Some(time_us);
         if let Some(errand) = self.session.errand {
             return self.run_errand(cx, options, errand, (event, frame), &identity);
         }
@@ -363,7 +362,7 @@ impl Stream {
         }
         self.session.early = None;
         self.take_new(cx, options, (event, frame), &identity, keeps_pace);
-        !(keeps_pace && self.check_guessed_start(cx, time_us))
+        !((keeps_pace || self.session.fell_silent) && self.check_guessed_start(cx, time_us))
     }
 
     fn run_errand(
@@ -386,13 +385,14 @@ impl Stream {
                 if !identity.is_known && event.time_us >= from_us {
                     let place = self.position.newest_us() + 1;
                     self.remember(cx, options, identity.own, place);
+                    self.resyncs.note_new(&event, identity, place);
                     self.position.note_stray(identity.own);
                     self.deliver(
                         cx,
                         options,
                         (event, frame),
                         Stamp::from_fingerprint(place, identity.own),
-                        self.was_unclean,
+                        self.repeats.was_unclean,
                     );
                     self.checkpoint(cx, options);
                 }
@@ -452,7 +452,10 @@ impl Stream {
             self.position.start_us = time_us;
             self.checkpoint(cx, options);
         }
-        if time_us >= self.session.live_from_us || keeps_pace {
+        let first_at = *self.session.first_new_at.get_or_insert(cx.io.now.monotonic_ms);
+        let trusts_time =
+            !self.repeats.awaits_replay_end() || cx.io.now.monotonic_ms > first_at + DOUBTED_REPLAY_MS;
+        if time_us >= self.session.live_from_us && trusts_time || keeps_pace {
             self.go_live(cx);
         } else if let Some(sub) =
             cx.subs.get_mut(self.sub).filter(|sub| !self.session.is_live && sub.is_caught_up())
@@ -463,26 +466,16 @@ impl Stream {
         }
         cx.io.replan |= self.patience.note_event();
         let place = self.pass(&event, identity.own, cx.io.now.unix_micros());
-        identity.alias.inspect(|alias| self.seen.insert(*alias, place));
         self.remember(cx, options, identity.own, place);
-        event.revision.inspect(|revision| self.resyncs.add(*revision, identity.own, time_us));
+        self.resyncs.note_new(&event, identity, place);
         self.reach.anchor(time_us, cx.io.now);
         if self.remembered_from_us == u64::MAX {
             self.remembered_from_us = time_us;
         }
         self.skip_us = 0;
 
-        // The server's clock may be further ahead than it was seen to be.
-        let (is_live, fell_silent) = (self.session.is_live, self.session.fell_silent);
-        let margin_us = if fell_silent { 0 } else { options.rewind_us };
-        self.unclean_until_us.take_if(|until| {
-            keeps_pace
-                || fell_silent && *until == u64::MAX
-                || is_live && time_us > until.saturating_add(margin_us)
-        });
-        self.may_repeat &= !keeps_pace && !fell_silent;
-        let redelivered = self.unclean_until_us.is_some()
-            || self.may_repeat
+        self.repeats.forgot &= !self.session.fell_silent;
+        let redelivered = self.repeats.may_include(time_us.saturating_sub(options.rewind_us), keeps_pace)
             || time_us <= self.session.doubtful_us
             || time_us < self.session.floor_us.min(self.forgotten_us);
         let stamp = Stamp::from_fingerprint(place, identity.own).with_note(event.revision.unwrap_or(0));
@@ -561,36 +554,10 @@ impl Stream {
     }
 
     pub fn go_live(&mut self, cx: &mut Context) {
-        self.session.is_live = true;
+        (self.session.is_live, self.repeats.is_past_replay) = (true, true);
         if let Some(sub) = cx.subs.get_mut(self.sub).filter(|sub| !sub.is_caught_up()) {
             sub.unclean = false;
             sub.push_caught_up(&mut cx.io, &[], &[]);
         }
-    }
-
-    /// Returns true if reading the stream again may help.
-    pub fn strike(&mut self, cx: &mut Context, options: &Options, frame: &str, is_certain: bool) -> bool {
-        let (after, skipped) = self.session.behind;
-        let place = after.or(self.position.last()).unwrap_or(0).wrapping_add(skipped);
-        match self.strikes.add(place, frame, is_certain) {
-            Verdict::ReadAgain => return true,
-            Verdict::Report => {
-                let from = self.position.earliest_us();
-                let ahead_us = self.position.ahead_us.saturating_add(options.rewind_us);
-                let to = from.max(cx.io.now.unix_micros().saturating_add(ahead_us)).min(LATEST_TIME);
-                // Before the replay has proved itself, the gap also stands for a proof that the frame may have been.
-                let own_time = salvage_time(frame).filter(|time| *time >= from);
-                let is_proven = self.session.unproven_us.is_none();
-                let from = own_time.filter(|_| is_proven).unwrap_or(from);
-                self.gap(
-                    cx,
-                    &Gap::between(from, own_time.unwrap_or(to), "unreadable", &options.urls[self.server]),
-                );
-                self.session.unproven_us.take_if(|_| !self.session.by_seq);
-            }
-            Verdict::Skip => self.session.is_undecided = true,
-        }
-        self.session.behind.1 += 1;
-        false
     }
 }

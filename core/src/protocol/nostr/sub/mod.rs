@@ -306,8 +306,10 @@ impl Sub {
     fn may_have_shown(&self, link: LinkId, at: u64, live: bool) -> bool {
         let is_read_again =
             || self.tracks.get(link).is_some_and(|track| track.unclean) || self.crash.may_have_shown(at);
+        // Outside every hole lies only what an audit finds, and a crashed run may have had that live.
+        let is_audited = || !live && self.tracks.get(link).is_some_and(|track| !track.has_hole_at(at));
         self.seen.may_have_forgotten(at)
-            || self.crash.is_before_restart(at) && self.is_unclean()
+            || self.crash.is_before_restart(at) && (self.is_unclean() || is_audited())
             || if live { at < self.seen.pruned_below } else { is_read_again() }
     }
 

@@ -271,10 +271,14 @@ impl Player {
                 return self.last_for(count * every_ms);
             }
             Act::Kill { relay } => ("dead relay", self.kill(relay % relays)),
-            Act::SetRelay { relay, is_used } => (
-                if is_used { "added relay" } else { "removed relay" },
-                self.set_relay(relay % relays, is_used),
-            ),
+            Act::SetRelay { relay, away_ms } => {
+                let is_removed = self.set_relay(relay % relays, false);
+                self.mark("removed relay", is_removed);
+                let Some(away_ms) = away_ms.filter(|_| is_removed) else { return };
+                self.publish(3, Dating::Now, 0, Some(relay));
+                self.world.run_for(away_ms);
+                ("added relay", self.set_relay(relay % relays, true))
+            }
             Act::FailWrites { relay, count } => return self.world.relay(relay % relays).fails_writes = count,
             Act::Write { .. } | Act::Query if !self.world.is_running() => return,
             Act::Write { bytes } => {

@@ -179,7 +179,8 @@ pub enum Act {
     },
     SetRelay {
         relay: usize,
-        is_used: bool,
+        /// Nothing means that it is not added again.
+        away_ms: Option<u64>,
     },
     Write {
         bytes: usize,
@@ -387,7 +388,7 @@ fn app_act() -> impl Strategy<Value = Act> {
         2 => (0..4_usize, topics()).prop_map(|(sub, topics)| Act::Update { sub, topics }),
         1 => (0..4_usize).prop_map(|sub| Act::Unsubscribe { sub }),
         1 => (0..4_usize).prop_map(|sub| Act::Widen { sub }),
-        3 => (0..3_usize, any::<bool>()).prop_map(|(relay, is_used)| Act::SetRelay { relay, is_used }),
+        3 => (0..3_usize, proptest::option::weighted(0.7, 0..200_000_u64)).prop_map(|(relay, away_ms)| Act::SetRelay { relay, away_ms }),
         3 => select(&[10, 10, 20_000][..]).prop_map(|bytes| Act::Write { bytes }),
         1 => Just(Act::Query),
         1 => (0..4_usize).prop_map(|sub| Act::AwaitCaughtUp { sub }),

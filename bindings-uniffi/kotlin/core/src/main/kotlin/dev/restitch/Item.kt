@@ -42,6 +42,7 @@ value class GapReason(val text: String) {
 
     companion object {
         val CROWDED: GapReason = GapReason("crowded")
+        val UNORDERED: GapReason = GapReason("unordered")
         val REFUSED: GapReason = GapReason("refused")
         val UNREADABLE: GapReason = GapReason("unreadable")
         val MAX_CATCH_UP: GapReason = GapReason("maxCatchUp")
