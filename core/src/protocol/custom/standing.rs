@@ -121,7 +121,9 @@ impl Stream {
         let would_remember = !memory.has_forgotten()
             && (rule.kind == CursorKind::Opaque && self.has_delivered
                 || self.place.floor.is_some_and(|floor| event.rank() > Some(floor)));
-        if is_equal && !has_own_id || self.is_opening && !would_remember {
+        // An id may equal its cursor by chance.
+        let is_new_id = event.id.is_some() && would_remember;
+        if is_equal && !has_own_id && !is_new_id || self.is_opening && !would_remember {
             return Standing::Duplicate;
         }
         let is_first_number = rule.kind == CursorKind::Sequence && event.rank() <= Some(1) && !is_equal;

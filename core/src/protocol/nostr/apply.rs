@@ -6,12 +6,11 @@ use super::page::{Page, Rider, Row};
 use super::relay::AtRelay;
 use super::sub::Admission;
 use super::track::LARGEST_CLOCK_ERROR;
-use super::walk::{Stage, Summary, Verdict, WIDE_LIMIT, looks_like_a_cap};
+use super::walk::{PROVING_LIMIT, Stage, Summary, Verdict, WIDE_LIMIT, looks_like_a_cap};
 use crate::delivery::Source;
 use crate::error::{Error, ErrorCode};
 use crate::resume::Hole;
 
-const PROVING_LIMIT: usize = 100;
 const CONVINCING_DATES: usize = 8;
 
 /// How far a page's rows were taken.
@@ -51,10 +50,11 @@ fn limit_for_proof(page: &Page, summary: &Summary, top: Option<u64>, is_unbounde
 impl AtRelay<'_> {
     pub fn apply_page(&mut self, rider: Rider, page: &Page, summary: &Summary) {
         self.note_provisional_read(rider, page);
+        let may_ask_more = self.options.page_size >= PROVING_LIMIT;
         let Some(history) = self.history(rider) else { return };
         let is_walking = matches!(history.reading.stage, Stage::Descend);
         (history.reading.failures, history.reading.was_doubted) = (0, false);
-        let is_in_doubt = is_walking && page.holds_slot() && history.reading.halvings == 0;
+        let is_in_doubt = is_walking && page.holds_slot() && history.reading.halvings == 0 && may_ask_more;
         let top = history.hole().and_then(|hole| hole.top);
         let is_unbounded = history.quota.is_none();
         history.reading.least_limit =

@@ -9,6 +9,8 @@ use crate::resume::Hole;
 
 /// The limit with which to ask for one crowded second.
 pub(super) const WIDE_LIMIT: usize = 5000;
+/// Below this limit, rows that a relay hides may take up a whole page.
+pub(super) const PROVING_LIMIT: usize = 100;
 /// Keeps a REQ for ids well within relays' message limits.
 const IDS_PER_PAGE: usize = 250;
 
@@ -247,7 +249,7 @@ impl Stage {
             _ if newest > oldest => Self::Descend,
             Self::Unbounded { total, valid, has_older, factor } if same_second && page.total <= total => {
                 let is_cap = page.total == total && looks_like_a_cap(total);
-                if has_older && !is_cap && factor < 8 && page.limit < WIDE_LIMIT {
+                if has_older && !is_cap && page.limit < (8 * total).clamp(PROVING_LIMIT, WIDE_LIMIT) {
                     *self = Self::Unbounded { total, valid, has_older, factor: 2 * factor };
                     return Verdict::Continue;
                 }
@@ -263,7 +265,7 @@ impl Stage {
             }
             _ if page.total >= page.limit => Self::Widen { rows: page.total, is_gradual: false },
             // The limit may have gone to rows that the relay then hid.
-            Self::Descend if !looks_like_a_cap(page.total) && paging.cap != Some(page.valid) => {
+            Self::Descend if page.limit < PROVING_LIMIT && paging.cap != Some(page.valid) => {
                 Self::Widen { rows: page.total, is_gradual: false }
             }
             _ if page.hint == Hint::More || paging.cap == Some(page.valid) => {

@@ -31,12 +31,15 @@ fn a_dead_relay_does_not_keep_new_events_flagged_after_a_crash() {
     assert_eq!(Vec::from_iter(world.sub(sub).events().map(|had| had.redelivered)), [false; 15]);
 }
 
+fn id(number: u64) -> String {
+    format!("{number:064x}")
+}
+
 /// Follows the first filter over a note an hour, and counts what has come after each filter.
 fn counts_after(filters: [Value; 2]) -> [usize; 2] {
     let mut world = client(json!({}));
     for hours in 0..30 {
-        world
-            .publish(Note::at(world.second() - hours * 3600 - 1800).tag("e", ["x", "y"][hours as usize % 2]));
+        world.publish(Note::at(world.second() - hours * 3600 - 1800).tag("e", &id(hours % 2)));
     }
     let [first, second] = filters;
     let sub = world.follow(json!([first]));
@@ -52,7 +55,7 @@ fn an_update_brings_what_its_first_load_would_less_what_has_come() {
     let since = |hours: u64| json!({ "since": EPOCH_MS / 1000 - hours * 3600 });
     assert_eq!(counts_after([since(5), since(24)]), [5, 24]);
     assert_eq!(counts_after([json!({ "limit": 5 }), json!({ "limit": 20 })]), [5, 20]);
-    assert_eq!(counts_after([json!({ "#e": ["x"] }), json!({ "#e": ["x", "y"] })]), [15, 30]);
+    assert_eq!(counts_after([json!({ "#e": [id(0)] }), json!({ "#e": [id(0), id(1)] })]), [15, 30]);
 }
 
 #[test]
@@ -90,8 +93,7 @@ fn a_crash_does_not_restart_the_count_of_a_first_load() {
     assert!(world.run_until(MINUTE, |world| world.count(sub) == 10));
     world.crash(SECOND);
     world.assert_whole();
-    let mut ids = world.sub(sub).ids();
-    ids.dedup();
+    let ids = world.sub(sub).ids();
     assert_eq!(ids.iter().collect::<std::collections::BTreeSet<_>>().len(), 20);
     assert!(ids.iter().all(|id| in_relay_order(&events)[..20].contains(id)));
 }

@@ -156,13 +156,13 @@ fn a_fast_clock_does_not_skip_the_rest_of_the_newest_second() {
 #[test]
 fn a_clock_stepped_an_hour_back_repeats_nothing_that_dedupe_has_let_go() {
     let (mut world, sub) = settled(json!({ "repair": { "reconcile": false }, "maxRememberedIds": 2000 }));
-    world.chat(4500);
+    world.chat(4600);
     assert!(world.sub_stats(sub)["rememberedIds"].as_u64() <= Some(2000));
     world.clock.wall_error_ms = -(HOUR as i64);
     world.chat(30);
     world.miss(100);
     world.assert_whole();
-    assert_eq!(world.count(sub), 4630);
+    assert_eq!(world.count(sub), 4730);
 }
 
 #[test]

@@ -90,10 +90,10 @@ fn rows_that_do_not_match_still_move_a_walk_on() {
 #[test]
 fn a_relay_that_answers_a_large_limit_with_a_quarter_of_its_cap_loses_nothing() {
     let mut world = on(Quirks { cap: 1000, quarters_large_limits: true, ..Quirks::default() });
-    world.publish_many(700, 0, &Note::at(world.second()));
+    world.publish_many(703, 0, &Note::at(world.second()));
     let sub = world.follow(notes());
     world.assert_whole();
-    assert_eq!(world.count(sub), 700);
+    assert_eq!(world.count(sub), 703);
 }
 
 #[test]
@@ -165,15 +165,21 @@ fn every_subscription_loads_though_the_connection_keeps_dropping() {
 }
 
 #[test]
-fn nip_77_and_nip_11_are_tried_again_after_a_failure() {
+fn nip_77_is_tried_again_after_a_silence() {
     let (mut world, sub) = settled_on([Quirks { nip77: Nip77::Silent, ..Quirks::default() }], json!({}));
-    assert_eq!((world.calls("fetch"), world.relay(0).tally.reconciliations), (1, 1));
+    assert_eq!(world.relay(0).tally.reconciliations, 1);
     world.relay(0).quirks.nip77 = Nip77::Supported;
     world.relay(0).drops_live = 1;
     world.chat(1);
     world.run_for(2 * HOUR);
     assert_eq!(world.count(sub), 1);
-    assert!(world.calls("fetch") > 1);
+}
+
+#[test]
+fn a_nip_11_document_that_could_not_be_fetched_is_asked_for_again() {
+    let mut world = crate::wire_support::wired(json!({}));
+    world.run_for(2 * MINUTE);
+    assert_eq!(world.log.calls.iter().filter(|call| call.1 == "fetch").count(), 2);
 }
 
 #[test]

@@ -6,24 +6,18 @@ fn holds(world: &NostrWorld, relay: usize, event: &Event) -> bool {
     world.server.relays[relay].archive.iter().any(|stored| stored.event.id == event.id)
 }
 
-fn results(world: &NostrWorld, sub: Sub) -> Vec<Value> {
-    world.sub(sub).of_kind(ItemKind::Result).map(|had| had.payload()["result"].clone()).collect()
-}
-
 #[test]
 fn a_write_over_the_message_limit_is_refused_for_good_and_holds_nothing_up() {
     for info in [None, Some(json!({ "limitation": { "max_message_length": 64 << 10 } }))] {
         let quirks = Quirks { longest_message: Some((64 << 10, 1009)), info, ..Quirks::default() };
         let (mut world, sub) = settled_on([quirks], json!({}));
-        let outcomes = world.results(&json!({}), Consume::run(1));
-        world.write(Note { content: "x".repeat(70_000), ..Note::at(world.second()).kind(7) });
+        let (large, _) =
+            world.write(Note { content: "x".repeat(70_000), ..Note::at(world.second()).kind(7) });
         let (_, small) = world.write(Note::at(world.second()).kind(7));
         world.chat(20);
         world.assert_whole();
         assert!(holds(&world, 0, &small) && world.count(sub) == 20 && world.net.dials.len() <= 3);
-        let statuses =
-            results(&world, outcomes).into_iter().map(|result| result["relays"][0]["status"].clone());
-        assert_eq!(Vec::from_iter(statuses), ["rejected", "accepted"]);
+        assert_eq!(world.wait(large).unwrap()["relays"][0]["status"], "rejected");
     }
 }
 

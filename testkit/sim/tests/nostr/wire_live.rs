@@ -159,7 +159,7 @@ fn a_full_buffer_leaves_its_request_until_there_is_room_whatever_its_filter_beco
     assert_eq!((world.reqs().len(), &world.status()["catchUp"]["throttled"]), (0, &json!(1)));
     world.run_for(6 * SECOND);
     let requests = world.serve();
-    assert_eq!(Vec::from_iter(requests.iter().take(2).map(Req::is_live)), [false, true]);
+    assert_eq!(Vec::from_iter(requests.iter().take(3).map(Req::is_live)), [false, false, true]);
     assert_eq!(world.status()["catchUp"]["throttled"], 0);
 }
 
@@ -171,6 +171,10 @@ fn a_throttled_subscription_finishes_its_hole_before_it_goes_live_again() {
     world.run_for(6 * SECOND);
     assert!(world.reqs().is_empty());
     world.eose(&page);
+    // So small a page may have been all hidden rows.
+    let larger = world.req();
+    assert!(!larger.is_live());
+    world.eose(&larger);
     assert!(world.req().is_live());
 }
 

@@ -66,7 +66,13 @@ fn a_head_that_the_replay_never_reaches_is_a_gap() {
         answer(&mut world, json!({ "head": old }));
         reconnect(&mut world);
         answer(&mut world, json!({ "head": new }));
-        world.run_for(20 * SECOND);
+        // Silence may be a dead socket's, so the client asks once more.
+        world.heard();
+        let sent = world.net.dials[1].sent.len();
+        assert!(world.run_until(MINUTE, |world| world.net.dials[1].sent.len() > sent));
+        world.beat();
+        answer(&mut world, json!({ "head": new }));
+        world.run_for(10 * SECOND);
         assert_eq!(world.sub(sub).gaps().len(), 1, "{kind}: {}", story(&world, sub));
     }
 }

@@ -108,7 +108,7 @@ fn a_legacy_gap_starts_four_events_back_however_often_they_were_replayed() {
         say_all(&mut world, (0..10).map(|number| post(number, at(number))));
         redial(&mut world);
     }
-    world.say(post(20, at(20)));
+    say_as_oldest(&mut world, &[post(20, at(20))]);
     assert_eq!(gaps(&world, sub), [json!(["cursorTooOld", at(6), at(20)])]);
 }
 
@@ -143,7 +143,10 @@ fn before_any_event_a_gap_is_suspected_if_the_cursor_is_past_retention_or_called
             world.net.send(0, info("OutdatedCursor").to_string());
         }
         world.run_for(ARRIVAL_MS - world.net.latency_ms - world.time());
-        world.say(post(0, start_us + first_after_us));
+        let first = post(0, start_us + first_after_us);
+        world.say(&first);
+        let notice = is_outdated.then(|| info("OutdatedCursor"));
+        say_as_oldest(&mut world, &Vec::from_iter(notice.into_iter().chain([first])));
         let gap = is_gap.then(|| json!(["cursorTooOld", start_us, start_us + first_after_us]));
         assert_eq!(gaps(&world, sub), Vec::from_iter(gap), "{retention_ms:?} {age_ms}");
         assert!(world.sub(sub).gaps().iter().all(|gap| gap["suspected"] == true));
@@ -207,7 +210,9 @@ fn after_a_crash_events_are_flagged_for_as_long_as_the_servers_clock_may_be_ahea
     let last_doubtful = at(world.time() + 3000);
     world.crash(0);
     world.beat();
-    say_all(&mut world, [post(0, at(1)), post(1, last_doubtful), post(2, last_doubtful + 1)]);
+    world.say(post(0, at(1)));
+    world.run_for(2 * SECOND);
+    say_all(&mut world, [post(1, last_doubtful), post(2, last_doubtful + 1)]);
     assert_eq!(Vec::from_iter(world.sub(sub).events().map(|had| had.redelivered)), [false, true, false]);
 }
 
@@ -228,7 +233,7 @@ fn a_gap_on_the_legacy_wire_starts_where_an_overtaken_event_could_be() {
     let sub = listen(&mut world, json!({}));
     say_all(&mut world, [post(0, at(1)), post(2, at(20_000))]);
     redial(&mut world);
-    world.say(post(3, at(MINUTE)));
+    say_as_oldest(&mut world, &[post(3, at(MINUTE))]);
     assert_eq!(gaps(&world, sub), [json!(["cursorTooOld", at(15_000), at(MINUTE)])]);
 }
 

@@ -90,6 +90,7 @@ fn an_event_that_only_the_new_instance_sent_proves_no_overlap_when_it_comes_agai
     world.say(numbered(1, at(40)));
     redial(&mut world);
     say_all(&mut world, [numbered(1, at(40)), numbered(2, at(MINUTE))]);
+    say_as_oldest(&mut world, &[numbered(2, at(MINUTE))]);
     assert_eq!(posts(&world, sub), [0, 1, 2]);
     assert_eq!(gaps(&world, sub), [json!(["cursorTooOld", at(50), at(MINUTE)])]);
 }
@@ -102,7 +103,7 @@ fn a_checkpoint_from_just_after_a_failover_is_exact_on_the_new_instance() {
         world.say(post(0, at(50)));
         move_to(&mut world, TWO);
         let replay = [post(first, at(40)), post(2, at(2000)), post(3, at(2001))];
-        say_all(&mut world, replay[..2].to_vec());
+        say_as_oldest(&mut world, &replay[..2]);
         restart_from_checkpoint(&mut world, sub);
         say_all(&mut world, replay);
         assert_eq!(posts(&world, sub), expected);
@@ -191,6 +192,6 @@ fn a_failover_that_starts_after_all_that_we_had_is_a_gap_at_once() {
     let sub = listen(&mut world, json!({}));
     world.say(numbered(0, at(1)));
     move_to(&mut world, TWO);
-    world.say(numbered(2, at(3000)));
+    say_as_oldest(&mut world, &[numbered(2, at(3000))]);
     assert_eq!(gaps(&world, sub), [json!(["cursorTooOld", at(1), at(3000)])]);
 }

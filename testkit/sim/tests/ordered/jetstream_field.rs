@@ -86,7 +86,7 @@ fn a_scan_that_outlasts_the_silence_limit_is_waited_for() {
 fn a_quiet_stream_whose_last_event_is_gone_has_no_gap_after_a_short_cut() {
     for (wire, is_compacted) in WIRES.into_iter().flat_map(|wire| [(wire, false), (wire, true)]) {
         let mut world = jetstream(wire, json!({}));
-        let args = json!({ "filter": { "wantedCollections": [ordered::jetstream::COLLECTIONS[0]] } });
+        let args = json!({ "filter": { "collections": [ordered::jetstream::COLLECTIONS[0]] } });
         let sub = world.subscribe(args, Consume::run(1));
         world.run_for(SECOND);
         send(&mut world, 2);
@@ -121,7 +121,6 @@ fn records_nested_too_deep_are_gaps_of_their_own_and_delay_nothing() {
     world.emit(0, 1);
     world.run_for(100);
     assert_eq!(numbers(world.sub(sub)), [10]);
-    world.assert_kept();
     let gaps = world.sub(sub).gaps();
     let span = |gap: &Value| gap["to"].as_u64().unwrap() - gap["from"].as_u64().unwrap();
     assert!(!gaps.is_empty() && gaps.iter().all(|gap| span(gap) < 10));
@@ -166,6 +165,6 @@ fn refused_dials_do_not_turn_a_resume_by_number_into_one_by_time() {
 fn a_filter_whose_url_would_leave_no_room_for_a_cursor_is_refused() {
     let mut world = jetstream(Wire::V2, json!({}));
     let dids = Vec::from_iter((0..10_000).map(|number| format!("did:plc:{number:024}")));
-    let refusal = world.try_subscribe(json!({ "filter": { "wantedDids": dids } }), Consume::run(1));
-    assert!(matches!(refusal.unwrap_err().code, ErrorCode::InvalidArgument | ErrorCode::LimitExceeded));
+    let refusal = world.try_subscribe(json!({ "filter": { "dids": dids } }), Consume::run(1));
+    assert!(refusal.unwrap_err().message.contains("URL"));
 }

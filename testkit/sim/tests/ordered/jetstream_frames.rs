@@ -116,6 +116,7 @@ fn each_skipped_frame_has_one_gap_however_often_it_is_replayed() {
     for (letters, gaps_so_far) in [(["a", "a"], 2), (["a", "a"], 2), (["b", "a"], 3)] {
         for letter in letters {
             world.say(letter.repeat(300));
+            world.run_for(500);
         }
         assert_eq!(gaps(&world, sub).len(), gaps_so_far);
         redial(&mut world);
@@ -131,6 +132,7 @@ fn a_gap_that_was_dropped_with_the_buffer_is_reported_again() {
     say_all(&mut world, frames.clone());
     next_dial(&mut world);
     say_all(&mut world, frames);
+    world.run_for(500);
     assert_eq!((posts(&world, sub), gap_reasons(&world, sub)), (vec![0, 0], vec![json!("unreadable")]));
 }
 

@@ -76,6 +76,14 @@ pub fn say_all(world: &mut Stage, frames: impl IntoIterator<Item = Value>) {
     world.beat();
 }
 
+/// Starts a replay with frames that are also the oldest that the instance has, when the client looks.
+pub fn say_as_oldest(world: &mut Stage, frames: &[Value]) {
+    for _ in 0..3 {
+        world.beat();
+        say_all(world, frames.to_vec());
+    }
+}
+
 /// The number of each post that the app was given.
 pub fn posts(world: &Stage, sub: Sub) -> Vec<u64> {
     let read = |had: &Delivery| had.payload()["commit"]["rkey"].as_str().unwrap().parse().unwrap();

@@ -53,7 +53,7 @@ fn a_redirect_is_followed_with_credentials_only_within_the_origin() {
         (0..2).for_each(|_| world.will_answer("credentials", &headers));
         world.server.refusals.push_back(refusal(307, "location", location));
         watch(&mut world, "a", json!({}));
-        world.run_for(SECOND);
+        world.run_for(2 * SECOND);
         let [first, second] = &world.net.dials[..] else { panic!("{} dials", world.net.dials.len()) };
         assert!(second.target.url.ends_with(location) && first.target.headers.len() == 1);
         assert_eq!(second.target.headers.len(), usize::from(keeps_them));

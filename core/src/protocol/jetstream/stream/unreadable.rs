@@ -53,7 +53,7 @@ impl Stream {
                 let from_us = if session.unproven_us.is_some() { earliest_us.min(time_us) } else { time_us };
                 self.report_unreadable(cx, options, from_us, time_us);
             }
-            None if is_replaying || session.last_time_us < Some(session.floor_us) => {
+            None if is_replaying || session.last_time_us.unwrap_or(0) < session.floor_us => {
                 let from_us =
                     session.last_time_us.unwrap_or(self.asked_from_us().min(self.unreadable_from_us));
                 let from_us = if session.by_seq { earliest_us } else { from_us.min(earliest_us) };
