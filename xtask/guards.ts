@@ -25,10 +25,10 @@ const GUARDS: Record<string, [string, string, string]> = {
   "70 s rule": [INTAKE, "silence > self.cx.settings.watchdog.sleep_threshold_ms()", "false"],
   "late EOSE": [
     INTAKE,
-    "self.handle_page_end(id, hint)",
+    "self.handle_page_end(id, hint, doubt)",
     `match self.relay.feeds.find(|feed| !feed.is_live() && self.relay.pages.get(id).is_none()) {
-       Some(feed) => self.handle_feed_eose(feed),
-       None => self.handle_page_end(id, hint),
+       Some(feed) => self.handle_feed_eose(feed, false),
+       None => self.handle_page_end(id, hint, doubt),
      }`,
   ],
   generation: [

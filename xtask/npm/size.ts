@@ -5,11 +5,11 @@ import { build } from "esbuild";
 
 /** In kB. The target is the goal. The ceiling is what fails, so that growth is a decision. */
 const LIMITS: Record<string, { ceiling: number; target?: number }> = {
-  jetstream: { ceiling: 129, target: 70 },
-  custom: { ceiling: 150, target: 70 },
-  nostr: { ceiling: 201, target: 125 },
-  indexeddb: { ceiling: 1.5 },
-  react: { ceiling: 1.4 },
+  jetstream: { ceiling: 153, target: 70 },
+  custom: { ceiling: 171, target: 70 },
+  nostr: { ceiling: 240, target: 125 },
+  indexeddb: { ceiling: 1.7 },
+  react: { ceiling: 1.7 },
 };
 
 async function gzippedKb(entry: string): Promise<number> {

@@ -149,14 +149,14 @@ for (const [what, code, change] of [
     (value) => value.map((byte, at) => (at === 2 ? byte ^ 1 : byte)),
   ],
   ["its end cut off", "store-corrupt", (value) => value.subarray(0, 3)],
-  ["a newer format", "store-version", (value) => reseal(value, 2)],
+  ["a newer format", "store-version", (value) => reseal(value, 3)],
 ] as [string, string, (value: Uint8Array) => Uint8Array][]) {
   test(`any record with ${what} gives ${code}, and changes nothing`, async (t) => {
     const { store, read } = await usedDatabase(t);
     const intact = await contents(store);
     assert.ok(intact.size >= 2);
     for (const [key, value] of intact) {
-      assert.deepEqual(reseal(value, 1), value);
+      assert.deepEqual(reseal(value, 2), value);
       await store.commit([[key, change(value)]], []);
       const before = await contents(store);
       const { client, tape } = await read(store);

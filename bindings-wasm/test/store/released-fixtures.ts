@@ -1,4 +1,4 @@
-// The form of the fixtures in fixtures/released/, and the clock that they were written by.
+// The form of the fixtures in fixtures/released/ and fixtures/format-2/, and the clock that they were written by.
 import { readFileSync } from "node:fs";
 import type { TestContext } from "node:test";
 import { memoryStore, type Store } from "restitch";
@@ -27,11 +27,15 @@ export interface Fixtures {
   outboxes: Record<string, Records>;
 }
 
-export const fixtureFile = (name: keyof Fixtures) =>
-  new URL(`fixtures/released/${name}.json`, import.meta.url);
+export const fixtureFile = (folder: string, name: keyof Fixtures) =>
+  new URL(`fixtures/${folder}/${name}.json`, import.meta.url);
 
-export const readFixtures = <N extends keyof Fixtures>(name: N): Fixtures[N] =>
-  JSON.parse(readFileSync(fixtureFile(name), "utf8"));
+/** Those of format 2 have that at the end of their names. */
+export function readFixtures<N extends keyof Fixtures>(name: N): Fixtures[N] {
+  const read = (folder: string) => JSON.parse(readFileSync(fixtureFile(folder, name), "utf8"));
+  const newer = Object.entries(read("format-2")).map(([key, it]) => [`${key}, format 2`, it]);
+  return { ...read("released"), ...Object.fromEntries(newer) };
+}
 
 export async function recordsOf(store: Store): Promise<Records> {
   const records = [...(await store.load(""))];

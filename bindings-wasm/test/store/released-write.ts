@@ -1,4 +1,4 @@
-// Wrote fixtures/released/, run by `node` beside a lib/ built from c46d15e. It replaces no file.
+// `node released-write.ts <folder>` writes fixtures with the built lib/. It replaces no file.
 import { writeFileSync } from "node:fs";
 import { after, test, type TestContext } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -16,7 +16,7 @@ const fixtures: Fixtures = { subscriptions: {}, journals: {}, checkpoints: {}, o
 
 after(() => {
   for (const name of Object.keys(fixtures) as (keyof Fixtures)[]) {
-    writeFileSync(fixtureFile(name), `${JSON.stringify(fixtures[name], null, 1)}\n`, {
+    writeFileSync(fixtureFile(process.argv[2]!, name), `${JSON.stringify(fixtures[name], null, 1)}\n`, {
       flag: "wx",
     });
   }

@@ -1,5 +1,5 @@
-// What version 0.1 (commit c46d15e) stored still resumes. released-write.ts made the fixtures with
-// that build, against the servers of released-feeds.ts and by a set clock. A "close" is a store
+// What versions 0.1 (commit c46d15e) and 0.2 stored still resumes. released-write.ts made the fixtures with
+// those builds, against the servers of released-feeds.ts and by a set clock. A "close" is a store
 // after `close()`. A "crash" is a copy of a running client's store, taken once all its
 // acknowledgements were committed. Never write them again.
 import assert from "node:assert/strict";
@@ -123,7 +123,7 @@ for (const { when, seconds, overlap, suits } of RETURNS) {
 }
 
 // In each outbox write 0 has a result that nobody read, 1 was sent and not answered, and 2 and 3 wait.
-for (const ending of ["close", "crash"]) {
+for (const ending of ["close", "crash", "close, format 2", "crash, format 2"]) {
   const outboxes = readFixtures("outboxes");
 
   test(`a released Nostr outbox sends what was not answered: ${ending}`, async (t) => {
