@@ -93,6 +93,17 @@ function scenarios(store: KhatruStore): void {
     await acrossOutage(24, (index) => signedEvent({ tags: [["t", topics[index % 12]!]] }));
   });
 
+  for (const count of [3, 600]) {
+    test(`${name}: a list of ${count} ids is read with no gap`, async (world) => {
+      const history = range(0, count).map((age) => signedEvent(secondsAgo(age)));
+      const late = signedEvent({ content: "late" });
+      const ids = [...history, late].map((event) => event.id);
+      const { proxy, publish, hasAll } = await following(world, store, { ids }, history);
+      await outage(proxy, () => publish([late]));
+      await hasAll();
+    });
+  }
+
   test(`${name}: pages of tags that only contain the wanted value hide nothing`, async (world) => {
     const tagged = (value: string, ages: number[]) =>
       ages.map((age) => signedEvent({ ...secondsAgo(age), tags: [["t", value]] }));

@@ -16,9 +16,13 @@ const fixtures: Fixtures = { subscriptions: {}, journals: {}, checkpoints: {}, o
 
 after(() => {
   for (const name of Object.keys(fixtures) as (keyof Fixtures)[]) {
-    writeFileSync(fixtureFile(process.argv[2]!, name), `${JSON.stringify(fixtures[name], null, 1)}\n`, {
-      flag: "wx",
-    });
+    writeFileSync(
+      fixtureFile(process.argv[2]!, name),
+      `${JSON.stringify(fixtures[name], null, 1)}\n`,
+      {
+        flag: "wx",
+      },
+    );
   }
 });
 

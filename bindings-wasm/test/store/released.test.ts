@@ -144,7 +144,7 @@ for (const ending of ["close", "crash", "close, format 2", "crash, format 2"]) {
     setClock(t, HOUR);
     const { plant, client } = await plantWorld(t, await storeWith(outboxes[`custom, ${ending}`]!));
     // A close told the caller of write 1 its outcome. A crash could not.
-    const unknown = ending === "crash" ? [["w1", "outcome-unknown"]] : [];
+    const unknown = ending.startsWith("crash") ? [["w1", "outcome-unknown"]] : [];
     const expected = [["w0", undefined], ...unknown, ["w2", undefined], ["w3", undefined]];
     const results = await new Tape(client.results({ ack: "onNext" })).take(
       expected.length,

@@ -44,13 +44,22 @@ pub(super) struct Guess {
     /// The newest time among the events that were older than the start.
     newest: Option<u128>,
     was_away: bool,
+    /// A dial failed before the first subscribe, so the newest event of the past may be a missed one.
+    began_away: bool,
 }
 
 impl Guess {
     /// `has_run` means that the topic has been live, so its past may hold missed events.
     pub fn new(rule: &CursorRule, start: u128, has_run: bool) -> Option<Self> {
         let stage = if has_run { Stage::Waiting { is_anchored: false } } else { Stage::Listening };
-        Some(Self { start, unit_us: rule.unit_us?, stage, newest: None, was_away: has_run })
+        Some(Self {
+            start,
+            unit_us: rule.unit_us?,
+            stage,
+            newest: None,
+            was_away: has_run,
+            began_away: false,
+        })
     }
 
     fn steps(&self, duration_ms: u64) -> u128 {
@@ -76,9 +85,10 @@ impl Guess {
     }
 
     /// The start once a head, or the lack of one on an empty topic, is known.
-    pub fn start_after(mut self, head: Option<u128>) -> u128 {
-        self.newest = head;
-        self.after_sample()
+    /// Returns the guess too if it is still needed.
+    pub fn start_after(mut self, head: Option<u128>) -> (u128, Option<Self>) {
+        (self.newest, self.stage) = (head, Stage::Waiting { is_anchored: false });
+        (self.after_sample(), self.began_away.then_some(self))
     }
 
     pub fn give_up(&mut self) {
@@ -137,14 +147,17 @@ impl Guess {
         self.was_away = true;
         match self.stage {
             Stage::Retesting(_, start) => self.go_back(start),
-            Stage::Listening if !was_subscribed => Step::None,
+            Stage::Listening if !was_subscribed => {
+                self.began_away = true;
+                Step::None
+            }
             Stage::Listening | Stage::Sampling => self.settle(),
             Stage::Waiting { .. } => Step::None,
         }
     }
 
     fn settle(&mut self) -> Step {
-        self.stage = Stage::Waiting { is_anchored: self.newest.is_some() };
+        self.stage = Stage::Waiting { is_anchored: self.newest.is_some() && !self.began_away };
         Step::Settle(self.after_sample())
     }
 }

@@ -225,7 +225,9 @@ impl Custom {
             let lowest =
                 stream.place.additions.rewound_to.as_ref().map_or(stream.rank(), |cursor| cursor.rank);
             if let Some(guess) = guess {
-                sub.move_start(cx, id, guess.start_after(head_rank));
+                let start;
+                (start, stream.guess) = guess.start_after(head_rank);
+                sub.move_start(cx, id, start);
             } else if rises && stream.place.is_exact && head_rank.is_some() && head_rank < lowest {
                 // A cursor that went back is a new epoch by another name.
                 sub.start_over(cx, id, earliest.clone());

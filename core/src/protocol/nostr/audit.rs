@@ -115,12 +115,12 @@ impl AtRelay<'_> {
         if is_late && audit.unanswered().is_some() {
             self.relay.reconciling.note_silence(self.cx.io.now);
         }
-        if is_late || self.audited().is_none() {
-            self.end_audit();
-        } else if deadline.is_none()
-            && self.relay.pacer.has_room(&mut self.cx.io)
-            && self.step_audit().is_none()
-        {
+        let is_over = is_late
+            || self.audited().is_none()
+            || deadline.is_none()
+                && self.relay.pacer.has_room(&mut self.cx.io)
+                && self.step_audit().is_none();
+        if is_over {
             self.end_audit();
         }
     }

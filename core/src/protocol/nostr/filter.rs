@@ -108,6 +108,11 @@ impl Scope {
         self.list("authors").is_some_and(|authors| authors.len() > 1)
     }
 
+    /// The most events that can match, if the scope lists ids.
+    pub fn id_count(&self) -> Option<usize> {
+        self.lists.iter().find(|list| list.0 == "ids").map(|list| list.1.len())
+    }
+
     pub fn list_lengths(&self) -> Vec<usize> {
         self.lists.iter().map(|list| list.1.len()).collect()
     }

@@ -8,7 +8,8 @@ use super::notices::Doubt;
 use super::reconcile::Reconciliation;
 use super::relay::AtRelay;
 use super::track::History;
-use super::walk::{Ask, Summary};
+use super::walk::{Ask, Summary, looks_like_a_cap};
+use crate::error::{Error, ErrorCode};
 use crate::fingerprint::Fingerprints;
 use crate::io::{CallId, SubId};
 use crate::storage::Stamp;
@@ -64,6 +65,8 @@ pub(super) struct Page {
     pub lacked_room: bool,
     /// The newest row that made way.
     dropped: Option<Stamp>,
+    /// Rows that match but for their dates.
+    out_of_bounds: usize,
     /// Its later rows are dropped unread, because verification is behind.
     pub is_shed: bool,
 }
@@ -87,6 +90,7 @@ impl Page {
             overflowed: false,
             lacked_room: false,
             dropped: None,
+            out_of_bounds: 0,
             is_shed: false,
         }
     }
@@ -184,6 +188,7 @@ impl AtRelay<'_> {
         let Some(page) = self.relay.pages.get_mut(id) else { return };
         page.total += 1;
         if !page.is_answered_by(event) {
+            page.out_of_bounds += usize::from(page.ask.scope.matches(event));
             return;
         }
         let place = page.rows.binary_search_by(|row| relay_order(&row.event.stamp, &event.stamp));
@@ -220,6 +225,15 @@ impl AtRelay<'_> {
         if let Some(doubt) = doubt.filter(|doubt| doubt.is_alarming() || would_end_walk || may_all_be_live) {
             return self.handle_doubted_page(&page, &doubt);
         }
+        // Some relays look ids up and ignore the dates, so every page is the same one.
+        let is_lookup = page.ask.scope.id_count().filter(|_| page.holds_slot() && !page.is_shed);
+        let has_all = is_lookup.is_some_and(|count| page.rows.len() + page.out_of_bounds >= count);
+        let ignores_dates = is_lookup.is_some() && page.out_of_bounds > 0;
+        if ignores_dates && !has_all && (page.total == page.ask.limit || looks_like_a_cap(page.total)) {
+            let error = Error::new(ErrorCode::RepairFailed, "the relay cannot page a list of ids");
+            return self.split_or_fail(&page, &error, 1);
+        }
+        let hint = if has_all || ignores_dates { Hint::Finish } else { hint };
         (page.lacked_room, page.overflowed) =
             (page.lacked_room || page.is_shed, page.overflowed || page.is_shed);
         let paging = &mut self.relay.paging;

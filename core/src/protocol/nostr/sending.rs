@@ -119,7 +119,7 @@ impl Delivery {
 
     /// Whether the call should wait for it, on a relay that is connected.
     pub fn may_answer_soon(&self, is_accepted_elsewhere: bool) -> bool {
-        !self.is_overdue && !(is_accepted_elsewhere && self.failures > 0)
+        !(self.is_overdue || is_accepted_elsewhere && self.failures > 0)
     }
 
     fn rest(&mut self, cx: &mut Context) {

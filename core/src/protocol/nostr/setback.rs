@@ -85,7 +85,7 @@ impl AtRelay<'_> {
     }
 
     /// A filter that fails twice may be too large for the relay, and is then asked for in parts.
-    fn split_or_fail(&mut self, page: &Page, error: &Error, weight: u32) {
+    pub fn split_or_fail(&mut self, page: &Page, error: &Error, weight: u32) {
         let mut failed = page.riders.clone();
         failed.retain(|&rider| {
             let Some(reading) = self.history(rider).map(|history| &history.reading) else { return false };

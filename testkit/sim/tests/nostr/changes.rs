@@ -115,3 +115,26 @@ fn a_signer_is_not_used_for_relays_that_only_offer_a_challenge() {
     world.run_for(3 * MINUTE);
     assert!(world.server.relays.iter().all(|relay| relay.tally.authentications == 1));
 }
+
+#[test]
+fn a_sleep_before_the_first_answer_does_not_give_the_users_key_away() {
+    let offers = Quirks { auth: Some(Auth::Offers), query_ms: 500, ..Quirks::default() };
+    let mut world = NostrWorld::nostr([offers], json!({ "signer": true }), 1);
+    world.follow(notes());
+    world.run_for(100);
+    world.freeze(5 * SECOND, Monotonic::Running);
+    world.run_for(MINUTE);
+    assert_eq!(world.calls("sign"), 0);
+}
+
+#[test]
+fn max_catch_up_by_a_fast_clock_skips_nothing_without_a_gap() {
+    let mut world = client(json!({}));
+    world.clock.wall_error_ms = 2 * HOUR as i64;
+    let args = json!({ "filters": notes(), "options": { "maxCatchUp": HOUR } });
+    let sub = world.subscribe(args, Consume::iterate());
+    world.chat(10);
+    world.miss(7);
+    world.assert_whole();
+    assert_eq!(world.count(sub), 17);
+}

@@ -192,3 +192,25 @@ fn one_rate_limit_does_not_slow_the_client_for_good() {
     world.run_for(SECOND);
     assert!(subs.iter().all(|sub| world.sub(*sub).of_kind(ItemKind::CaughtUp).count() == 1));
 }
+
+#[test]
+fn a_small_row_does_not_hide_the_large_ones_that_a_page_had_no_room_for() {
+    let mut world = client(json!({ "repair": { "page": true }, "buffer": { "maxBytes": 1 << 20 } }));
+    world.publish_many(5, 5, &Note::at(world.second() - 100));
+    world.publish_many(20, 0, &Note { content: "x".repeat(500_000), ..Note::at(world.second()) });
+    let sub = world.follow(notes());
+    world.assert_whole();
+    assert_eq!(world.count(sub), 25);
+}
+
+#[test]
+fn a_live_request_that_came_with_a_notice_is_replaced_until_it_proves_itself() {
+    let mut world = on(Quirks::default());
+    world.relay(0).spoil(Purpose::Live, 1, Mishap::FailQuietly);
+    let sub = world.follow(notes());
+    world.run_for(SECOND);
+    assert_eq!(world.server.relays[0].end_subscriptions(&mut world.net, None), 1);
+    world.chat(5);
+    world.assert_whole();
+    assert_eq!(world.count(sub), 5);
+}

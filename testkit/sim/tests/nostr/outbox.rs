@@ -98,5 +98,5 @@ fn clearing_the_outbox_erases_a_damaged_record() {
     world.call("clearOutbox", &json!({})).unwrap();
     let (_, event) = world.write(Note::at(world.second()));
     world.run_for(MINUTE);
-    assert_eq!(world.relay(0).tally.submitted, [event.id.clone()]);
+    assert_eq!(world.relay(0).tally.submitted, [&*event.id]);
 }

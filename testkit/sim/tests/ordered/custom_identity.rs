@@ -30,6 +30,28 @@ fn a_fast_clock_loses_nothing_when_the_socket_drops_before_the_first_event() {
 }
 
 #[test]
+fn a_fast_clock_loses_nothing_when_the_first_dial_fails() {
+    for in_url in [false, true] {
+        let mut world = plant(&Setup { cursors: Cursors::Time, in_url, ..Setup::default() }, json!({}));
+        world.clock.wall_error_ms = 10 * MINUTE as i64;
+        world.emit(0, 1);
+        world.run_for(MINUTE);
+        go_down(&mut world);
+        let sub = world.subscribe(json!({ "topics": [TOPICS[0]] }), Consume::run(1));
+        world.run_for(10 * SECOND);
+        send(&mut world, 5);
+        world.run_for(MINUTE);
+        come_back(&mut world);
+        world.run_for(MINUTE);
+        send(&mut world, 1);
+        world.run_for(MINUTE);
+        let mut had = numbers(world.sub(sub));
+        had.sort_unstable();
+        assert_eq!(had, [1, 2, 3, 4, 5, 6], "in the URL: {in_url}");
+    }
+}
+
+#[test]
 fn new_events_under_old_cursors_are_a_new_epoch() {
     for (cursors, in_url) in
         [Cursors::Sequence, Cursors::Number].into_iter().flat_map(|it| [(it, false), (it, true)])
@@ -137,4 +159,19 @@ fn gaps_merge_while_the_handler_is_stalled() {
     }
     let buffered = world.sub_stats(sub)["buffered"].as_u64().unwrap();
     assert!((1000..=8192).contains(&buffered), "{buffered}");
+}
+
+#[test]
+fn max_catch_up_goes_by_the_length_of_the_outage_when_the_clock_is_fast() {
+    let mut world = plant(&Setup { cursors: Cursors::Time, ..Setup::default() }, json!({}));
+    world.clock.wall_error_ms = 2 * HOUR as i64;
+    let args = json!({ "topics": [TOPICS[0]], "options": { "maxCatchUp": HOUR } });
+    let sub = world.subscribe(args, Consume::run(1));
+    world.run_for(MINUTE);
+    send(&mut world, 1);
+    go_down(&mut world);
+    send(&mut world, 2);
+    come_back(&mut world);
+    world.assert_kept();
+    assert_eq!(numbers(world.sub(sub)), [0, 1, 2]);
 }

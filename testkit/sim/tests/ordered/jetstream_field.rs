@@ -168,3 +168,14 @@ fn a_filter_whose_url_would_leave_no_room_for_a_cursor_is_refused() {
     let refusal = world.try_subscribe(json!({ "filter": { "dids": dids } }), Consume::run(1));
     assert!(refusal.unwrap_err().message.contains("URL"));
 }
+
+#[test]
+fn an_unseen_event_is_news_though_the_instances_clock_has_gone_back() {
+    use crate::jetstream_stage::{at, client, listen, post, posts, redial, say_all};
+    let mut world = client(json!({}));
+    let sub = listen(&mut world, json!({}));
+    say_all(&mut world, [post(0, at(1)), post(1, at(MINUTE))]);
+    redial(&mut world);
+    say_all(&mut world, [post(0, at(1)), post(2, at(20 * SECOND)), post(1, at(MINUTE))]);
+    assert_eq!(posts(&world, sub), [0, 1, 2]);
+}

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use restitch_core::{Close, HostError, Target};
 use serde_json::{Value, json};
 
-use super::{History, Model, query};
+use super::{History, query};
 use crate::{Answer, MINUTE, Network, Server, Socket};
 
 pub const TOPICS: [&str; 2] = ["Pump001.Run", "a \"b\" {topic}&c=d"];
