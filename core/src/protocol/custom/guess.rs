@@ -121,7 +121,9 @@ impl Guess {
         let start = self.start_by(now, time);
         let may_lack = self.was_away && !is_anchored
             || self.newest.is_some() && floor <= start + self.steps(SAMPLING_MS);
-        let goes_back = is_live && may_lack && start + self.steps(LATENCY_MS) < floor;
+        // However short the failed dial was, the floor may lie above what it missed.
+        let line = if self.began_away && start < floor { self.start } else { floor };
+        let goes_back = is_live && may_lack && start + self.steps(LATENCY_MS) < line;
         (if goes_back { Step::GoBack(start) } else { Step::None }, is_live)
     }
 

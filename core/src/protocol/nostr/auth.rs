@@ -70,6 +70,7 @@ pub(super) struct Auth {
     answered: String,
     prompts: u8,
     service: Service,
+    first_timeout_at: Option<u64>,
     /// The relay has withheld something on this connection for want of AUTH.
     is_demanded: bool,
     /// The next two outlast the connection, so that a no is not followed by a prompt on each reconnect.
@@ -140,8 +141,15 @@ impl Auth {
     }
 
     /// A request got no answer at all, as when a relay parks some until AUTH.
-    pub fn suspect_parking(&mut self) {
-        self.is_demanded |= self.challenge.is_some();
+    pub fn suspect_parking(&mut self, io: &mut Io) {
+        let now = io.deadline(0);
+        if now > *self.first_timeout_at.get_or_insert(now) + STEP_MS {
+            self.is_demanded |= self.challenge.is_some();
+        } else {
+            // The answer may have come while the device slept, and be the next thing read.
+            self.service = Service::Asked { at: now, steps: 1 };
+            io.replan = true;
+        }
     }
 
     pub fn note_request(&mut self, io: &mut Io) {

@@ -382,7 +382,7 @@ impl AtRelay<'_> {
             }
             feed.deadline = None;
             let (fallback, members) = (feed.fallback, feed.members.clone());
-            self.relay.auth.suspect_parking();
+            self.relay.auth.suspect_parking(&mut self.cx.io);
             self.note(Error::new(ErrorCode::Timeout, "the relay sent no EOSE for a subscription"));
             if !fallback {
                 self.abandon_feed(id, Live::Wanted { at: 0, fallback: true });

@@ -217,7 +217,7 @@ impl AtRelay<'_> {
         }
         if delivery.deadline.take_if(|deadline| self.cx.io.due(*deadline)).is_some() {
             if delivery.progress == Progress::Sent {
-                self.relay.auth.suspect_parking();
+                self.relay.auth.suspect_parking(&mut self.cx.io);
             }
             delivery.time_out(self.cx, is_outbox, is_up);
         }

@@ -193,7 +193,7 @@ impl AtRelay<'_> {
             } else if let Some(page) = self.take_page(id) {
                 let weight =
                     if self.options.source == PageSource::Req { FAILURES_BEFORE_FALLBACK } else { 1 };
-                self.relay.auth.suspect_parking();
+                self.relay.auth.suspect_parking(&mut self.cx.io);
                 self.split_or_fail(&page, &Error::new(ErrorCode::RepairFailed, "a page timed out"), weight);
             }
         }

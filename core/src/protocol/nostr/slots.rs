@@ -67,9 +67,13 @@ impl AtRelay<'_> {
         let Some(sub) = self.subs.get_mut(id) else { return false };
         let histories =
             sub.tracks.get_mut(self.relay.link).into_iter().flat_map(|it| &mut it.position.histories);
-        histories
-            .zip(&sub.filters)
-            .for_each(|(it, filter)| is_finer |= it.split.refine(now, &filter.scope, false));
+        for (history, filter) in histories.zip(&sub.filters) {
+            // One that cannot be cut finer stays as it is, or the filters would take turns at being whole.
+            let mut finer = history.split;
+            if finer.refine(now, &filter.scope, false) {
+                (history.split, is_finer) = (finer, true);
+            }
+        }
         if is_finer && self.plan_requests(&[id], false, true).len() > self.relay.max_subscriptions / 2 {
             self.forget_splits(id);
             return false;

@@ -307,6 +307,8 @@ impl Summary {
         match self.hint {
             Hint::Finish => true,
             Hint::More => self.total == 0,
+            // A limit above the relay's maximum may get a smaller cap than other pages did.
+            Hint::None if self.limit >= WIDE_LIMIT && looks_like_a_cap(self.total) => false,
             Hint::None => self.total < self.limit && (self.total <= 1 || self.total * 2 <= paging.largest),
         }
     }

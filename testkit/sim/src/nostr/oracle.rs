@@ -221,9 +221,11 @@ impl<'a> Case<'a> {
                 continue;
             }
             let starts = &self.world.log.starts[1..=delivery.run as usize];
+            // Until its name is locked and loaded, another process may still be running the subscription.
+            let opening_ms = 2 * self.world.store.delay_ms;
             let restarted = starts
                 .iter()
-                .map(|start| start.1.max(EPOCH_MS + start.0) / 1000)
+                .map(|start| (start.1.max(EPOCH_MS + start.0) + opening_ms) / 1000)
                 .max()
                 .filter(|_| self.is_named);
             let at: u64 = item.cursor.parse().expect("an event's cursor is its date");
@@ -303,19 +305,21 @@ impl<'a> Case<'a> {
                     // What is newer than a loaded event is owed too, where it is plain which filter loaded it.
                     let loaded =
                         loaded.filter(|_| is_fixed && wishes[0].1.len() == 1).fold(started, u64::min);
-                    // Once a relay has been read, a fast clock is no excuse for missing what it takes later.
-                    let is_read = |delivery: &&Delivery| {
-                        delivery.item.kind == ItemKind::CaughtUp
-                            && !delivery.item.payload.contains(&relay.url)
-                    };
-                    let read_at = deliveries()
-                        .find(is_read)
-                        .filter(|_| is_fixed && !self.world.server.changed.contains(&relay.url));
-                    let read_at = read_at
-                        .filter(|had| had.run == self.world.run)
-                        .map_or(u64::MAX, |had| (EPOCH_MS + had.at) / 1000);
-                    if is_fixed { newest.min(loaded).min(read_at) } else { started }
+                    if is_fixed { newest.min(loaded) } else { started }
                 });
+                // Once a relay has been read, a fast clock is no excuse for missing what it takes later.
+                let is_fixed = wishes.iter().all(|wish| wish.0.args == wishes[0].0.args);
+                let is_read = |had: &&Delivery| {
+                    had.item.kind == ItemKind::CaughtUp && !had.item.payload.contains(&relay.url)
+                };
+                let read_at = deliveries()
+                    .find(is_read)
+                    .filter(|had| {
+                        is_fixed
+                            && had.run == self.world.run
+                            && !self.world.server.changed.contains(&relay.url)
+                    })
+                    .map(|had| had.at);
                 for Stored { event, since } in wanted {
                     // An update is a first load, so its limit cuts what is dated before it.
                     let is_matched = |wish: &&&(&Asked, Vec<Filter>)| {
@@ -324,7 +328,9 @@ impl<'a> Case<'a> {
                     let asked_at = wishes.iter().rev().take_while(is_matched).last().map(|wish| wish.0);
                     let updated_at =
                         asked_at.filter(|asked| asked.at > wishes[0].0.at).map(|asked| asked.wall_ms / 1000);
-                    let owed_after = owed_after.map(|after| after.max(updated_at.unwrap_or(0)));
+                    let read_at =
+                        read_at.filter(|at| since > at).map_or(u64::MAX, |at| (EPOCH_MS + at) / 1000);
+                    let owed_after = owed_after.map(|after| after.max(updated_at.unwrap_or(0)).min(read_at));
                     require!(
                         done.contains(&*event.id) || in_gap(event.at) || Some(event.at) <= owed_after,
                         "lost {}, dated {} and stored on {} at {since}",

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use restitch_core::{Item, ItemKind, Outcome, Source};
+use restitch_core::{ErrorCode, Item, ItemKind, Outcome, Source};
 
 use super::Model;
 use crate::{Delivery, Subscriber, World};
@@ -24,12 +24,26 @@ pub fn numbers(sub: &Subscriber) -> Vec<usize> {
 
 /// Judges every subscription, each of which must have been made before the first event.
 pub fn judge<M: Model>(world: &World<M>) -> Result<(), String> {
-    for (at, sub) in world.subs.iter().enumerate() {
+    for (at, sub) in world.subs.iter().enumerate().filter(|(_, sub)| !is_rightly_refused(world, sub)) {
         let checks = [is_running, is_whole, is_once, is_flagged_fairly, is_in_order];
         let verdict = checks.iter().try_for_each(|check| check(world, sub));
         verdict.map_err(|fault| format!("subscription {at}: {fault}"))?;
     }
     world.judge_calls_and_memory()
+}
+
+/// HTTP 400 is final for a filter that neither this run nor what it resumed from shows to be good.
+fn is_rightly_refused<M: Model>(world: &World<M>, sub: &Subscriber) -> bool {
+    let started = world.log.starts[world.run as usize].0;
+    let is_open = |status: &(u64, String)| status.0 >= started && status.1.contains(r#""state":"connected""#);
+    let is_kept = |had: &Delivery| {
+        let durable_until = world.store.durable_until.get(&had.run).copied().unwrap_or(0);
+        let is_saved = |at: u64| sub.args["options"]["name"].is_null() || at < durable_until;
+        had.is_acknowledged() && had.settled.as_ref().is_some_and(|settled| is_saved(settled.0))
+    };
+    sub.failure.as_ref().is_some_and(|error| error.code == ErrorCode::Refused)
+        && !world.log.statuses.iter().any(is_open)
+        && !sub.events().next().is_some_and(is_kept)
 }
 
 fn is_running<M: Model>(_: &World<M>, sub: &Subscriber) -> Result<(), String> {

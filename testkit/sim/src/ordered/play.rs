@@ -109,9 +109,6 @@ fn perform<M: Model>(world: &mut World<M>, act: &Act, memory: Memory) -> Option<
         Act::Cut => return (world.net.cut("") > 0).then_some("cut"),
         Act::Close(code) => return (world.net.close_all("", code) > 0).then_some("close"),
         Act::HalfOpen => return (world.net.half_open("") > 0).then_some("half-open"),
-        // A 400 to a filter that no server has yet taken is rightly final.
-        Act::Outage(Reach::Http(400, _), _)
-            if !world.is_running() || world.status()["state"] != "connected" => {}
         Act::Outage(reach, lasts_ms) => {
             world.net.set_reach("", reach);
             world.after(lasts_ms, |world| world.net.set_reach("", Reach::Open));
@@ -121,9 +118,6 @@ fn perform<M: Model>(world: &mut World<M>, act: &Act, memory: Memory) -> Option<
             for sub in world.subs.iter_mut().filter(|_| memory == Memory::Checkpoint) {
                 let saved = sub.deliveries.iter().rfind(|delivery| delivery.is_acknowledged());
                 sub.args["options"]["start"] = saved.expect("it had caught up").checkpoint().into();
-            }
-            if matches!(world.net.reach(""), Reach::Http(400, _)) {
-                world.net.set_reach("", Reach::Open);
             }
             world.crash(down_ms);
             return Some("crash");

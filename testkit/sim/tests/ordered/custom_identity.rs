@@ -31,14 +31,14 @@ fn a_fast_clock_loses_nothing_when_the_socket_drops_before_the_first_event() {
 
 #[test]
 fn a_fast_clock_loses_nothing_when_the_first_dial_fails() {
-    for in_url in [false, true] {
+    for (in_url, before_ms) in [(false, 10 * SECOND), (true, 10 * SECOND), (false, 100), (true, 100)] {
         let mut world = plant(&Setup { cursors: Cursors::Time, in_url, ..Setup::default() }, json!({}));
         world.clock.wall_error_ms = 10 * MINUTE as i64;
         world.emit(0, 1);
         world.run_for(MINUTE);
         go_down(&mut world);
         let sub = world.subscribe(json!({ "topics": [TOPICS[0]] }), Consume::run(1));
-        world.run_for(10 * SECOND);
+        world.run_for(before_ms);
         send(&mut world, 5);
         world.run_for(MINUTE);
         come_back(&mut world);

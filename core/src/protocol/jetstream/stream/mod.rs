@@ -247,10 +247,12 @@ impl Stream {
         }
         let is_first = self.session.behind.0.replace(identity.own).is_none();
         self.session.behind.1 = 0;
-        if self.session.by_seq
-            && self.session.unproven_us.is_some()
-            && self.position.last() != Some(identity.own)
-        {
+        // A create that is sent again after a `sync` has the same key, and another time.
+        let is_last = || {
+            self.position.last() == Some(identity.own)
+                && self.position.known().any(|had| had == (time_us, identity.own))
+        };
+        if self.session.by_seq && self.session.unproven_us.is_some() && !is_last() {
             // The sequence number means something else on this server.
             self.seq_trust = SeqTrust::Refused;
             return false;
