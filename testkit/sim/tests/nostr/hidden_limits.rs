@@ -27,6 +27,17 @@ fn a_filter_that_is_answered_with_a_notice_and_an_eose_is_split() {
 }
 
 #[test]
+fn two_long_filters_of_different_lengths_are_both_split_in_few_tries() {
+    let mut world = on(Quirks { longest_list: Some((6, Refuses::ByClosed)), ..Quirks::default() });
+    let [long, short] = [48, 8].map(|count| by_authors(&mut world, count)[0].clone());
+    let sub = world.follow(json!([long, short]));
+    world.run_for(MINUTE);
+    world.chat(3);
+    world.assert_whole();
+    assert!(world.count(sub) == 3 && world.relay(0).tally.over_list_limit < 20);
+}
+
+#[test]
 fn live_events_on_a_failed_page_do_not_make_it_an_answer() {
     let longest_list = Some((500, Refuses::ByNotice));
     let mut world = on(Quirks { longest_list, query_ms: 1500, ..Quirks::default() });

@@ -187,6 +187,16 @@ fn a_failover_that_starts_with_a_skipped_event_waits_for_the_known_one() {
 }
 
 #[test]
+fn another_instances_oldest_event_proves_nothing_within_the_clocks_difference() {
+    let mut world = pair(json!({}));
+    let sub = listen(&mut world, json!({}));
+    world.say(numbered(0, at(2000)));
+    move_to(&mut world, TWO);
+    say_as_oldest(&mut world, &[numbered(2, at(1900)), numbered(3, at(MINUTE))]);
+    assert_eq!(gap_reasons(&world, sub), ["cursorTooOld"]);
+}
+
+#[test]
 fn a_failover_that_starts_after_all_that_we_had_is_a_gap_at_once() {
     let mut world = pair(json!({}));
     let sub = listen(&mut world, json!({}));

@@ -108,7 +108,9 @@ impl Stream {
             self.is_late_start_harmless(cx, options, event)
         };
         let Some(is_whole) = is_whole else {
-            self.errand = Some(Errand::Sound { owed_from_us: self.owed_from_us() });
+            // What is owed is known by the last instance's clock.
+            let margin_us = if self.session.is_failover { options.rewind_us } else { 0 };
+            self.errand = Some(Errand::Sound { owed_from_us: self.owed_from_us().saturating_sub(margin_us) });
             return false;
         };
         self.session.unproven_us = None;
