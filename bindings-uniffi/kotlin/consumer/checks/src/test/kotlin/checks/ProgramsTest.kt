@@ -37,9 +37,16 @@ class ProgramsTest : Checks() {
         val program = start(name, relay.url)
         val lines = program.inputStream.bufferedReader()
         assertEquals("CaughtUp", lines.readLine())
-        relay.publishLarge(megabytes shl 20).publish(1)
-        val awaited = mutableSetOf("FRAME_TOO_LARGE", "Gap", "0")
-        while (awaited.isNotEmpty()) awaited -= checkNotNull(lines.readLine()) { "it ended without $awaited" }
+        fun await(vararg expected: String) {
+            val awaited = expected.toMutableSet()
+            while (awaited.isNotEmpty()) awaited -= checkNotNull(lines.readLine()) { "it ended without $awaited" }
+        }
+        relay.publishLarge(megabytes shl 20)
+        await("FRAME_TOO_LARGE", "Gap")
+        // A frame that ends the socket shows no date, so its gap runs to the end of the current second.
+        Thread.sleep(1100)
+        relay.publish(1)
+        await("0")
         assertTrue(program.isAlive)
     }
 
