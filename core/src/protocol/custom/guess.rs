@@ -124,7 +124,13 @@ impl Guess {
         // However short the failed dial was, the floor may lie above what it missed.
         let line = if self.began_away && start < floor { self.start } else { floor };
         let goes_back = is_live && may_lack && start + self.steps(LATENCY_MS) < line;
-        (if goes_back { Step::GoBack(start) } else { Step::None }, is_live)
+        let step = match goes_back {
+            true => Step::GoBack(start),
+            // A full buffer may turn this event away, and the resume must then reach back to it.
+            false if is_live && time < floor => Step::Settle(time),
+            false => Step::None,
+        };
+        (step, is_live)
     }
 
     fn go_back(&mut self, start: u128) -> Step {
@@ -142,6 +148,12 @@ impl Guess {
             Stage::Sampling => self.settle(),
             Stage::Waiting { .. } => Step::None,
         }
+    }
+
+    /// The client let the connection go, as for a pause.
+    pub fn note_break(&mut self) -> Step {
+        self.was_away = true;
+        Step::None
     }
 
     /// The connection failed. Before the past has been read, all of it may be what was missed.

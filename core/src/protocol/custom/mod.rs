@@ -363,8 +363,10 @@ impl Protocol for Custom {
             self.each_member(id, |sub, member| {
                 let guess =
                     sub.streams.get_mut(id).and_then(|it| Some((it.guess.as_mut()?, it.place.has_run)));
-                let step =
-                    guess.filter(|_| failure.is_some()).map(|(guess, has_run)| guess.note_outage(has_run));
+                let step = guess.map(|(guess, has_run)| match failure {
+                    Some(_) => guess.note_outage(has_run),
+                    None => guess.note_break(),
+                });
                 step.into_iter().for_each(|step| _ = sub.take_step(cx, id, step));
                 sub.step_out(cx.io.now, id);
                 cx.subs

@@ -52,6 +52,35 @@ fn a_fast_clock_loses_nothing_when_the_first_dial_fails() {
 }
 
 #[test]
+fn a_fast_clock_loses_nothing_when_a_topics_first_event_finds_the_buffer_full() {
+    let setup = Setup { cursors: Cursors::Time, in_url: true, hides_epoch: true, ..Setup::default() };
+    let mut world = plant(&setup, json!({ "buffer": { "maxItems": 16 } }));
+    world.clock.wall_error_ms = 2 * HOUR as i64;
+    let sub = world.subscribe(json!({ "topics": TOPICS }), Consume::run(1).taking(3 * SECOND));
+    world.run_for(MINUTE);
+    world.emit(0, 17);
+    world.run_for(300);
+    world.emit(1, 1);
+    world.assert_kept();
+    assert_eq!(numbers(world.sub(sub)).len(), 18);
+}
+
+#[test]
+fn a_clock_that_is_hours_fast_loses_nothing_over_a_pause() {
+    let mut world = plant(&Setup { cursors: Cursors::Time, in_url: true, ..Setup::default() }, json!({}));
+    world.clock.wall_error_ms = 2 * HOUR as i64;
+    let sub = world.subscribe(json!({ "topics": [TOPICS[0]] }), Consume::run(1));
+    world.run_for(MINUTE);
+    world.call("pause", &json!({})).unwrap();
+    send(&mut world, 1);
+    world.call("resume", &json!({})).unwrap();
+    world.run_for(MINUTE);
+    send(&mut world, 1);
+    world.assert_kept();
+    assert_eq!(numbers(world.sub(sub)).len(), 2);
+}
+
+#[test]
 fn new_events_under_old_cursors_are_a_new_epoch() {
     for (cursors, in_url) in
         [Cursors::Sequence, Cursors::Number].into_iter().flat_map(|it| [(it, false), (it, true)])
