@@ -116,12 +116,10 @@ impl Page {
 
     /// Whether it answers a search in another order than by date.
     pub fn is_ranked(&self) -> bool {
-        let stored =
-            || self.rows.iter().filter(|row| !self.seen_live.contains_key(&row.event.stamp.fingerprint()));
         let is_overtaken = |(newer, older): (&Row, &Row)| {
             newer.event.stamp.at > older.event.stamp.at && newer.rank > older.rank
         };
-        self.ask.scope.is_search() && stored().zip(stored().skip(1)).any(is_overtaken)
+        self.ask.scope.is_search() && self.stored().zip(self.stored().skip(1)).any(is_overtaken)
     }
 
     pub fn note_live(&mut self, event: &Event) {
@@ -133,17 +131,15 @@ impl Page {
 
     /// A backdated live event that comes after the stored ones breaks no order, so only its twin shows it.
     fn check_last_rows(&mut self) {
-        let mut stamps = self.rows.iter().map(|row| row.event.stamp);
-        let oldest_stored = stamps.rfind(|stamp| !self.seen_live.contains_key(&stamp.fingerprint()));
-        let oldest_stored = oldest_stored.map(|stamp| stamp.at);
+        let oldest_stored = self.stored().next_back().map(|row| row.event.stamp.at);
         if oldest_stored > self.last_at {
             (self.mixed, self.last_at) = (true, oldest_stored);
         }
     }
 
     /// The rows that surely took a place under the relay's cap.
-    fn stored_rows(&self) -> usize {
-        self.rows.iter().filter(|row| !self.seen_live.contains_key(&row.event.stamp.fingerprint())).count()
+    fn stored(&self) -> impl DoubleEndedIterator<Item = &Row> {
+        self.rows.iter().filter(|row| !self.seen_live.contains_key(&row.event.stamp.fingerprint()))
     }
 
     pub fn summary(&self, hint: Hint) -> Summary {
@@ -218,10 +214,11 @@ impl AtRelay<'_> {
             return;
         }
         let Some(mut page) = self.take_page(id) else { return };
+        let is_ranked = page.is_ranked();
         let would_end_walk = page.summary(hint).span.is_none_or(|(oldest, newest)| oldest == newest)
             && (page.total < page.ask.limit || page.total < SMALLEST_PAGE);
         // A relay that has failed a query may still send it live events.
-        let may_all_be_live = page.mixed && !page.is_ranked() || !page.seen_live.is_empty();
+        let may_all_be_live = page.mixed && !is_ranked || !page.seen_live.is_empty();
         if let Some(doubt) = doubt.filter(|doubt| doubt.is_alarming() || would_end_walk || may_all_be_live) {
             return self.handle_doubted_page(&page, &doubt);
         }
@@ -243,13 +240,12 @@ impl AtRelay<'_> {
             false => paging.budget.map(|rows| rows + rows / 2).filter(|rows| *rows < self.options.page_size),
         };
         // What was dropped may be newer than what came, unless that came in order.
-        if page.is_shed && (page.mixed || page.rows.len() < 2) && !page.is_ranked() {
+        if page.is_shed && (page.mixed || page.rows.len() < 2) && !is_ranked {
             paging.budget = Some((page.ask.limit / 2).max(2).min(page.rows.len().max(SMALLEST_PAGE)));
             return;
         }
-        let is_ranked = page.is_ranked();
         page.check_last_rows();
-        let stored_rows = page.stored_rows();
+        let stored_rows = page.stored().count();
         // Within one second a live event breaks no order, and there the page's length is all we have.
         let is_one_second = page.summary(hint).is_one_second();
         page.mixed |= is_one_second && stored_rows < page.rows.len();
