@@ -7,4 +7,17 @@ export default tseslint.config(
   js.configs.recommended,
   tseslint.configs.recommended,
   { languageOptions: { globals: { ...globals.node, ...globals.browser } } },
+  {
+    files: ["testkit/**"],
+    rules: {
+      "no-restricted-imports": [
+        "error",
+        {
+          patterns: [
+            { regex: "(^|/)bench/", message: "bench imports testkit, never the reverse." },
+          ],
+        },
+      ],
+    },
+  },
 );

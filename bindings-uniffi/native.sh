@@ -6,8 +6,11 @@ NATIVE_TARGET_DIR=${CARGO_TARGET_DIR:-$ROOT/target}
 NATIVE_DIR=$NATIVE_TARGET_DIR/native
 NATIVE_SHARED=$NATIVE_DIR/librestitch_uniffi.$([[ $OSTYPE == darwin* ]] && echo dylib || echo so)
 
+# The suites set this to test-hooks, and keep what they pack out of dist.
+NATIVE_FEATURES=
+
 build_native() {
-  cargo build --quiet --locked --package restitch-uniffi --profile native "$@"
+  cargo build --quiet --locked --package restitch-uniffi --profile native --features "$NATIVE_FEATURES" "$@"
 }
 
 # generate_glue <kotlin|swift> <directory>, after build_native.

@@ -1,5 +1,5 @@
 // For each round it is sent: says when it is away, waits for the word, and times its catch-up.
-import { receive, send } from "../harness/parent.ts";
+import { receive, send } from "../../testkit/measure/parent.ts";
 import { connect, type NostrEvent } from "restitch/nostr";
 
 export interface Round {

@@ -2,8 +2,15 @@
 import { FaultProxy } from "../../testkit/net/fault-proxy.ts";
 import { nowSeconds, unsignedEvent, unsignedEvents } from "../../testkit/servers/nostr/events.ts";
 import { ScriptedRelay } from "../../testkit/servers/nostr/relay.ts";
-import { Child } from "../harness/child.ts";
-import { flags, interleave, printTable, times, verdict, whole } from "../harness/report.ts";
+import { Child } from "../../testkit/measure/child.ts";
+import {
+  flags,
+  interleave,
+  printTable,
+  times,
+  verdict,
+  whole,
+} from "../../testkit/measure/report.ts";
 import type { Result, Round } from "./client.ts";
 
 const CONTENDERS = ["restitch", "byHand"] as const;

@@ -1,5 +1,5 @@
 // A grid of bars: a row for each library and a column for each fault.
-import { whole } from "../harness/report.ts";
+import { whole } from "../../testkit/measure/report.ts";
 import type { Outcome } from "./trial.ts";
 
 export interface Column {

@@ -1,5 +1,5 @@
 // Follows each of several relays with its own client of one library, and reports every delivery.
-import { job, send } from "../harness/parent.ts";
+import { job, send } from "../../testkit/measure/parent.ts";
 import { loadFollower } from "../harness/contenders.ts";
 
 export interface Job {

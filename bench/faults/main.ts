@@ -1,8 +1,8 @@
 // Nostr events lost, duplicated and downloaded again after each kind of fault, beside five peers.
 // It counts and does not time, so all trials run at once.
 import { writeFileSync } from "node:fs";
-import { Child } from "../harness/child.ts";
-import { flags, printTable, verdict, whole } from "../harness/report.ts";
+import { Child } from "../../testkit/measure/child.ts";
+import { flags, printTable, verdict, whole } from "../../testkit/measure/report.ts";
 import { chart, type Column } from "./chart.ts";
 import type { Delivery, Job } from "./client.ts";
 import { FAULTS, type Fault } from "./faults.ts";

@@ -1,12 +1,12 @@
 // Catches up, then counts the timers that fire and the probes that go out while nothing happens.
-import { job, send } from "../harness/parent.ts";
+import { job, send } from "../../testkit/measure/parent.ts";
 import { setTimeout as sleep } from "node:timers/promises";
 import * as custom from "restitch/custom";
 import * as jetstream from "restitch/jetstream";
 import * as nostr from "restitch/nostr";
 import { WebSocket } from "ws";
 import plant from "../../testkit/scenarios/plant.json" with { type: "json" };
-import { requireLoopback } from "../harness/loopback.ts";
+import { requireLoopback } from "../../testkit/measure/loopback.ts";
 
 export interface Job {
   protocol: "nostr" | "jetstream" | "custom";

@@ -1,7 +1,7 @@
 // What wakes the process while a connection is idle.
 import { SOURCES } from "../../testkit/scenarios/sources.ts";
-import { runChild } from "../harness/child.ts";
-import { flags, printTable, times, verdict } from "../harness/report.ts";
+import { runChild } from "../../testkit/measure/child.ts";
+import { flags, printTable, times, verdict } from "../../testkit/measure/report.ts";
 import type { Counts, Job } from "./client.ts";
 
 const CLIENT = new URL("client.ts", import.meta.url);

@@ -1,5 +1,5 @@
 // Reads the end of the log to warm up, then all of it, and answers with CPU microseconds per event.
-import { cpuClock, job, send } from "../harness/parent.ts";
+import { cpuClock, job, send } from "../../testkit/measure/parent.ts";
 import { loadReader } from "../harness/contenders.ts";
 
 export interface Job {

@@ -1,7 +1,14 @@
 // CPU time per Jetstream event, beside @skyware/jetstream and @atcute/jetstream.
 import { ScriptedJetstream } from "../../testkit/servers/jetstream/server.ts";
-import { runChild, RUNTIMES } from "../harness/child.ts";
-import { flags, interleave, printTable, times, verdict, whole } from "../harness/report.ts";
+import { runChild, RUNTIMES } from "../../testkit/measure/child.ts";
+import {
+  flags,
+  interleave,
+  printTable,
+  times,
+  verdict,
+  whole,
+} from "../../testkit/measure/report.ts";
 import type { Job } from "./client.ts";
 
 const CLIENT = new URL("client.ts", import.meta.url);

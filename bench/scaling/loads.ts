@@ -2,21 +2,26 @@
 import { ScriptedJetstream } from "../../testkit/servers/jetstream/server.ts";
 import { nowSeconds, unsignedEvents } from "../../testkit/servers/nostr/events.ts";
 import { ScriptedRelay } from "../../testkit/servers/nostr/relay.ts";
-import type { Child } from "../harness/child.ts";
-import type { Cost, Round } from "./client.ts";
+import type { Child } from "../../testkit/measure/child.ts";
+import { PlantServer } from "../../testkit/servers/plant/server.ts";
+import type { Cost, Events, Round } from "./rounds.ts";
 
 export type Load = (client: Child<Cost>, size: number) => Promise<Cost>;
 
 // Live events go out in chunks that fit the client's buffer.
 const CHUNK = 2000;
 const BACKLOG_EVENTS_PER_SECOND = 100;
+// With more, 5,000 topics would overflow one buffer, and the row would time a second fetch.
+const STORED_FOR_EACH_TOPIC = 1;
+
+const topicNames = (count: number) => Array.from({ length: count }, (_, at) => `t${at}`);
 
 /** Spreads live events over the topics. Frames are made first, so that any size gets one pace. */
-async function live(client: Child<Cost>, topics: number, events: number, more: Partial<Round>) {
+async function live(client: Child<Cost>, topics: number, events: number, more: Partial<Events>) {
   const relay = await ScriptedRelay.start();
-  const filters = Array.from({ length: topics }, (_, at) => ({ "#t": [`t${at}`], limit: 0 }));
+  const filters = topicNames(topics).map((topic) => ({ "#t": [topic], limit: 0 }));
   const round = { protocol: "nostr", url: relay.url, filters, events, chunk: CHUNK } as const;
-  client.send({ ...round, ...more } satisfies Round);
+  client.send({ play: "events", ...round, ...more } satisfies Round);
   await client.receive();
 
   const requestFor = new Map(
@@ -36,7 +41,7 @@ async function live(client: Child<Cost>, topics: number, events: number, more: P
   }
 }
 
-export const subscriptions =
+export const nostrLive =
   (events: number, maxSubscriptions?: number): Load =>
   (client, size) =>
     live(client, size, events, { maxSubscriptions });
@@ -53,7 +58,14 @@ export const nostrBacklog: Load = async (client, events) => {
   relay.publish(unsignedEvents(events, (at) => ({ created_at: now - age(at) })));
   const filters = [{ kinds: [1] }];
   const maxRememberedIds = 2 * events;
-  const round: Round = { protocol: "nostr", url: relay.url, filters, events, maxRememberedIds };
+  const round: Round = {
+    play: "events",
+    protocol: "nostr",
+    url: relay.url,
+    filters,
+    events,
+    maxRememberedIds,
+  };
   client.send(round);
   return client.receive().finally(() => relay.close());
 };
@@ -63,6 +75,70 @@ export const jetstreamBacklog: Load = async (client, events) => {
   const startUs = (Date.now() - 3_600_000) * 1000;
   server.events.generate(events, { startUs, stepUs: 1000 });
   const filters = [{ cursor: startUs }];
-  client.send({ protocol: "jetstream", url: server.url, filters, events } satisfies Round);
+  client.send({
+    play: "events",
+    protocol: "jetstream",
+    url: server.url,
+    filters,
+    events,
+  } satisfies Round);
   return client.receive().finally(() => server.close());
+};
+
+export const nostrCatchUp: Load = async (client, size) => {
+  const relay = await ScriptedRelay.start();
+  const events = size * STORED_FOR_EACH_TOPIC;
+  const created_at = nowSeconds() - 60;
+  relay.publish(unsignedEvents(events, (at) => ({ created_at, tags: [["t", `t${at % size}`]] })));
+  const subscriptions = topicNames(size).map((topic) => [topic]);
+  client.send({
+    play: "catchUp",
+    protocol: "nostr",
+    url: relay.url,
+    subscriptions,
+    events,
+  } satisfies Round);
+  return client.receive().finally(() => relay.close());
+};
+
+/** Fails unless the server got exactly so many commands of a kind, all on one socket. */
+async function playOnPlant(
+  client: Child<Cost>,
+  server: PlantServer,
+  round: Round,
+  op: string,
+  count: number,
+) {
+  client.send(round);
+  const cost = await client.receive().finally(() => server.close());
+  const commands = server.commands.filter((command) => command.op === op);
+  const sockets = new Set(commands.map(({ connection }) => connection)).size;
+  if (commands.length !== count || sockets !== 1) {
+    throw new Error(`${commands.length} of ${count} ${op} commands came, on ${sockets} sockets.`);
+  }
+  return cost;
+}
+
+export const customTopics =
+  (grouping: "together" | "apart"): Load =>
+  async (client, size) => {
+    const server = await PlantServer.start();
+    const topics = topicNames(size);
+    const events = size * STORED_FOR_EACH_TOPIC;
+    for (let at = 0; at < events; at++) server.publish(`t${at % size}`, at);
+    const subscriptions = grouping === "together" ? [topics] : topics.map((topic) => [topic]);
+    const round: Round = {
+      play: "catchUp",
+      protocol: "custom",
+      url: server.url,
+      subscriptions,
+      events,
+    };
+    // The client adds one topic, to open its socket.
+    return playOnPlant(client, server, round, "subscribe", size + 1);
+  };
+
+export const queuedWrites: Load = async (client, writes) => {
+  const server = await PlantServer.start();
+  return playOnPlant(client, server, { play: "writes", url: server.url, writes }, "write", writes);
 };

@@ -1,5 +1,5 @@
 // Follows a relay, and reports when the warm-up and then the burst have been delivered.
-import { job, send } from "../harness/parent.ts";
+import { job, send } from "../../testkit/measure/parent.ts";
 import { loadFollower } from "../harness/contenders.ts";
 
 export interface Job {

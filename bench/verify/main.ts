@@ -2,9 +2,16 @@
 import { waitFor } from "../../testkit/net/wait-for.ts";
 import type { NostrEvent } from "../../testkit/servers/nostr/events.ts";
 import { ScriptedRelay } from "../../testkit/servers/nostr/relay.ts";
-import { Child, RUNTIMES, type Runtime } from "../harness/child.ts";
+import { Child, RUNTIMES, type Runtime } from "../../testkit/measure/child.ts";
 import { load } from "../harness/contenders.ts";
-import { flags, interleave, printTable, times, verdict, whole } from "../harness/report.ts";
+import {
+  flags,
+  interleave,
+  printTable,
+  times,
+  verdict,
+  whole,
+} from "../../testkit/measure/report.ts";
 import type { Job } from "./client.ts";
 
 const CLIENT = new URL("client.ts", import.meta.url);

@@ -3,10 +3,9 @@
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use restitch_core::{Driver, Error, ErrorCode};
+use restitch_core::{ConnectionState, Driver, Error, ErrorCode, Status};
 
 use crate::host::{NativeHost, Parts, Storage};
-use crate::outstanding::Unfinished;
 
 /// Every call into the driver goes through here.
 pub(crate) fn guarded<T>(
@@ -18,13 +17,20 @@ pub(crate) fn guarded<T>(
         return Err(error.clone());
     }
     catch_unwind(AssertUnwindSafe(|| call(driver))).map_err(|panic| {
-        // The error is set first, so that a request either sees it or is among those that are taken.
+        // The error is set first, so that a request either sees it or is among those that are failed.
         let error = host.breakdown.get_or_init(|| error_of(&*panic));
-        if let Some(parts) = host.take_parts() {
-            end_everything(&parts, host.outstanding.take(), error);
+        match host.take_parts() {
+            Some(parts) => end_everything(driver, &parts, error),
+            None => fail_waiters(driver, error),
         }
         error.clone()
     })
+}
+
+pub(crate) fn fail_waiters(driver: &Driver<NativeHost>, error: &Error) {
+    for face in driver.take_waiters().into_iter().filter_map(|waiter| waiter.face) {
+        let _ = face.failed(error.clone());
+    }
 }
 
 fn error_of(panic: &(dyn Any + Send)) -> Error {
@@ -34,8 +40,9 @@ fn error_of(panic: &(dyn Any + Send)) -> Error {
 }
 
 /// A callback that throws here must not keep the news from the others.
-fn end_everything(parts: &Parts, unfinished: Unfinished, error: &Error) {
-    for socket in unfinished.sockets.into_keys() {
+fn end_everything(driver: &Driver<NativeHost>, parts: &Parts, error: &Error) {
+    let unfinished = driver.host().outstanding.take();
+    for socket in unfinished.sockets {
         let _ = parts.transport.hang_up(socket);
     }
     if let Storage::App(store) = &parts.storage {
@@ -44,16 +51,10 @@ fn end_everything(parts: &Parts, unfinished: Unfinished, error: &Error) {
         }
     }
     parts.leave_store();
-    let _ = parts.listener.status(closed_status(error));
-    let _ = parts.listener.report(error.clone().into());
-    for request in unfinished.requests {
-        let _ = parts.listener.failed(request, error.clone().into());
-    }
+    let closed =
+        Status { state: ConnectionState::Closed, last_error: Some(error.clone()), ..Status::default() };
+    let _ = parts.listener.status(closed);
+    let _ = parts.listener.report(error.clone());
+    fail_waiters(driver, error);
     let _ = parts.listener.broke_down();
-}
-
-fn closed_status(error: &Error) -> String {
-    let catch_up = r#"{"behind":0,"waiting":0,"throttled":0,"holes":0}"#;
-    let error = error.to_json();
-    format!(r#"{{"state":"closed","attempt":0,"lastError":{error},"catchUp":{catch_up},"servers":[]}}"#)
 }

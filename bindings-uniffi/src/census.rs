@@ -23,5 +23,5 @@ impl Drop for Counted {
 /// How many clients, stores and threads this library has. Threads end shortly after a close.
 #[uniffi::export]
 pub fn live_objects() -> u64 {
-    LIVE.load(Ordering::SeqCst)
+    LIVE.load(Ordering::SeqCst) + restitch_store::live_stores()
 }

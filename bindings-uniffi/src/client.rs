@@ -3,79 +3,36 @@
 use std::sync::Arc;
 
 use restitch_core::{
-    Close, Driver, Engine, ErrorCode, HostError, Input, Outcome, Reply, Signal, encode_batch,
+    Asked, Close, ConnectOptions, Driver, Error, ErrorCode, Input, Outcome, Response, Signal, SubId, Taken,
 };
+use restitch_store::Session;
 
-use crate::batch::Batch;
-use crate::breakdown::guarded;
-use crate::census::Counted;
+use crate::breakdown::{fail_waiters, guarded};
+use crate::bytes::Bytes;
 use crate::error::NativeError;
-use crate::foreign::{
-    NativeAppStore, NativeFunctions, NativeHeader, NativeListener, NativeRecord, NativeTransport,
-};
-use crate::host::{NativeHost, Parts, Storage, now};
-use crate::store::{NativeStore, Session};
+use crate::foreign::{NativeAppStore, NativeFunctions, NativeListener, NativeTransport, NativeWaiter};
+use crate::host::{NativeHost, Parts, Storage, Waiter};
+use crate::records::{NativeHeader, NativeItem, NativeProtocol, NativeReply, NativeRequest, Speaks};
+use crate::store::NativeStore;
 use crate::worker::Worker;
 
-/// What the client speaks.
-#[derive(Clone, Copy, Debug, uniffi::Enum)]
-pub enum NativeProtocol {
-    /// Nostr relays.
-    Nostr,
-    /// Bluesky's Jetstream.
-    Jetstream,
-    /// A protocol that the options describe.
-    Custom,
-}
-
-/// A change in the device.
-#[derive(Clone, Copy, Debug, uniffi::Enum)]
-pub enum NativeSignal {
-    /// There is no network.
-    Offline,
-    /// The network came back or its path changed.
-    Online,
-    /// The app is visible again.
-    Foreground,
-    /// The app may be frozen or ended next.
-    Background,
-}
-
-/// What became of an item that was not acknowledged.
-#[derive(Clone, Copy, Debug, uniffi::Enum)]
-pub enum NativeOutcome {
-    /// It is settled unused.
-    Discard,
-    /// Its handler threw: run it again.
-    Retry,
-    /// Its handler threw: start over from the first unacknowledged item.
-    Replay,
-    /// Its handler threw: fail the subscription.
-    Stop,
-}
-
-/// Spells the checkpoint bytes of a taken item as the string that apps see.
-#[uniffi::export]
-pub fn checkpoint_text(checkpoint: Vec<u8>) -> String {
-    restitch_core::checkpoint_text(&checkpoint)
-}
-
-/// One client. When its `close` request is answered, its threads end and it lets go of every
+/// One client. When its `Close` request is answered, its threads end and it lets go of every
 /// callback. Its methods stay safe to call after that. Dropping it starts a close.
 #[derive(uniffi::Object)]
 pub struct NativeClient {
     driver: Arc<Driver<NativeHost>>,
-    _counted: Counted,
+    speaks: Speaks,
+    #[cfg(feature = "test-hooks")]
+    _counted: crate::census::Counted,
 }
 
 #[uniffi::export]
 impl NativeClient {
-    /// `options` is the JSON of `connect`, with `true` for each callback given. Records go to
-    /// `app_store`, or else `store`, or else memory. No callback runs before `start`.
+    /// Records go to `app_store`, or else `store`, or else memory. No callback runs before `start`.
     #[uniffi::constructor]
     pub fn new(
-        speaks: NativeProtocol,
-        options: String,
+        wire: NativeProtocol,
+        options: ConnectOptions,
         transport: Arc<dyn NativeTransport>,
         functions: Arc<dyn NativeFunctions>,
         listener: Arc<dyn NativeListener>,
@@ -83,19 +40,21 @@ impl NativeClient {
         app_store: Option<Arc<dyn NativeAppStore>>,
     ) -> Result<Arc<Self>, NativeError> {
         let no_seed = |cause| NativeError::new(ErrorCode::HostFailed, &format!("no randomness: {cause}"));
-        let seed = getrandom::u64().map_err(no_seed)?;
-        let engine = match speaks {
-            NativeProtocol::Nostr => Engine::nostr(now(), seed, &options),
-            NativeProtocol::Jetstream => Engine::jetstream(now(), seed, &options),
-            NativeProtocol::Custom => Engine::custom(now(), seed, &options),
-        }?;
+        let (speaks, engine) = wire.into_engine(getrandom::u64().map_err(no_seed)?, &options)?;
         let storage = match app_store {
             Some(store) => Storage::App(store),
-            None => Storage::BuiltIn(Session::open(&store.unwrap_or_else(NativeStore::memory))?),
+            None => {
+                let session = Session::open(&store.unwrap_or_else(NativeStore::memory).0);
+                Storage::BuiltIn(session, Worker::spawn("restitch-store")?)
+            }
         };
         let parts = Parts { transport, functions, listener, storage, worker: Worker::spawn("restitch")? };
-        let driver = Arc::new_cyclic(|driver| Driver::new(engine, NativeHost::new(driver.clone(), parts)));
-        Ok(Arc::new(Self { driver, _counted: Counted::new() }))
+        Ok(Arc::new(Self {
+            driver: Arc::new_cyclic(|driver| Driver::new(engine, NativeHost::new(driver.clone(), parts))),
+            speaks,
+            #[cfg(feature = "test-hooks")]
+            _counted: crate::census::Counted::new(),
+        }))
     }
 
     /// Publishes the first status and starts work. Call it once the callbacks can reach this client.
@@ -103,75 +62,69 @@ impl NativeClient {
         self.handle(Input::Timer);
     }
 
-    /// Makes an app's call under an id that is above zero and never reused. Returns JSON, or
-    /// nothing when the listener's `done` or `failed` will answer.
-    pub fn request(&self, id: u32, name: String, args: String) -> Result<Option<String>, NativeError> {
+    /// Makes an app's call. An answer that does not come at once goes to the waiter.
+    pub fn request(
+        &self,
+        request: NativeRequest,
+        waiter: Option<Arc<dyn NativeWaiter>>,
+    ) -> Result<Asked, NativeError> {
         let host = self.driver.host();
-        let is_done_already = match name.as_str() {
-            "close" => !host.add_closer(id),
-            "unsubscribe" | "cancel" => host.breakdown.get().is_some(),
+        let is_close = matches!(request, NativeRequest::Close { .. });
+        let is_done_already = match request {
+            NativeRequest::Close { .. } => host.parts().is_none(),
+            NativeRequest::Unsubscribe { .. } | NativeRequest::Cancel { .. } => {
+                host.breakdown.get().is_some()
+            }
             _ => false,
         };
         if is_done_already {
-            return Ok(Some(String::from("null")));
+            return Ok(Asked::Answered(Response::Done));
         }
-        host.outstanding.expect_answer(id);
-        let answer = guarded(&self.driver, |driver| driver.request(id, &name, &args)).flatten();
-        match answer {
-            Ok(None) if name == "close" => host.begin_close(),
-            Ok(None) => {}
-            _ => {
-                host.outstanding.answered(id);
-                host.remove_closer(id, false);
+        let waiter = Waiter { face: waiter, is_close };
+        let asked = guarded(&self.driver, |driver| request.make(driver, waiter)).flatten()?;
+        if is_close {
+            host.begin_close();
+        }
+        // Another thread's panic may have failed the waiters just before this one joined them.
+        if let Some(error) = host.breakdown.get() {
+            fail_waiters(&self.driver, error);
+        }
+        Ok(asked)
+    }
+
+    /// What the consumer does next: start the held item with this token, or when it is negative,
+    /// -1 yield, -2 wait, -3 done. Throws when the subscription has failed.
+    pub fn next(&self, sub: u32) -> Result<i64, NativeError> {
+        let mut held = Ok(());
+        let hold = |taken| {
+            if held.is_ok() {
+                held = self.hold(sub, taken);
             }
-        }
-        Ok(answer?)
+        };
+        let next = guarded(&self.driver, |driver| driver.next(sub, hold)).flatten()?;
+        held.map(|()| next.to_number())
     }
 
-    /// What the consumer does next: start the item with this token, or when it is negative,
-    /// -1 take, -2 forget, -3 yield, -4 wait, -5 done. Throws when the subscription has failed.
-    pub fn step(&self, sub: u32) -> Result<i64, NativeError> {
-        Ok(guarded(&self.driver, |driver| driver.step(sub))?.into_number()?)
-    }
-
-    /// The next items, packed as `restitch_core::encode_batch` describes.
-    pub fn take(&self, sub: u32) -> Batch {
-        let mut batch = Vec::new();
-        self.tell(|driver| encode_batch(&driver.take(sub), &mut batch));
-        Batch(batch)
-    }
-
-    /// Gives taken items, pair by pair, the keys within which handlers keep order.
+    /// Gives held items, pair by pair, the keys within which handlers keep order. Call it in `hold`.
     pub fn set_keys(&self, sub: u32, tokens: Vec<i64>, keys: Vec<String>) {
         for (token, key) in tokens.into_iter().zip(keys) {
             self.tell(|driver| driver.set_key(sub, token as u64, &key));
         }
     }
 
-    /// Acknowledges a started item. Step again afterwards.
+    /// Acknowledges a started item, at less cost than `settle`. Ask for the next one afterwards.
     pub fn ack(&self, sub: u32, token: i64) {
-        self.tell(|driver| driver.settle(sub, token as u64, &Outcome::Ack));
+        self.settle(sub, token, Outcome::Ack);
     }
 
-    /// Settles a started item otherwise, with what its handler threw. Step again afterwards.
-    pub fn settle(&self, sub: u32, token: i64, outcome: NativeOutcome, message: String) {
-        let outcome = match outcome {
-            NativeOutcome::Discard => Outcome::Discard,
-            NativeOutcome::Retry => Outcome::Retry(message),
-            NativeOutcome::Replay => Outcome::Replay(message),
-            NativeOutcome::Stop => Outcome::Stop(message),
-        };
+    /// Says what became of a started item. Ask for the next one afterwards.
+    pub fn settle(&self, sub: u32, token: i64, outcome: Outcome) {
         self.tell(|driver| driver.settle(sub, token as u64, &outcome));
     }
 
     /// The device's state changed.
-    pub fn signal(&self, signal: NativeSignal) {
-        self.handle(Input::Signal(match signal {
-            NativeSignal::Offline => Signal::Offline,
-            NativeSignal::Online => Signal::Online,
-            NativeSignal::Foreground => Signal::Foreground,
-            NativeSignal::Background => Signal::Background,
-        }));
+    pub fn signal(&self, signal: Signal) {
+        self.handle(Input::Signal(signal));
     }
 
     /// The handshake finished.
@@ -181,7 +134,7 @@ impl NativeClient {
 
     /// Messages arrived. Each is its length (u32, little-endian) and then that many bytes of
     /// UTF-8. Bytes that are not UTF-8, such as a lone 0xFF, stand for a binary message.
-    pub fn socket_frames(&self, socket: u32, batch: Batch) {
+    pub fn socket_frames(&self, socket: u32, batch: Bytes) {
         let mut inputs = Vec::new();
         let mut rest = batch.0.as_slice();
         while let Some((length, tail)) = rest.split_first_chunk()
@@ -211,30 +164,13 @@ impl NativeClient {
         status: Option<u16>,
         headers: Vec<NativeHeader>,
     ) {
-        let reason = self.driver.host().outstanding.hide_secrets(socket, reason);
         let headers = headers.into_iter().map(|header| (header.name, header.value)).collect();
         self.handle(Input::Closed { socket, close: Close { code, reason, status, headers } });
     }
 
-    /// Answers a function with JSON, or `fetch` with the body of a 2xx response.
-    pub fn reply_text(&self, call: u32, text: String) {
-        self.reply(call, Ok(Reply::Text(text)));
-    }
-
-    /// Answers a lock or a commit.
-    pub fn reply_done(&self, call: u32) {
-        self.reply(call, Ok(Reply::Done));
-    }
-
-    /// Answers a load.
-    pub fn reply_records(&self, call: u32, records: Vec<NativeRecord>) {
-        let records = records.into_iter().map(|record| (record.key, record.value));
-        self.reply(call, Ok(Reply::Records(records.collect())));
-    }
-
-    /// Fails a call, with the code of a `RestitchError` that the app threw, or an HTTP status.
-    pub fn reply_failed(&self, call: u32, message: String, code: Option<String>, status: Option<u16>) {
-        self.reply(call, Err(HostError { message, code, status }));
+    /// Answers a call to a function or to the app's store.
+    pub fn reply(&self, call: u32, reply: NativeReply) {
+        self.handle(Input::Reply { call, result: reply.into() });
     }
 }
 
@@ -248,14 +184,17 @@ impl NativeClient {
         self.tell(|driver| driver.handle(input));
     }
 
-    fn reply(&self, call: u32, result: Result<Reply, HostError>) {
-        self.handle(Input::Reply { call, result });
+    fn hold(&self, sub: SubId, Taken { forgets, offers }: Taken) -> Result<(), NativeError> {
+        let items = offers.iter().map(|offer| NativeItem::new(offer, self.speaks));
+        let items = items.collect::<Result<_, Error>>()?;
+        // Without the parts the client has closed, and the next step says so.
+        self.driver.host().parts().map_or(Ok(()), |parts| parts.listener.hold(sub, forgets, items))
     }
 }
 
 impl Drop for NativeClient {
     /// Hangs up the sockets and starts the last commit, if the face never closed.
     fn drop(&mut self) {
-        let _ = self.request(u32::MAX, "close".into(), r#"{"options":{"drainMs":0}}"#.into());
+        let _ = self.request(NativeRequest::Close { drain_ms: Some(0) }, None);
     }
 }

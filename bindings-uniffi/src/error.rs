@@ -2,25 +2,21 @@
 
 use std::fmt;
 
-use restitch_core::{Error, ErrorCode, HostError};
+use restitch_core::{Error as NativeFault, ErrorCode as NativeCode};
 
-/// The fields of a `RestitchError`.
-#[derive(Clone, Debug, PartialEq, Eq, uniffi::Record)]
-pub struct NativeFault {
-    /// The name of an error code, such as `invalid-argument`.
-    pub code: String,
-    /// A sentence for the developer.
-    pub message: String,
-    /// The path of the wrong argument.
-    pub field: Option<String>,
-    /// The server concerned.
-    pub server: Option<String>,
-}
+// By name, because the core may add codes and a Swift app may make up its own.
+uniffi::custom_type!(NativeCode, String, {
+    remote,
+    lower: |code| code.name().to_owned(),
+    try_lift: |name| Ok(NativeCode::from_name(&name).unwrap_or(NativeCode::HostFailed)),
+});
 
-impl From<Error> for NativeFault {
-    fn from(Error { code, message, field, server }: Error) -> Self {
-        Self { code: code.name().to_owned(), message, field, server }
-    }
+#[uniffi::remote(Record)]
+struct NativeFault {
+    code: NativeCode,
+    message: String,
+    field: Option<String>,
+    server: Option<String>,
 }
 
 /// What a call throws. Anything else that a callback throws becomes one, with the code `host-failed`.
@@ -36,40 +32,33 @@ pub enum NativeError {
 pub(crate) type Result<T> = std::result::Result<T, NativeError>;
 
 impl NativeError {
-    pub(crate) fn new(code: ErrorCode, message: &str) -> Self {
-        Error::new(code, message).into()
+    pub(crate) fn new(code: NativeCode, message: &str) -> Self {
+        NativeFault::new(code, message).into()
     }
 
-    /// The error's fields.
+    /// The core's error.
     pub fn into_fault(self) -> NativeFault {
         let Self::Failed { fault } = self;
         fault
     }
 }
 
-impl From<Error> for NativeError {
-    fn from(error: Error) -> Self {
-        Self::Failed { fault: error.into() }
+impl From<NativeFault> for NativeError {
+    fn from(fault: NativeFault) -> Self {
+        Self::Failed { fault }
     }
 }
 
 impl From<uniffi::UnexpectedUniFFICallbackError> for NativeError {
     fn from(error: uniffi::UnexpectedUniFFICallbackError) -> Self {
-        Self::new(ErrorCode::HostFailed, &error.reason)
-    }
-}
-
-impl From<NativeError> for HostError {
-    fn from(error: NativeError) -> Self {
-        let fault = error.into_fault();
-        Self { message: fault.message, code: Some(fault.code), status: None }
+        Self::new(NativeCode::HostFailed, &error.reason)
     }
 }
 
 impl fmt::Display for NativeError {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self::Failed { fault } = self;
-        write!(formatter, "{}: {}", fault.code, fault.message)
+        fault.fmt(formatter)
     }
 }
 

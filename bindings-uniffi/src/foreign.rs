@@ -1,25 +1,10 @@
 //! What a face lends. One client's callbacks come one at a time, in order, on any thread and with
 //! no lock held. They must not block, and may call straight back into the client.
 
-use crate::error::{NativeError, NativeFault};
+use restitch_core::{Error, Function, Response, Status};
 
-/// One header of an upgrade request, or of its refusal.
-#[derive(Clone, Debug, PartialEq, Eq, uniffi::Record)]
-pub struct NativeHeader {
-    /// Its name.
-    pub name: String,
-    /// Its value.
-    pub value: String,
-}
-
-/// A key and its opaque value.
-#[derive(Clone, Debug, PartialEq, Eq, uniffi::Record)]
-pub struct NativeRecord {
-    /// Its key.
-    pub key: String,
-    /// Its value.
-    pub value: Vec<u8>,
-}
+use crate::error::NativeError;
+use crate::records::{NativeHeader, NativeItem, NativeRecord};
 
 /// WebSockets. A throw is reported as `host-failed` and ends that connection.
 #[uniffi::export(with_foreign)]
@@ -42,43 +27,52 @@ pub trait NativeTransport: Send + Sync {
     fn hang_up(&self, socket: u32) -> Result<(), NativeError>;
 }
 
-/// The app's `credentials`, `sign` and `page`, and the platform's `fetch`.
+/// The app's callbacks, and the platform's HTTP client.
 #[uniffi::export(with_foreign)]
 pub trait NativeFunctions: Send + Sync {
-    /// Starts a function on a JSON argument. Answer with `reply_text` or `reply_failed`, or throw.
-    fn start(&self, call: u32, name: String, argument: String) -> Result<(), NativeError>;
+    /// Starts a function. Answer with the client's `reply`, or throw.
+    fn start(&self, call: u32, function: Function) -> Result<(), NativeError>;
     /// The answer is no longer wanted.
     fn abort(&self, call: u32) -> Result<(), NativeError>;
 }
 
-/// A store of the app's own. Any call may be answered with `reply_failed`, or throw.
+/// A store of the app's own. Answer each call with the client's `reply`, or throw.
 #[uniffi::export(with_foreign)]
 pub trait NativeAppStore: Send + Sync {
-    /// Answer with `reply_done` once the lock is held, and hold it until `abort`.
+    /// Answer with `Done` once the lock is held, and hold it until `abort`.
     fn lock(&self, call: u32, name: String) -> Result<(), NativeError>;
-    /// Answer with `reply_records`: every record whose key starts with the prefix.
+    /// Answer with `Records`: every record whose key starts with the prefix.
     fn load(&self, call: u32, prefix: String) -> Result<(), NativeError>;
-    /// Write all or nothing, and answer with `reply_done`.
+    /// Write all or nothing, and answer with `Done`.
     fn commit(&self, call: u32, puts: Vec<NativeRecord>, deletes: Vec<String>) -> Result<(), NativeError>;
     /// The answer is no longer wanted. For a lock, release it.
     fn abort(&self, call: u32) -> Result<(), NativeError>;
 }
 
+/// Whoever waits for one request. Its answer may come before `request` returns.
+#[uniffi::export(with_foreign)]
+pub trait NativeWaiter: Send + Sync {
+    /// The request has its answer.
+    fn done(&self, response: Response) -> Result<(), NativeError>;
+    /// The request has failed.
+    fn failed(&self, fault: Error) -> Result<(), NativeError>;
+}
+
 /// News for the face.
 #[uniffi::export(with_foreign)]
 pub trait NativeListener: Send + Sync {
-    /// A consumer that was told to wait should step again. It may come before that step returns.
+    /// Hold these items until `next` names their tokens. If `forgets`, first drop those held already.
+    ///
+    /// Unlike the others, it runs inside the consumer's own call to `next`, which fails if it throws.
+    fn hold(&self, sub: u32, forgets: bool, items: Vec<NativeItem>) -> Result<(), NativeError>;
+    /// A consumer that was told to wait should ask again. It may come before `next` returns.
     fn ready(&self, sub: u32) -> Result<(), NativeError>;
     /// The subscription's running handlers should give up.
     fn interrupt(&self, sub: u32) -> Result<(), NativeError>;
-    /// The new status, as JSON.
-    fn status(&self, json: String) -> Result<(), NativeError>;
-    /// A request has its answer, as JSON. It may come before `request` returns.
-    fn done(&self, request: u32, json: String) -> Result<(), NativeError>;
-    /// A request has failed. It may come before `request` returns.
-    fn failed(&self, request: u32, fault: NativeFault) -> Result<(), NativeError>;
+    /// The status has changed.
+    fn status(&self, status: Status) -> Result<(), NativeError>;
     /// A problem that the client carries on from.
-    fn report(&self, fault: NativeFault) -> Result<(), NativeError>;
-    /// The client has closed after a panic. Interrupt and wake every consumer: its step will throw.
+    fn report(&self, fault: Error) -> Result<(), NativeError>;
+    /// The client has closed after a panic. Interrupt and wake every consumer: its `next` will throw.
     fn broke_down(&self) -> Result<(), NativeError>;
 }

@@ -1,24 +1,21 @@
 //! Performs the engine's actions, on this library's threads and on what the face lent.
 
-use std::collections::HashSet;
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 use std::time::{Duration, Instant, SystemTime};
 
 use restitch_core::{
-    Action, Call, CallId, Close, Driver, Error, ErrorCode, Host, Input, Now, Reply, RequestId, SocketId,
+    Action, Answer, Call, CallId, Close, Driver, Error, ErrorCode, Host, Input, Now, Response, SocketId,
 };
+use restitch_store::{Job, Session};
 
 use crate::breakdown::guarded;
 use crate::error::{NativeError, Result};
-use crate::foreign::{
-    NativeAppStore, NativeFunctions, NativeHeader, NativeListener, NativeRecord, NativeTransport,
-};
+use crate::foreign::{NativeAppStore, NativeFunctions, NativeListener, NativeTransport, NativeWaiter};
 use crate::outstanding::Outstanding;
-use crate::store::Session;
+use crate::records::{NativeHeader, NativeRecord};
 use crate::worker::Worker;
 
 static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
-const ABNORMAL_CLOSE: u16 = 1006;
 
 pub(crate) fn now() -> Now {
     let wall = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
@@ -31,7 +28,8 @@ pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 pub(crate) enum Storage {
-    BuiltIn(Session),
+    /// Its loads and commits run in order, on a thread of their own.
+    BuiltIn(Session, Worker),
     App(Arc<dyn NativeAppStore>),
 }
 
@@ -48,22 +46,28 @@ pub(crate) struct Parts {
 impl Parts {
     /// A drain still holds the parts when a close is answered, and the file must be free by then.
     pub fn leave_store(&self) {
-        if let Storage::BuiltIn(session) = &self.storage {
+        if let Storage::BuiltIn(session, _) = &self.storage {
             session.end();
         }
     }
+
+    /// If reporting throws too, there is nobody left to tell.
+    fn report_throw(&self, thrown: NativeError) {
+        let message = format!("a callback threw: {}", thrown.into_fault().message);
+        let _ = self.listener.report(Error::new(ErrorCode::HostFailed, &message));
+    }
 }
 
-struct Life {
-    parts: Option<Arc<Parts>>,
-    /// Calls to `close` that have no answer yet.
-    closers: HashSet<RequestId>,
-    has_closed: bool,
+/// Whom a request's answer concerns.
+pub(crate) struct Waiter {
+    pub face: Option<Arc<dyn NativeWaiter>>,
+    /// Its answer ends the client.
+    pub is_close: bool,
 }
 
 pub(crate) struct NativeHost {
     driver: Weak<Driver<Self>>,
-    life: Mutex<Life>,
+    parts: Mutex<Option<Arc<Parts>>>,
     pub outstanding: Outstanding,
     /// Set by the first panic.
     pub breakdown: OnceLock<Error>,
@@ -71,48 +75,25 @@ pub(crate) struct NativeHost {
 
 impl NativeHost {
     pub fn new(driver: Weak<Driver<Self>>, parts: Parts) -> Self {
-        let life = Life { parts: Some(Arc::new(parts)), closers: HashSet::new(), has_closed: false };
-        Self {
-            driver,
-            life: Mutex::new(life),
-            outstanding: Outstanding::default(),
-            breakdown: OnceLock::new(),
-        }
+        let parts = Mutex::new(Some(Arc::new(parts)));
+        Self { driver, parts, outstanding: Outstanding::default(), breakdown: OnceLock::new() }
     }
 
-    fn parts(&self) -> Option<Arc<Parts>> {
-        locked(&self.life).parts.clone()
-    }
-
-    /// Keeps the listener until this call to `close` is answered. False if it is gone already.
-    pub fn add_closer(&self, request: RequestId) -> bool {
-        let mut life = locked(&self.life);
-        life.parts.is_some() && life.closers.insert(request)
-    }
-
-    /// The core has accepted a close, so the store's other clients may wait for this one's names.
-    pub fn begin_close(&self) {
-        if let Some(Parts { storage: Storage::BuiltIn(session), .. }) = self.parts().as_deref() {
-            session.begin_close();
-        }
-    }
-
-    /// After the last close, drops the threads and the callbacks, which hold the face and so this.
-    pub fn remove_closer(&self, request: RequestId, has_closed: bool) {
-        let mut life = locked(&self.life);
-        if !life.closers.remove(&request) {
-            return;
-        }
-        life.has_closed |= has_closed;
-        let is_over = life.has_closed && life.closers.is_empty();
-        let parts = life.parts.take_if(|_| is_over);
-        drop(life);
-        parts.inspect(|parts| parts.leave_store());
+    /// `None` once the client has closed.
+    pub fn parts(&self) -> Option<Arc<Parts>> {
+        locked(&self.parts).clone()
     }
 
     /// Nothing is performed after this.
     pub fn take_parts(&self) -> Option<Arc<Parts>> {
-        locked(&self.life).parts.take()
+        locked(&self.parts).take()
+    }
+
+    /// The core has accepted a close, so the store's other clients may wait for this one's names.
+    pub fn begin_close(&self) {
+        if let Some(Parts { storage: Storage::BuiltIn(session, _), .. }) = self.parts().as_deref() {
+            session.begin_close();
+        }
     }
 
     /// A job for another thread, which does nothing once the client is gone.
@@ -129,25 +110,32 @@ impl NativeHost {
         }
     }
 
-    fn answer(&self, call: CallId) -> impl FnOnce(Result<Reply>) + Send + use<> {
-        self.later(move |driver, result: Result<Reply>| {
-            driver.handle(Input::Reply { call, result: result.map_err(Into::into) });
-        })
+    fn replier(&self, call: CallId) -> impl FnOnce(Answer) + Send + use<> {
+        self.later(move |driver, result| driver.handle(Input::Reply { call, result }))
+    }
+
+    fn run_store_job(&self, worker: &Worker, call: CallId, job: Job) {
+        let reply = self.replier(call);
+        worker.run(|| reply(job()));
     }
 
     fn call(&self, parts: &Parts, call: CallId, request: Call) -> Result<()> {
         match (request, &parts.storage) {
-            (Call::Function { name, argument }, _) => parts.functions.start(call, name.into(), argument)?,
+            (Call::Function(function), _) => parts.functions.start(call, function)?,
             (Call::Lock { name }, Storage::App(store)) => store.lock(call, name)?,
             (Call::Load { prefix }, Storage::App(store)) => store.load(call, prefix)?,
             (Call::Commit { puts, deletes }, Storage::App(store)) => {
                 let puts = puts.into_iter().map(|(key, value)| NativeRecord { key, value });
                 store.commit(call, puts.collect(), deletes)?;
             }
-            (Call::Lock { name }, Storage::BuiltIn(store)) => store.lock(call, name, self.answer(call)),
-            (Call::Load { prefix }, Storage::BuiltIn(store)) => store.load(prefix, self.answer(call)),
-            (Call::Commit { puts, deletes }, Storage::BuiltIn(store)) => {
-                store.commit(puts, deletes, self.answer(call));
+            (Call::Lock { name }, Storage::BuiltIn(session, _)) => {
+                session.lock(call, name, self.replier(call))
+            }
+            (Call::Load { prefix }, Storage::BuiltIn(session, worker)) => {
+                self.run_store_job(worker, call, session.load(prefix));
+            }
+            (Call::Commit { puts, deletes }, Storage::BuiltIn(session, worker)) => {
+                self.run_store_job(worker, call, session.commit(puts, deletes));
             }
         }
         Ok(())
@@ -155,15 +143,14 @@ impl NativeHost {
 
     /// A socket that threw is in an unknown state, so its connection ends.
     fn on_socket(&self, socket: SocketId, result: Result<()>) -> Result<()> {
-        let Err(error) = result else { return Ok(()) };
-        let reason = self.outstanding.hide_secrets(socket, error.into_fault().message);
+        let (Err(thrown), Some(driver)) = (result, self.driver.upgrade()) else { return Ok(()) };
+        let hidden = driver.hide_secrets(socket, thrown.into_fault().message);
+        let reason = hidden.unwrap_or_else(|| String::from("on a socket that was no longer wanted"));
         let error = NativeError::new(ErrorCode::HostFailed, &reason);
-        if let Some(driver) = self.driver.upgrade() {
-            driver.handle(Input::Closed {
-                socket,
-                close: Close { code: ABNORMAL_CLOSE, reason, ..Close::default() },
-            });
-        }
+        driver.handle(Input::Closed {
+            socket,
+            close: Close { code: Close::NO_CODE, reason, ..Close::default() },
+        });
         Err(error)
     }
 
@@ -182,14 +169,15 @@ impl NativeHost {
             }
             Action::Close { socket } => transport.hang_up(socket),
             Action::Call { call, request } => {
-                self.call(parts, call, request).unwrap_or_else(|error| self.answer(call)(Err(error)));
+                self.call(parts, call, request)
+                    .unwrap_or_else(|error| self.replier(call)(Err(error.into_fault().into())));
                 Ok(())
             }
             // Call ids are unique across both, and each ignores an id that it does not know.
             Action::Abort { call } => functions.abort(call).and(match storage {
                 Storage::App(store) => store.abort(call),
-                Storage::BuiltIn(store) => {
-                    store.unlock(call);
+                Storage::BuiltIn(session, _) => {
+                    session.unlock(call);
                     Ok(())
                 }
             }),
@@ -201,22 +189,17 @@ impl NativeHost {
             }
             Action::Ready { sub } => listener.ready(sub),
             Action::Interrupt { sub } => listener.interrupt(sub),
-            Action::Status(json) => listener.status(json),
-            Action::Done { request, result } => {
-                self.remove_closer(request, true);
-                match result {
-                    Ok(json) => listener.done(request, json),
-                    Err(error) => listener.failed(request, error.into()),
-                }
-            }
-            Action::Report(error) => listener.report(error.into()),
-            // The driver keeps these, and asks through `defer`.
-            Action::Check { .. } => Ok(()),
+            Action::Status(status) => listener.status(status),
+            Action::Report(error) => listener.report(error),
+            // The driver keeps these, and calls `defer` or `answer`.
+            Action::Check { .. } | Action::Done { .. } => Ok(()),
         }
     }
 }
 
 impl Host for NativeHost {
+    type Waiter = Waiter;
+
     fn now(&self) -> Now {
         now()
     }
@@ -224,10 +207,25 @@ impl Host for NativeHost {
     fn perform(&self, action: Action) {
         let Some(parts) = self.parts() else { return };
         self.outstanding.note(&action);
-        if let Err(error) = self.try_perform(&parts, action) {
-            let message = format!("a callback threw: {}", error.into_fault().message);
-            // If reporting throws too, there is nobody left to tell.
-            let _ = parts.listener.report(Error::new(ErrorCode::HostFailed, &message).into());
+        if let Err(thrown) = self.try_perform(&parts, action) {
+            parts.report_throw(thrown);
+        }
+    }
+
+    fn answer(&self, waiter: Waiter, result: std::result::Result<Response, Error>) {
+        // A close drops the threads and the callbacks, which hold the face and so this.
+        let parts = if waiter.is_close {
+            self.take_parts().inspect(|parts| parts.leave_store())
+        } else {
+            self.parts()
+        };
+        let Some(face) = waiter.face else { return };
+        let told = match result {
+            Ok(response) => face.done(response),
+            Err(error) => face.failed(error),
+        };
+        if let (Err(thrown), Some(parts)) = (told, parts) {
+            parts.report_throw(thrown);
         }
     }
 

@@ -5,29 +5,30 @@
 //! be called from any thread, and from inside any callback.
 //!
 //! A call that carries text or bytes costs a JVM tens of microseconds. So frames and items cross
-//! in packed batches, and the calls made for each item carry numbers only.
+//! in batches, and the calls made for each item carry numbers only.
 
 #![deny(missing_docs)]
 
-mod batch;
 mod breakdown;
+mod bytes;
+#[cfg(feature = "test-hooks")]
 mod census;
 mod client;
 mod error;
 mod foreign;
 mod host;
 mod outstanding;
-mod secrets;
+mod records;
 mod store;
 mod worker;
 
-pub use batch::Batch;
+pub use bytes::Bytes;
+#[cfg(feature = "test-hooks")]
 pub use census::live_objects;
-pub use client::{NativeClient, NativeOutcome, NativeProtocol, NativeSignal, checkpoint_text};
-pub use error::{NativeError, NativeFault};
-pub use foreign::{
-    NativeAppStore, NativeFunctions, NativeHeader, NativeListener, NativeRecord, NativeTransport,
-};
+pub use client::NativeClient;
+pub use error::NativeError;
+pub use foreign::{NativeAppStore, NativeFunctions, NativeListener, NativeTransport, NativeWaiter};
+pub use records::*;
 pub use store::NativeStore;
 
 uniffi::setup_scaffolding!();

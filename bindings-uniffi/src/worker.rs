@@ -6,7 +6,6 @@ use std::time::Instant;
 
 use restitch_core::ErrorCode;
 
-use crate::census::Counted;
 use crate::error::{NativeError, Result};
 
 type Job = Box<dyn FnOnce() + Send>;
@@ -23,8 +22,10 @@ pub(crate) struct Worker(Sender<Message>);
 impl Worker {
     pub fn spawn(name: &str) -> Result<Self> {
         let (sender, messages) = channel();
-        let counted = Counted::new();
+        #[cfg(feature = "test-hooks")]
+        let counted = crate::census::Counted::new();
         let spawned = thread::Builder::new().name(name.to_owned()).spawn(move || {
+            #[cfg(feature = "test-hooks")]
             let _counted = counted;
             serve(&messages);
         });

@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use common::{Setup, connect, wait_until};
 use restitch_uniffi::live_objects;
-use serde_json::json;
 
 #[test]
 fn closed_and_dropped_clients_leave_nothing_behind() {
@@ -18,7 +17,7 @@ fn closed_and_dropped_clients_leave_nothing_behind() {
 
     for cycle in 0..1000 {
         let (client, face) = connect(Setup { events: 1, ..Setup::default() });
-        assert_eq!(face.drain(face.subscribe(json!({ "name": "notes" })).unwrap()), Ok(1));
+        assert_eq!(face.drain(face.subscribe(Some("notes")).unwrap()), Ok(1));
         if cycle % 2 == 0 {
             face.close();
         }

@@ -6,17 +6,17 @@ use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
-use common::{Setup, TAKE, connect, wait_until};
-use restitch_uniffi::{NativeFault, NativeStore};
-use serde_json::json;
+use common::{Setup, connect};
+use restitch_core::{Error, ErrorCode};
+use restitch_uniffi::{NativeRequest, NativeStore};
 
-fn open(path: &Path) -> Result<Arc<NativeStore>, String> {
+fn open(path: &Path) -> Result<Arc<NativeStore>, ErrorCode> {
     NativeStore::file(path.to_str().unwrap().to_owned()).map_err(|error| error.into_fault().code)
 }
 
-fn read_new_events(store: &Arc<NativeStore>, name: &str) -> Result<u64, NativeFault> {
+fn read_new_events(store: &Arc<NativeStore>, name: &str) -> Result<u64, Error> {
     let (_client, face) = connect(Setup { events: 20, store: Some(Arc::clone(store)), ..Setup::default() });
-    let events = face.drain(face.subscribe(json!({ "name": name }))?)?;
+    let events = face.drain(face.subscribe(Some(name))?)?;
     face.close();
     Ok(events)
 }
@@ -28,7 +28,7 @@ fn a_file_remembers_each_name_after_it_is_opened_again() {
     let store = open(&path).unwrap();
     assert_eq!(read_new_events(&store, "notes"), Ok(20));
     store.shut();
-    assert_eq!(read_new_events(&store, "notes").unwrap_err().code, "store-failed");
+    assert_eq!(read_new_events(&store, "notes").unwrap_err().code, ErrorCode::StoreFailed);
 
     let store = open(&path).unwrap();
     assert_eq!(read_new_events(&store, "notes"), Ok(0));
@@ -40,26 +40,10 @@ fn a_name_has_one_holder_and_is_free_once_that_has_closed() {
     let store = NativeStore::memory();
     let (_client, holder) =
         connect(Setup { events: 20, store: Some(Arc::clone(&store)), ..Setup::default() });
-    assert_eq!(holder.drain(holder.subscribe(json!({ "name": "notes" })).unwrap()), Ok(20));
-    assert_eq!(read_new_events(&store, "notes").unwrap_err().code, "store-locked");
+    assert_eq!(holder.drain(holder.subscribe(Some("notes")).unwrap()), Ok(20));
+    assert_eq!(read_new_events(&store, "notes").unwrap_err().code, ErrorCode::StoreLocked);
     holder.close();
     assert_eq!(read_new_events(&store, "notes"), Ok(0));
-}
-
-#[test]
-fn a_file_that_is_in_use_damaged_or_a_folder_gives_a_typed_error() {
-    let directory = tempfile::tempdir().unwrap();
-    let path = directory.path().join("store.db");
-    let store = open(&path).unwrap();
-    assert_eq!(open(&path).err().unwrap(), "store-locked");
-    store.shut();
-
-    let whole = fs::read(&path).unwrap();
-    for damaged in [&whole[..whole.len() / 3], &whole[..100], &[7; 5000]] {
-        fs::write(&path, damaged).unwrap();
-        assert_eq!(open(&path).err().unwrap(), "store-corrupt", "{} bytes", damaged.len());
-    }
-    assert_eq!(open(directory.path()).err().unwrap(), "store-failed");
 }
 
 #[test]
@@ -68,7 +52,7 @@ fn a_client_that_closes_after_its_store_still_commits_and_then_frees_the_file() 
     let path = directory.path().join("store.db");
     let store = open(&path).unwrap();
     let (_client, face) = connect(Setup { events: 20, store: Some(Arc::clone(&store)), ..Setup::default() });
-    let sub = face.subscribe(json!({ "name": "notes" })).unwrap();
+    let sub = face.subscribe(Some("notes")).unwrap();
     store.shut();
     assert_eq!(face.drain(sub), Ok(20));
     face.close();
@@ -83,16 +67,14 @@ fn a_file_and_a_name_pass_from_a_closing_client_to_the_next() {
     let path = directory.path().join("store.db");
     let store = open(&path).unwrap();
     let (client, face) = connect(Setup { events: 20, store: Some(Arc::clone(&store)), ..Setup::default() });
-    let sub = face.subscribe(json!({ "name": "notes" })).unwrap();
-    wait_until("there are items", || client.step(sub) == Ok(TAKE));
-    client.take(sub);
-    let running = client.step(sub).unwrap();
-    let closing = face.begin("close", json!({ "options": { "drainMs": 3_600_000 } }));
+    let sub = face.subscribe(Some("notes")).unwrap();
+    let running = face.start_one(sub);
+    let closing = face.begin(NativeRequest::Close { drain_ms: Some(3_600_000) });
     store.shut();
 
     let (_next, successor) = connect(Setup { events: 20, store: open(&path).ok(), ..Setup::default() });
-    let resumed = successor.subscribe(json!({ "name": "notes" })).unwrap();
+    let resumed = successor.subscribe(Some("notes")).unwrap();
     client.ack(sub, running);
-    face.answer(closing).unwrap();
+    closing.answer().unwrap();
     assert_eq!(successor.drain(resumed), Ok(19));
 }

@@ -2,17 +2,18 @@
 
 mod common;
 
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
-use std::sync::{Arc, Barrier};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Barrier, OnceLock};
 use std::thread;
 
-use common::{Hook, Setup, connect, wait_until};
-use serde_json::json;
+use common::{CLOSE, Hook, Setup, connect, wait_until};
+use restitch_core::{ConnectionState, ErrorCode};
+use restitch_uniffi::NativeRequest;
 
 #[test]
 fn a_transport_that_answers_inside_its_own_calls_delivers_everything() {
     let (_client, face) = connect(Setup { events: 1200, credentials: true, ..Setup::default() });
-    assert_eq!(face.drain(face.subscribe(json!({})).unwrap()), Ok(1200));
+    assert_eq!(face.drain(face.subscribe(None).unwrap()), Ok(1200));
     face.close();
 }
 
@@ -20,38 +21,41 @@ fn a_transport_that_answers_inside_its_own_calls_delivers_everything() {
 fn a_callback_may_wait_for_another_thread_that_calls_the_client() {
     let hook: Hook = Box::new(|face, callback| {
         if matches!(callback, "dial" | "send" | "status") {
-            thread::scope(|scope| drop(scope.spawn(|| face.request("stats", json!({})).unwrap())));
+            thread::scope(|scope| {
+                drop(scope.spawn(|| face.request(NativeRequest::Stats { sub: None }).unwrap()))
+            });
         }
         Ok(())
     });
     let (_client, face) = connect(Setup { events: 10, hook: Some(hook), ..Setup::default() });
-    assert_eq!(face.drain(face.subscribe(json!({})).unwrap()), Ok(10));
+    assert_eq!(face.drain(face.subscribe(None).unwrap()), Ok(10));
     face.close();
 }
 
 #[test]
 fn any_callback_may_close_the_client_while_another_thread_does() {
     for closing_callback in ["credentials", "dial", "send", "status", "ready"] {
-        let (armed, inner_close) = (AtomicBool::new(true), Arc::new(AtomicU32::new(0)));
-        let request = Arc::clone(&inner_close);
+        let (armed, inner_closes) = (AtomicBool::new(true), Arc::new(OnceLock::new()));
+        let closes = Arc::clone(&inner_closes);
         let hook: Hook = Box::new(move |face, callback| {
             if callback == closing_callback && armed.swap(false, Ordering::SeqCst) {
-                let from_thread =
-                    thread::scope(|scope| scope.spawn(|| face.begin("close", json!({}))).join());
-                request.store(face.begin("close", json!({})).max(from_thread.unwrap()), Ordering::SeqCst);
+                let from_thread = thread::scope(|scope| scope.spawn(|| face.begin(CLOSE)).join());
+                closes.get_or_init(|| [from_thread.unwrap(), face.begin(CLOSE)]);
             }
             Ok(())
         });
         let (client, face) = connect(Setup { credentials: true, hook: Some(hook), ..Setup::default() });
-        if let Ok(sub) = face.subscribe(json!({})) {
+        if let Ok(sub) = face.subscribe(None) {
             face.drain(sub).unwrap();
             // A consumer is woken only after it has been told to wait.
-            client.step(sub).unwrap();
-            face.begin("unsubscribe", json!({ "sub": sub }));
+            client.next(sub).unwrap();
+            face.begin(NativeRequest::Unsubscribe { sub, drain_ms: None });
         }
-        wait_until(closing_callback, || inner_close.load(Ordering::SeqCst) > 0);
-        face.answer(inner_close.load(Ordering::SeqCst)).unwrap();
-        assert_eq!(face.status.lock().unwrap()["state"], "closed");
+        wait_until(closing_callback, || inner_closes.get().is_some());
+        for close in inner_closes.wait() {
+            close.answer().unwrap();
+        }
+        assert_eq!(face.state(), ConnectionState::Closed);
         assert!(face.open_sockets.lock().unwrap().is_empty(), "{closing_callback}");
     }
 }
@@ -64,14 +68,16 @@ fn eight_threads_subscribe_cancel_and_close_at_once() {
         let work = |thread: usize| {
             together.wait();
             for turn in 0..=round % 8 {
-                let Ok(sub) = face.subscribe(json!({ "name": format!("{thread}-{turn}") })) else { break };
-                let waiting = face.begin("connected", json!({}));
-                face.request("cancel", json!({ "request": waiting })).unwrap();
-                if let Err(fault) = face.answer(waiting) {
-                    assert!(matches!(&*fault.code, "cancelled" | "closed"), "{fault:?}");
+                let Ok(sub) = face.subscribe(Some(&format!("{thread}-{turn}"))) else { break };
+                let waiting = face.begin(NativeRequest::Connected);
+                if let Some(&request) = waiting.id.get() {
+                    face.request(NativeRequest::Cancel { request }).unwrap();
+                }
+                if let Err(fault) = waiting.answer() {
+                    assert!(matches!(fault.code, ErrorCode::Cancelled | ErrorCode::Closed), "{fault:?}");
                 }
                 assert!(face.drain(sub).unwrap() <= 5);
-                face.request("unsubscribe", json!({ "sub": sub })).unwrap();
+                face.request(NativeRequest::Unsubscribe { sub, drain_ms: None }).unwrap();
             }
             face.close();
         };

@@ -1,5 +1,10 @@
-use restitch_core::{Action, Call, Host, Now};
+//! Passes the driver's actions on to the TypeScript host.
+
+use restitch_bridge::function_name;
+use restitch_core::{Action, Call, Error, Host, Now, Response, Taken};
 use wasm_bindgen::prelude::*;
+
+use crate::{batch, values};
 
 #[wasm_bindgen]
 extern "C" {
@@ -11,7 +16,7 @@ extern "C" {
     /// `Host` in `ts/host/host.ts`.
     pub type JsHost;
     #[wasm_bindgen(method, catch)]
-    fn dial(this: &JsHost, socket: u32, url: &str, headers: &str, protocols: &str) -> Result<(), JsValue>;
+    fn dial(this: &JsHost, socket: u32, target: JsValue) -> Result<(), JsValue>;
     #[wasm_bindgen(method, catch)]
     fn send(this: &JsHost, socket: u32, text: &str) -> Result<(), JsValue>;
     #[wasm_bindgen(method, catch)]
@@ -21,7 +26,7 @@ extern "C" {
     #[wasm_bindgen(method, catch)]
     fn close(this: &JsHost, socket: u32) -> Result<(), JsValue>;
     #[wasm_bindgen(method, catch)]
-    fn call(this: &JsHost, call: u32, name: &str, argument: &str) -> Result<(), JsValue>;
+    fn call(this: &JsHost, call: u32, name: &str, argument: JsValue) -> Result<(), JsValue>;
     #[wasm_bindgen(method, catch, js_name = stagePut)]
     fn stage_put(this: &JsHost, key: &str, value: &[u8]) -> Result<(), JsValue>;
     #[wasm_bindgen(method, catch, js_name = stageDelete)]
@@ -35,15 +40,15 @@ extern "C" {
     #[wasm_bindgen(method, catch)]
     fn ready(this: &JsHost, sub: u32) -> Result<(), JsValue>;
     #[wasm_bindgen(method, catch)]
-    fn taken(this: &JsHost, sub: u32, batch: &[u8]) -> Result<(), JsValue>;
+    fn taken(this: &JsHost, sub: u32, forgets: bool, batch: &[u8]) -> Result<(), JsValue>;
     #[wasm_bindgen(method, catch)]
     fn interrupt(this: &JsHost, sub: u32) -> Result<(), JsValue>;
     #[wasm_bindgen(method, catch)]
-    fn status(this: &JsHost, status: &str) -> Result<(), JsValue>;
+    fn status(this: &JsHost, status: JsValue) -> Result<(), JsValue>;
     #[wasm_bindgen(method, catch)]
-    fn done(this: &JsHost, request: u32, succeeded: bool, json: &str) -> Result<(), JsValue>;
+    fn answer(this: &JsHost, waiter: JsValue, succeeded: bool, value: JsValue) -> Result<(), JsValue>;
     #[wasm_bindgen(method, catch)]
-    fn report(this: &JsHost, error: &str) -> Result<(), JsValue>;
+    fn report(this: &JsHost, error: JsValue) -> Result<(), JsValue>;
     #[wasm_bindgen(method, catch)]
     fn threw(this: &JsHost, thrown: JsValue) -> Result<(), JsValue>;
 }
@@ -58,19 +63,22 @@ impl WasmHost {
     fn start(&self, call: u32, request: Call) -> Result<(), JsValue> {
         let host = &self.0;
         match request {
-            Call::Function { name, argument } => host.call(call, name, &argument),
-            Call::Lock { name } => host.call(call, "lock", &name),
-            Call::Load { prefix } => host.call(call, "load", &prefix),
+            Call::Function(function) => {
+                host.call(call, function_name(&function), values::argument(&function))
+            }
+            Call::Lock { name } => host.call(call, "lock", JsValue::from_str(&name)),
+            Call::Load { prefix } => host.call(call, "load", JsValue::from_str(&prefix)),
             Call::Commit { puts, deletes } => {
                 puts.iter().try_for_each(|(key, value)| host.stage_put(key, value))?;
                 deletes.iter().try_for_each(|key| host.stage_delete(key))?;
-                host.call(call, "commit", "")
+                host.call(call, "commit", JsValue::UNDEFINED)
             }
         }
     }
 
-    pub fn lend_batch(&self, sub: u32, batch: &[u8]) {
-        self.contain(self.0.taken(sub, batch));
+    /// Lends the batch to the host, which has a quicker way to copy it than the glue's.
+    pub fn hold(&self, sub: u32, taken: &Taken) {
+        self.contain(self.0.taken(sub, taken.forgets, &batch::encode(&taken.offers)));
     }
 
     /// An exception must not unwind through the driver, which would stop it draining for good.
@@ -80,6 +88,9 @@ impl WasmHost {
 }
 
 impl Host for WasmHost {
+    /// `Waiter` in `ts/core.ts`.
+    type Waiter = JsValue;
+
     fn now(&self) -> Now {
         now()
     }
@@ -87,16 +98,7 @@ impl Host for WasmHost {
     fn perform(&self, action: Action) {
         let host = &self.0;
         self.contain(match action {
-            Action::Dial { socket, target } => {
-                // The core refuses line breaks in headers, and a subprotocol cannot hold one.
-                let lines = target.headers.iter().flat_map(|(name, value)| [&name[..], &value[..]]);
-                host.dial(
-                    socket,
-                    &target.url,
-                    &lines.collect::<Vec<_>>().join("\n"),
-                    &target.protocols.join("\n"),
-                )
-            }
+            Action::Dial { socket, target } => host.dial(socket, values::target(target)),
             Action::Send { socket, text } => host.send(socket, &text),
             Action::Ping { socket } => host.ping(socket),
             Action::PauseReads { socket, paused } => host.pause_reads(socket, paused),
@@ -106,12 +108,16 @@ impl Host for WasmHost {
             Action::WakeAt(at) => host.wake_in(at.map(|at| at as f64 - monotonic_ms())),
             Action::Ready { sub } => host.ready(sub),
             Action::Interrupt { sub } => host.interrupt(sub),
-            Action::Status(status) => host.status(&status),
-            Action::Done { request, result: Ok(json) } => host.done(request, true, &json),
-            Action::Done { request, result: Err(error) } => host.done(request, false, &error.to_json()),
-            Action::Report(error) => host.report(&error.to_json()),
-            Action::Check { .. } => Ok(()),
+            Action::Status(status) => host.status(values::plain(&status)),
+            Action::Report(error) => host.report(values::error(error)),
+            Action::Check { .. } | Action::Done { .. } => Ok(()),
         });
+    }
+
+    fn answer(&self, waiter: JsValue, result: Result<Response, Error>) {
+        let succeeded = result.is_ok();
+        let value = result.map_or_else(values::error, |response| values::response(&response));
+        self.contain(self.0.answer(waiter, succeeded, value));
     }
 
     fn defer(&self) {

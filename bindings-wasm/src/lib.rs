@@ -2,39 +2,59 @@
 //!
 //! Every export takes `&self`, so the host may call back in while an action is under way.
 
+mod batch;
 mod host;
+mod values;
 
 use std::cell::RefCell;
 
-use restitch_core::{Close, Driver, Engine, Error, HostError, Input, Now, Outcome, Record, Reply, Signal};
+use restitch_bridge::Bridged;
+use restitch_core::{
+    Asked, Close, Driver, Engine, Error, ErrorCode, Host, HostError, Input, Now, Outcome, Record, Reply,
+    Signal,
+};
 use wasm_bindgen::prelude::*;
 
 use crate::host::{JsHost, WasmHost};
 
-type Build = fn(Now, u64, &str) -> Result<Engine, Error>;
+type Ask = fn(&Driver<WasmHost>, &str, &str, Option<JsValue>) -> Result<Asked, Error>;
 
-const PROTOCOLS: &[(&str, Build)] = &[
-    #[cfg(feature = "nostr")]
-    ("nostr", Engine::nostr),
-    #[cfg(feature = "jetstream")]
-    ("jetstream", Engine::jetstream),
-    #[cfg(feature = "custom")]
-    ("custom", Engine::custom),
-];
-
-/// Errors are thrown as their JSON.
-fn thrown(error: Error) -> JsValue {
-    JsValue::from_str(&error.to_json())
+/// What depends on the protocol's types.
+struct Protocol {
+    name: fn() -> &'static str,
+    connect: fn(Now, u64, &str) -> Result<Engine, Error>,
+    ask: Ask,
 }
 
+impl Protocol {
+    #[allow(dead_code, reason = "a check of the workspace builds this crate with no protocol")]
+    const fn of<P: Bridged>() -> Self {
+        let ask: Ask = |driver, name, args, waiter| {
+            restitch_bridge::perform::<P, _>(name, args, |request| driver.request(request, waiter))
+        };
+        Self { name: P::name, connect: restitch_bridge::connect::<P>, ask }
+    }
+}
+
+const PROTOCOLS: &[Protocol] = &[
+    #[cfg(feature = "nostr")]
+    Protocol::of::<restitch_core::protocol::Nostr>(),
+    #[cfg(feature = "jetstream")]
+    Protocol::of::<restitch_core::protocol::Jetstream>(),
+    #[cfg(feature = "custom")]
+    Protocol::of::<restitch_core::protocol::Custom>(),
+];
+
+/// An item's checkpoint, from the bytes of its step and of those that it builds on.
 #[wasm_bindgen(js_name = checkpointText)]
-pub fn checkpoint_text(checkpoint: &[u8]) -> String {
-    restitch_core::checkpoint_text(checkpoint)
+pub fn checkpoint_text(steps: &[u8]) -> String {
+    restitch_core::checkpoint_text_of_steps(steps)
 }
 
 #[wasm_bindgen]
 pub struct Core {
     driver: Driver<WasmHost>,
+    ask: Ask,
     /// The records of the load that is about to be answered.
     loaded: RefCell<Vec<Record>>,
 }
@@ -43,9 +63,13 @@ pub struct Core {
 impl Core {
     #[wasm_bindgen(constructor)]
     pub fn new(protocol: &str, options: &str, seed: u64, host: JsHost) -> Result<Core, JsValue> {
-        let (_, build) = PROTOCOLS.iter().find(|known| known.0 == protocol).ok_or(JsValue::UNDEFINED)?;
-        let engine = build(host::now(), seed, options).map_err(thrown)?;
-        Ok(Self { driver: Driver::new(engine, WasmHost(host)), loaded: RefCell::default() })
+        let protocol = PROTOCOLS.iter().find(|known| (known.name)() == protocol).ok_or(JsValue::UNDEFINED)?;
+        let engine = (protocol.connect)(host::now(), seed, options).map_err(values::error)?;
+        Ok(Self {
+            driver: Driver::new(engine, WasmHost(host)),
+            ask: protocol.ask,
+            loaded: RefCell::default(),
+        })
     }
 
     pub fn opened(&self, socket: u32, can_pause: bool, can_ping: bool) {
@@ -98,14 +122,19 @@ impl Core {
         self.loaded.borrow_mut().push((key, value));
     }
 
-    /// Answers a function with its text, and anything else with the records added since.
-    pub fn resolve(&self, call: u32, text: Option<String>) {
-        let reply = text.map_or(Reply::Records(self.loaded.take()), Reply::Text);
+    /// Answers the call of that name: a function with its text, and a load with the records added since.
+    pub fn resolve(&self, call: u32, name: &str, text: Option<String>) {
+        let reply = match text {
+            Some(text) => restitch_bridge::reply(name, text),
+            None if name == "load" => Reply::Records(self.loaded.take()),
+            None => Reply::Done,
+        };
         self.driver.handle(Input::Reply { call, result: Ok(reply) });
     }
 
     pub fn reject(&self, call: u32, message: String, code: Option<String>, status: Option<u16>) {
         self.loaded.take();
+        let code = code.as_deref().and_then(ErrorCode::from_name);
         self.driver.handle(Input::Reply { call, result: Err(HostError { message, code, status }) });
     }
 
@@ -114,20 +143,27 @@ impl Core {
         self.driver.run_checks();
     }
 
-    pub fn request(&self, id: u32, name: &str, args: &str) -> Result<Option<String>, JsValue> {
-        self.driver.request(id, name, args).map_err(thrown)
+    /// Makes a request that is answered at once, and returns the answer.
+    pub fn call(&self, name: &str, args: &str) -> Result<JsValue, JsValue> {
+        match (self.ask)(&self.driver, name, args, None).map_err(values::error)? {
+            Asked::Answered(response) => Ok(values::response(&response)),
+            Asked::Waiting(_) => Ok(JsValue::UNDEFINED),
+        }
     }
 
-    /// A token to start, or one of the negative numbers of `Step` in `ts/core.ts`.
-    pub fn step(&self, sub: u32) -> Result<f64, JsValue> {
-        self.driver.step(sub).into_number().map(|number| number as f64).map_err(thrown)
+    /// Makes a request whose answer goes to the waiter. If it has to wait, returns the id that cancels it.
+    pub fn request(&self, name: &str, args: &str, waiter: JsValue) -> Result<Option<u32>, JsValue> {
+        match (self.ask)(&self.driver, name, args, Some(waiter.clone())).map_err(values::error)? {
+            Asked::Answered(response) => self.driver.host().answer(waiter, Ok(response)),
+            Asked::Waiting(id) => return Ok(Some(id)),
+        }
+        Ok(None)
     }
 
-    /// Lends the batch to the host, which has a quicker way to copy it than the glue's.
-    pub fn take(&self, sub: u32) {
-        let mut batch = Vec::with_capacity(1024);
-        restitch_core::encode_batch(&self.driver.take(sub), &mut batch);
-        self.driver.host().lend_batch(sub, &batch);
+    /// A token to start, or one of the negative numbers of `Next` in `ts/core.ts`.
+    pub fn next(&self, sub: u32) -> Result<f64, JsValue> {
+        let next = self.driver.next(sub, |taken| self.driver.host().hold(sub, &taken));
+        next.map(|next| next.to_number() as f64).map_err(values::error)
     }
 
     #[wasm_bindgen(js_name = setKey)]

@@ -1,5 +1,5 @@
 import { argumentsJson, explainDate } from "./arguments.ts";
-import type { CoreModule } from "./core.ts";
+import type { Core, CoreModule } from "./core.ts";
 import { checkFunctions, fromThrown, invalid, RestitchError } from "./errors.ts";
 import { type HandlerCalls, outsideHandlers } from "./handler-calls.ts";
 import { Calls, type HostFunction } from "./host/calls.ts";
@@ -57,7 +57,6 @@ export class Channel {
   /** The handlers that a close of the client waits for. */
   readonly handlers = new Set<HandlerCalls>();
   readonly #cleanups: (() => void)[] = [];
-  #lastId = 0;
   #closed?: Promise<void>;
   #finalStats?: Stats;
 
@@ -107,45 +106,37 @@ export class Channel {
     );
   }
 
-  freshId(): number {
-    return ++this.#lastId;
-  }
-
-  #send(id: number, name: string, args: object): string | undefined {
+  #send<T>(args: object, send: (core: Core, json: string) => T): T {
     const { core } = this.host;
     if (!core) throw new RestitchError("closed", "the client is closed");
     const json = argumentsJson(args);
     try {
-      return outsideHandlers(() => core.request(id, name, json));
+      return outsideHandlers(() => send(core, json));
     } catch (thrown) {
       throw explainDate(fromThrown(thrown), args);
     }
   }
 
   /** A request that the core answers at once. */
-  call<T = void>(name: string, args: object = {}, id: number = this.freshId()): T {
-    return JSON.parse(this.#send(id, name, args)!) ?? undefined;
+  call<T = void>(name: string, args: object = {}): T {
+    return this.#send(args, (core, json) => core.call(name, json) as T);
   }
 
   async request<T = void>(name: string, args: object = {}, signal?: AbortSignal): Promise<T> {
     if (signal?.aborted) {
       throw new RestitchError("cancelled", "the call was cancelled", { cause: signal.reason });
     }
-    const id = this.freshId();
     let stopListening: (() => void) | undefined;
     try {
-      const json = await new Promise<string>((resolve, reject) => {
-        this.host.pending.set(id, { resolve, reject });
-        const answer = this.#send(id, name, args);
-        if (answer !== undefined) return resolve(answer);
+      return await new Promise<T>((resolve, reject) => {
+        const id = this.#send(args, (core, json) => core.request(name, json, { resolve, reject }));
+        if (id === undefined) return;
         stopListening = onAbort(
           signal,
           () => this.host.core && this.call("cancel", { request: id }),
         );
       });
-      return JSON.parse(json) ?? undefined;
     } finally {
-      this.host.pending.delete(id);
       stopListening?.();
     }
   }

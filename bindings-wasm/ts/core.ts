@@ -2,8 +2,14 @@
 
 import type { DeviceSignal } from "./types.ts";
 
-export const Step = { take: -1, forget: -2, yield: -3, wait: -4, done: -5 } as const;
+export const Next = { yield: -1, wait: -2, done: -3 } as const;
 export const Outcome = { ack: 0, discard: 1, retry: 2, replay: 3, stop: 4 } as const;
+
+/** Whoever waits for a request's answer. The core keeps it until then. */
+export interface Waiter {
+  resolve(value: never): void;
+  reject(error: unknown): void;
+}
 
 export interface Core {
   opened(socket: number, canPause: boolean, canPing: boolean): void;
@@ -14,12 +20,12 @@ export interface Core {
   timer(): void;
   signal(name: DeviceSignal): void;
   addRecord(key: string, value: Uint8Array): void;
-  resolve(call: number, text?: string): void;
+  resolve(call: number, name: string, text?: string): void;
   reject(call: number, message: string, code?: string, status?: number): void;
   runChecks(): void;
-  request(id: number, name: string, args: string): string | undefined;
-  step(sub: number): number;
-  take(sub: number): void;
+  call(name: string, args: string): unknown;
+  request(name: string, args: string, waiter: Waiter): number | undefined;
+  next(sub: number): number;
   setKey(sub: number, token: number, key: string): void;
   settle(sub: number, token: number, outcome: number, message?: string): void;
   free(): void;
@@ -27,5 +33,5 @@ export interface Core {
 
 export interface CoreModule {
   Core: new (protocol: string, options: string, seed: bigint, host: object) => Core;
-  checkpointText(checkpoint: Uint8Array): string;
+  checkpointText(steps: Uint8Array): string;
 }

@@ -58,7 +58,7 @@ export class RestitchError extends Error {
   }
 }
 
-/** @internal An error as the core writes it. */
+/** An error as the core writes it. */
 export interface CoreError extends ErrorDetails {
   code: ErrorCode;
   message: string;
@@ -69,9 +69,9 @@ export function fromCore(error: CoreError, cause?: unknown): RestitchError {
   return new RestitchError(error.code, error.message, { ...error, cause });
 }
 
-/** @internal The core throws its errors as JSON text. */
+/** @internal The core throws its errors as plain objects. Anything else is the runtime's. */
 export function fromThrown(thrown: unknown, cause?: unknown): unknown {
-  return typeof thrown === "string" ? fromCore(JSON.parse(thrown), cause) : thrown;
+  return thrown?.constructor === Object ? fromCore(thrown as CoreError, cause) : thrown;
 }
 
 /** @internal */

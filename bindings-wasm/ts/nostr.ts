@@ -21,8 +21,7 @@ export async function connect(options: NostrOptions): Promise<NostrClient> {
   const functions = {
     fetch: fetchText,
     sign: async (template: EventTemplate) => toJson(await signer.current!.signEvent(template)),
-    auth: async ({ relay }: { relay: string }) =>
-      toJson(typeof auth === "function" ? await auth(relay) : auth),
+    auth: async (relay: string) => toJson(typeof auth === "function" ? await auth(relay) : auth),
     page: async (request: PageRequest, signal: AbortSignal) =>
       toJson(await repair!.page!({ ...request, signal })),
   };

@@ -1,18 +1,17 @@
 import type { Channel } from "./channel.ts";
-import { Step } from "./core.ts";
+import { Next } from "./core.ts";
 import { fromThrown } from "./errors.ts";
 import type { Consumer } from "./host/host.ts";
 import { nextTurn } from "./host/turn.ts";
-import { type BatchEvent, BatchItem, type ItemOwner, readBatch } from "./items.ts";
+import { type BatchEvent, BatchItem, BatchReader, type ItemOwner } from "./items.ts";
 
-/** Follows the core's steps for one subscription, holding the items that it has taken. */
+/** Asks the core for one subscription's next item, and holds those that came ahead of their turns. */
 export class Reader implements Consumer, ItemOwner {
   readonly #channel: Channel;
   readonly #sub: number;
-  readonly #Event: typeof BatchEvent;
+  readonly #batches: BatchReader;
   readonly #held = new Map<number, BatchItem>();
   readonly #interrupter = new AbortController();
-  #taken: BatchItem[] = [];
   #woken = false;
   #wake?: () => void;
   #waiting?: Promise<void>;
@@ -26,7 +25,7 @@ export class Reader implements Consumer, ItemOwner {
   constructor(channel: Channel, sub: number, Event: typeof BatchEvent) {
     this.#channel = channel;
     this.#sub = sub;
-    this.#Event = Event;
+    this.#batches = new BatchReader(this, Event);
   }
 
   get signal(): AbortSignal {
@@ -39,31 +38,20 @@ export class Reader implements Consumer, ItemOwner {
       const { core } = this.#channel.host;
       if (!core || this.detached) return undefined;
       this.#woken = false;
-      let step: number;
+      let next: number;
       try {
-        step = core.step(this.#sub);
+        next = core.next(this.#sub);
       } catch (thrown) {
         throw fromThrown(thrown, this.lastThrown);
       }
-      if (step >= 0) {
-        const item = this.#held.get(step);
-        this.#held.delete(step);
+      if (next >= 0) {
+        const item = this.#held.get(next);
+        this.#held.delete(next);
         return item;
-      } else if (step === Step.take) {
-        core.take(this.#sub);
-        for (const item of this.#taken.splice(0)) {
-          this.#held.set(BatchItem.tokenOf(item), item);
-          this.onTaken?.(item);
-        }
-      } else if (step === Step.forget) {
-        this.#held.clear();
-      } else if (step === Step.yield) {
-        return new Promise(nextTurn);
-      } else if (step === Step.done) {
-        return undefined;
-      } else if (!this.#woken) {
-        return (this.#waiting ??= new Promise((resolve) => (this.#wake = resolve)));
       }
+      if (next === Next.yield) return new Promise(nextTurn);
+      if (next === Next.done) return undefined;
+      if (!this.#woken) return (this.#waiting ??= new Promise((resolve) => (this.#wake = resolve)));
     }
   }
 
@@ -73,8 +61,12 @@ export class Reader implements Consumer, ItemOwner {
     this.#wake = this.#waiting = undefined;
   }
 
-  taken(batch: Uint8Array): void {
-    this.#taken = readBatch(this, this.#Event, batch);
+  taken(forgets: boolean, batch: Uint8Array): void {
+    if (forgets) this.#held.clear();
+    for (const item of this.#batches.read(batch)) {
+      this.#held.set(BatchItem.tokenOf(item), item);
+      this.onTaken?.(item);
+    }
   }
 
   interrupt(): void {
@@ -89,7 +81,7 @@ export class Reader implements Consumer, ItemOwner {
     if (!this.detached) this.#channel.host.core?.settle(this.#sub, token, outcome, message);
   }
 
-  checkpointText(checkpoint: Uint8Array): string {
-    return this.#channel.module.checkpointText(checkpoint);
+  checkpointText(steps: Uint8Array): string {
+    return this.#channel.module.checkpointText(steps);
   }
 }

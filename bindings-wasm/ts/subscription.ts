@@ -192,8 +192,7 @@ export class Subscription<I, F> extends Stream<I> {
     options?: SubscribeOptions,
   ) {
     const [signal, rest] = splitSignal(options);
-    const id = channel.freshId();
-    channel.call("subscribe", { [filterName]: filter ?? null, options: rest }, id);
+    const id = channel.call<number>("subscribe", { [filterName]: filter ?? null, options: rest });
     super(channel, id, Event, signal);
     this.#filterName = filterName;
   }

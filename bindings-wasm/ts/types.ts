@@ -84,6 +84,8 @@ export interface ConnectOptions {
   maxFrameBytes?: number;
   /** The most ids that dedupe keeps for one subscription. */
   maxRememberedIds?: number;
+  /** The most writes that may wait for their results. */
+  maxWaitingWrites?: number;
   commitIntervalMs?: number;
   /** Journal every named subscription, and the results of writes. */
   journal?: boolean;

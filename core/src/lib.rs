@@ -1,8 +1,8 @@
 //! The engine behind every restitch package: it decides, and the host does the I/O.
 //!
-//! An [`Engine`] is a state machine. Give it an [`Input`] or an app call together with the time,
+//! An [`Engine`] is a state machine. Give it an [`Input`] or a [`Request`] together with the time,
 //! then carry out every [`Action`] that [`Engine::poll_action`] yields. A [`Driver`] does that on a
-//! [`Host`], and is what the bindings use.
+//! [`Host`], and is what the bindings use. A [`protocol::Protocol`] teaches the engine one wire.
 //!
 //! Bad input, from a server or an app, is an [`Error`] and never a panic.
 
@@ -14,30 +14,21 @@
     allow(dead_code, unused_imports)
 )]
 
+mod api;
+mod collections;
 mod connection;
 mod delivery;
 mod driver;
 mod engine;
-mod error;
-mod fingerprint;
-mod io;
-mod json;
-mod protocol;
-mod reports;
+pub mod json;
+mod outbox;
+pub mod protocol;
 mod resume;
-mod settings;
+mod runtime;
 mod storage;
-mod table;
-mod time;
-mod url;
 
-pub use delivery::{Item, ItemKind, Offer, Outcome, Source, Step, Token, encode_batch};
-pub use driver::{Driver, Host};
-pub use engine::Engine;
-pub use error::{Error, ErrorCode};
-pub use io::{
-    Action, Call, CallId, Check, Close, HostError, Input, Record, Reply, RequestId, Signal, SocketId, SubId,
-    Target,
-};
-pub use storage::checkpoint_text;
-pub use time::Now;
+pub use api::*;
+pub use delivery::Offer;
+pub use driver::{Asked, Driver, Host, Next, Taken};
+pub use engine::{Engine, Request};
+pub use storage::{CheckpointStep, checkpoint_text, checkpoint_text_of_steps};

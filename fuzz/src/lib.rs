@@ -1,26 +1,41 @@
 //! A host that answers at once, so that a target only has to say what the server sends.
 
+use restitch_bridge::{Bridged, connect, perform};
+use restitch_core::protocol::{Custom, Jetstream, Nostr};
 use restitch_core::{
-    Action, Call, Close, Engine, Error, HostError, Input, Now, Record, Reply, SocketId, Step, SubId,
+    Action, Call, Close, Engine, HostError, Input, Now, Record, Reply, Response, SocketId, Step, SubId,
 };
 
-const SUB: SubId = 1;
+const START: Now = Now { monotonic_ms: 0, wall_ms: 1_800_000_000_000 };
 /// More actions than this from one input mean that the engine spins.
 const MOST_ACTIONS: usize = 100_000;
 pub const PLANT: &str = include_str!("../../testkit/scenarios/plant.json");
 
 /// An engine's constructor, its options and the arguments of its one subscription.
 pub struct Protocol {
-    pub build: fn(Now, u64, &str) -> Result<Engine, Error>,
-    pub options: String,
-    pub filter: &'static str,
+    open: fn(&Protocol) -> Option<(Engine, SubId)>,
+    options: String,
+    filter: &'static str,
+}
+
+/// An engine with one subscription that is being consumed. Nothing if it refuses the arguments.
+fn open<P: Bridged>(protocol: &Protocol) -> Option<(Engine, SubId)> {
+    let mut engine = connect::<P>(START, 1, &protocol.options).ok()?;
+    let mut request =
+        |id, name, args: String| perform::<P, _>(name, &args, |it| engine.request(START, id, it));
+    let args = format!(r#"{{{},"options":{{"name":"n","ack":"onNext"}}}}"#, protocol.filter);
+    let Some(Response::Subscribed(sub)) = request(1, "subscribe", args).ok()? else {
+        panic!("subscribe is answered at once");
+    };
+    request(2, "consume", format!(r#"{{"sub":{sub}}}"#)).ok()?;
+    Some((engine, sub))
 }
 
 impl Protocol {
     pub fn nostr() -> Self {
         let options = r#"{"relays":"wss://a.test","verify":false,"signer":true}"#.into();
         Self {
-            build: Engine::nostr,
+            open: open::<Nostr>,
             options,
             filter: r#""filters":[{"kinds":[0,1],"limit":3},{"kinds":[1059]}]"#,
         }
@@ -28,17 +43,18 @@ impl Protocol {
 
     pub fn jetstream() -> Self {
         let options = r#"{"urls":["wss://a.test","wss://b.test"],"buffer":{"maxItems":4}}"#.into();
-        Self { build: Engine::jetstream, options, filter: r#""filter":{}"# }
+        Self { open: open::<Jetstream>, options, filter: r#""filter":{}"# }
     }
 
     pub fn custom(description: &str) -> Self {
         let options = format!(r#"{{"url":"wss://a.test","protocol":{description}}}"#);
-        Self { build: Engine::custom, options, filter: r#""topics":["a","b"]"# }
+        Self { open: open::<Custom>, options, filter: r#""topics":["a","b"]"# }
     }
 }
 
 pub struct Client {
     engine: Engine,
+    sub: SubId,
     now: Now,
     socket: SocketId,
     wake_at: Option<u64>,
@@ -48,12 +64,8 @@ pub struct Client {
 impl Client {
     /// Nothing if the options are refused.
     pub fn start(protocol: &Protocol, records: Vec<Record>) -> Option<Self> {
-        let now = Now { monotonic_ms: 0, wall_ms: 1_800_000_000_000 };
-        let mut engine = (protocol.build)(now, 1, &protocol.options).ok()?;
-        let args = format!(r#"{{{},"options":{{"name":"n","ack":"onNext"}}}}"#, protocol.filter);
-        engine.request(now, SUB, "subscribe", &args).ok()?;
-        engine.request(now, SUB + 1, "consume", r#"{"sub":1}"#).ok()?;
-        let mut client = Self { engine, now, socket: 0, wake_at: None, records };
+        let (engine, sub) = (protocol.open)(protocol)?;
+        let mut client = Self { engine, sub, now: START, socket: 0, wake_at: None, records };
         client.drain();
         Some(client)
     }
@@ -63,7 +75,7 @@ impl Client {
         for line in script.split('\n') {
             let socket = self.socket;
             let input = match line {
-                "-" => Input::Closed { socket, close: Close { code: 1006, ..Close::default() } },
+                "-" => Input::Closed { socket, close: Close { code: Close::NO_CODE, ..Close::default() } },
                 "" => {
                     let waited = self.wake_at.take().map_or(0, |at| at.saturating_sub(self.now.monotonic_ms));
                     self.now = Now {
@@ -85,8 +97,8 @@ impl Client {
                 self.answer(action).into_iter().for_each(|input| self.engine.handle(self.now, input));
                 continue;
             }
-            match self.engine.step(self.now, SUB) {
-                Step::Take => drop(self.engine.take(SUB)),
+            match self.engine.step(self.now, self.sub) {
+                Step::Take => drop(self.engine.take(self.sub)),
                 Step::Start(_) | Step::Forget | Step::Yield => {}
                 Step::Wait | Step::Done | Step::Failed(_) => return,
             }
@@ -103,7 +115,7 @@ impl Client {
             Action::Call { call, request } => {
                 let result = match request {
                     Call::Load { .. } => Ok(Reply::Records(self.records.clone())),
-                    Call::Function { .. } => Err(HostError::default()),
+                    Call::Function(_) => Err(HostError::default()),
                     Call::Lock { .. } | Call::Commit { .. } => Ok(Reply::Done),
                 };
                 Some(Input::Reply { call, result })

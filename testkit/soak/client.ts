@@ -1,11 +1,11 @@
 // The soaked process: a client for each protocol. It keeps no record of what it has received.
-import { job, receive, send } from "../../bench/harness/parent.ts";
+import { job, receive, send } from "../measure/parent.ts";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Client, type HandlerContext, memoryStore } from "restitch";
 import * as custom from "restitch/custom";
 import * as jetstream from "restitch/jetstream";
 import * as nostr from "restitch/nostr";
-import { memoryInUse } from "../../bench/harness/memory.ts";
+import { memoryInUse } from "../measure/memory.ts";
 import plant from "../scenarios/plant.json" with { type: "json" };
 import { PROTOCOLS, TOPIC, type Command, type Protocol, type Report } from "./messages.ts";
 

@@ -1,4 +1,4 @@
-import { median } from "../../bench/harness/report.ts";
+import { median } from "../measure/report.ts";
 
 /** Growth from the middle third of a run to the last. The first is for buffers and the JIT. */
 export function lateGrowth(samples: number[]): number {

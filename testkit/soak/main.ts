@@ -1,9 +1,9 @@
 // All three protocols over real sockets under random faults: main.ts [minutes] [seed]
 import { randomInt } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import { Child } from "../../bench/harness/child.ts";
-import type { Memory } from "../../bench/harness/memory.ts";
-import { mebibytes, printTable, tableRow, whole } from "../../bench/harness/report.ts";
+import { Child } from "../measure/child.ts";
+import type { Memory } from "../measure/memory.ts";
+import { mebibytes, printTable, tableRow, whole } from "../measure/report.ts";
 import { waitFor } from "../net/wait-for.ts";
 import { lateGrowth } from "./flatness.ts";
 import { PROTOCOLS, type Command, type Protocol, type Report } from "./messages.ts";

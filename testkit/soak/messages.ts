@@ -1,5 +1,5 @@
 // What passes between the soak and the soaked process.
-import type { Memory } from "../../bench/harness/memory.ts";
+import type { Memory } from "../measure/memory.ts";
 
 export const PROTOCOLS = ["nostr", "jetstream", "custom"] as const;
 export type Protocol = (typeof PROTOCOLS)[number];

@@ -1,10 +1,13 @@
-# Check Rust, TypeScript and Go with rustfmt, clippy, prettier, eslint, tsc, gofmt and go vet
+# Check the core's imports, and run rustfmt, clippy, prettier, eslint, tsc, gofmt and go vet
 # shellcheck shell=bash
+cargo run --quiet --locked --package xtask --profile tool --features check-imports --bin check-imports -- core/src
 ./x build
 cargo fmt --all --check
 cargo fmt --check --manifest-path testkit/relay/Cargo.toml
 cargo fmt --check --manifest-path fuzz/Cargo.toml
 cargo clippy --quiet --locked --workspace --all-targets --all-features -- -D warnings
+cargo clippy --quiet --locked --package restitch --lib --example page --target wasm32-unknown-unknown \
+  -- -D warnings
 # Checking needs none of libFuzzer's C++.
 CUSTOM_LIBFUZZER_PATH=target/libunused.a cargo clippy --quiet --locked --manifest-path fuzz/Cargo.toml \
   --target-dir target -- -D warnings

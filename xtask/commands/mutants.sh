@@ -1,4 +1,5 @@
-# Count the core's mutants that the Rust tests catch: mutants [--only regex] [--tests regex] [--missed] [--budget seconds]
+# Change the core in small ways, and list those that no test notices: mutants [arguments of cargo-mutants]
 # shellcheck shell=bash
+# conda-forge has no build of it.
 cargo_tool cargo-mutants@27.1.0
-node xtask/mutants/main.ts "$@"
+cargo mutants --package restitch-core "$@"

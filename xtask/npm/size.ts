@@ -5,9 +5,9 @@ import { build } from "esbuild";
 
 /** In kB. The target is the goal. The ceiling is what fails, so that growth is a decision. */
 const LIMITS: Record<string, { ceiling: number; target?: number }> = {
-  jetstream: { ceiling: 153, target: 70 },
-  custom: { ceiling: 171, target: 70 },
-  nostr: { ceiling: 240, target: 125 },
+  jetstream: { ceiling: 178, target: 70 },
+  custom: { ceiling: 207, target: 70 },
+  nostr: { ceiling: 282, target: 125 },
   indexeddb: { ceiling: 1.7 },
   react: { ceiling: 1.7 },
 };

@@ -9,7 +9,7 @@ import { deflateAsync } from "@gfx/zopfli";
 export const PROTOCOLS = ["nostr", "jetstream", "custom"] as const;
 export const GENERATED = "bindings-wasm/ts/generated";
 
-const CRATES = ["core", "bindings-wasm", "xtask"];
+const CRATES = ["core", "bridge", "bindings-wasm", "xtask"];
 const FEATURES = ["bulk-memory", "reference-types", "nontrapping-float-to-int", "multivalue"];
 /** Inlined code is shorter, but compresses worse. */
 const SHRINK = ["-Oz", "--skip-pass=inlining-optimizing"];

@@ -1,3 +1,3 @@
-# The Rust tests: the engine's own, the simulator and the native library.
+# The Rust tests of the engine, the simulator, the bridge, the stores and the native library.
 # shellcheck shell=bash
-cargo test --locked --workspace --exclude xtask --exclude restitch-wasm
+cargo test --locked --workspace --exclude xtask --exclude restitch-wasm --exclude restitch

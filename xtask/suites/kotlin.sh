@@ -2,6 +2,8 @@
 # shellcheck shell=bash
 source xtask/kotlin/package.sh
 source xtask/kotlin/checks.sh
+# shellcheck disable=SC2034
+NATIVE_FEATURES=test-hooks
 
 step() {
   local started=$SECONDS
@@ -14,9 +16,9 @@ trap 'rm -rf "$project"' EXIT
 use_actionlint
 actionlint .github/workflows/*.yml
 step build_native
-step pack_repository "$ROOT/dist/maven"
+step pack_repository "$project/maven"
 assemble_consumer "$project"
-step build_against "$ROOT/dist/maven" "$project" test
+step build_against "$project/maven" "$project" test
 
 cd "$project/checks" || exit
 step run_ktlint

@@ -2,6 +2,8 @@
 # With UPDATE_API=1, a change of the public API is recorded instead of refused.
 # shellcheck shell=bash
 source xtask/swift/consumer.sh
+# shellcheck disable=SC2034
+NATIVE_FEATURES=test-hooks
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT

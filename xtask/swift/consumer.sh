@@ -1,16 +1,17 @@
 # Sets up projects outside the checkout that use the packed package. Sourced by the Swift scripts.
 # shellcheck shell=bash
 
+source "$ROOT/xtask/swift/package.sh"
 source "$ROOT/xtask/swift/toolchain.sh"
 
-# Copies the package to <directory>/dist/Restitch as a tagged git repository. The example beside it
+# Packs the package in <directory>/dist/Restitch as a tagged git repository. The example beside it
 # depends on it by path, and <directory>/consumer by URL and version.
 assemble_projects() {
   local work=$1
   local git=(git -C "$work/dist/Restitch" -c user.name=restitch -c user.email=restitch@localhost
     -c commit.gpgsign=false -c tag.gpgsign=false -c core.compression=0 -c init.defaultBranch=main)
   mkdir "$work"/{dist,examples}
-  cp -R "$ROOT/$("$ROOT/x" pack swift)" "$work/dist"
+  assemble_package "$work/dist/Restitch"
   "${git[@]}" init --quiet
   "${git[@]}" add --all
   "${git[@]}" commit --quiet --no-verify --message Release

@@ -3,13 +3,18 @@
 #![allow(dead_code, reason = "each test file uses a part")]
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, OnceLock, Weak};
 use std::time::{Duration, Instant, SystemTime};
 
+use restitch_core::{
+    Asked, ConnectOptions, ConnectionState, Error, ErrorCode, Function, Named, Response, RetryOptions,
+    Status, nostr,
+};
 use restitch_uniffi::{
-    Batch, NativeAppStore, NativeClient, NativeError, NativeFault, NativeFunctions, NativeHeader,
-    NativeListener, NativeProtocol, NativeStore, NativeTransport,
+    Bytes, NativeAppStore, NativeBody, NativeClient, NativeCredentials, NativeError, NativeFilter,
+    NativeFunctions, NativeHeader, NativeItem, NativeListener, NativeNostrFilter, NativeProtocol,
+    NativeReply, NativeRequest, NativeStore, NativeSubscribeOptions, NativeTransport, NativeWaiter,
 };
 use serde_json::{Value, json};
 
@@ -17,12 +22,9 @@ pub type Answer = Result<(), NativeError>;
 /// Runs at the start of each callback, with its name. An error is what the callback throws.
 pub type Hook = Box<dyn Fn(&Face, &str) -> Answer + Send + Sync>;
 
-const CREDENTIALS: &str =
-    r#"{"url":"ws://relay.test/?token=url-secret","headers":{"Authorization":"Bearer header-secret"}}"#;
-
-pub const TAKE: i64 = -1;
-pub const WAIT: i64 = -4;
-pub const DONE: i64 = -5;
+pub const WAIT: i64 = -2;
+pub const DONE: i64 = -3;
+pub const CLOSE: NativeRequest = NativeRequest::Close { drain_ms: None };
 
 /// Read once, so that every relay has the same events: an id under another time is another event.
 static NEWEST_EVENT_AT: LazyLock<u64> = LazyLock::new(|| SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs());
@@ -53,10 +55,10 @@ pub struct Face {
     client: OnceLock<Weak<NativeClient>>,
     hook: Option<Hook>,
     events: Vec<Value>,
-    last_id: AtomicU32,
-    answers: Mutex<HashMap<u32, Result<String, NativeFault>>>,
-    pub reports: Mutex<Vec<NativeFault>>,
-    pub status: Mutex<Value>,
+    /// By subscription and token.
+    held: Mutex<HashMap<(u32, i64), NativeItem>>,
+    pub reports: Mutex<Vec<Error>>,
+    pub status: Mutex<Status>,
     pub open_sockets: Mutex<Vec<u32>>,
     pub has_broken_down: AtomicBool,
 }
@@ -68,11 +70,17 @@ pub fn connect(setup: Setup) -> (Arc<NativeClient>, Arc<Face>) {
     };
     let events = (0..setup.events).map(event).collect();
     let face = Arc::new(Face { hook: setup.hook, events, ..Face::default() });
-    let options = json!({ "relays": ["ws://relay.test"], "verify": false, "credentials": setup.credentials,
-        "retry": { "initialDelayMs": 5, "maxDelayMs": 20 }, "repair": { "reconcile": false },
-        "limits": { "fetch": false, "maxFrames": 1_000_000 } });
+    let retry = RetryOptions { initial_delay_ms: Some(5), max_delay_ms: Some(20), ..RetryOptions::default() };
+    let options = ConnectOptions { retry, has_credentials: setup.credentials, ..ConnectOptions::default() };
+    let own = nostr::Options {
+        relays: Some(vec!["ws://relay.test".into()]),
+        verify: Some(false),
+        repair: nostr::RepairOptions { reconcile: Some(false), ..Default::default() },
+        limits: nostr::RelayLimits { fetch: Some(false), max_frames: Some(1_000_000), ..Default::default() },
+        ..nostr::Options::default()
+    };
     let (transport, functions, listener) = (face.clone(), face.clone(), face.clone());
-    let (nostr, options) = (NativeProtocol::Nostr, options.to_string());
+    let nostr = NativeProtocol::Nostr { options: own };
     let client =
         NativeClient::new(nostr, options, transport, functions, listener, setup.store, setup.app_store)
             .unwrap();
@@ -90,48 +98,57 @@ impl Face {
         self.hook.as_ref().map_or(Ok(()), |hook| hook(self, callback))
     }
 
-    /// Makes a request and returns its id.
-    pub fn begin(&self, name: &str, args: Value) -> u32 {
-        let id = self.last_id.fetch_add(1, Ordering::SeqCst) + 1;
-        if let Some(answer) = self.client().request(id, name.into(), args.to_string()).transpose() {
-            self.answers.lock().unwrap().insert(id, answer.map_err(NativeError::into_fault));
+    pub fn begin(&self, request: NativeRequest) -> Arc<Pending> {
+        let pending = Arc::new(Pending::default());
+        match self.client().request(request, Some(pending.clone())) {
+            Ok(Asked::Waiting(id)) => _ = pending.id.set(id),
+            Ok(Asked::Answered(response)) => _ = pending.result.set(Ok(response)),
+            Err(error) => _ = pending.result.set(Err(error.into_fault())),
         }
-        id
+        pending
     }
 
-    pub fn answer(&self, id: u32) -> Result<String, NativeFault> {
-        wait_until("a request is answered", || self.answers.lock().unwrap().contains_key(&id));
-        self.answers.lock().unwrap().remove(&id).unwrap()
-    }
-
-    pub fn request(&self, name: &str, args: Value) -> Result<String, NativeFault> {
-        self.answer(self.begin(name, args))
+    pub fn request(&self, request: NativeRequest) -> Result<Response, Error> {
+        self.begin(request).answer()
     }
 
     pub fn close(&self) {
-        self.request("close", json!({})).unwrap();
+        self.request(CLOSE).unwrap();
     }
 
-    pub fn subscribe(&self, options: Value) -> Result<u32, NativeFault> {
-        let sub = self.begin("subscribe", json!({ "filters": { "kinds": [1] }, "options": options }));
-        self.answer(sub)?;
-        self.request("consume", json!({ "sub": sub, "options": { "run": true } }))?;
+    pub fn subscribe(&self, name: Option<&str>) -> Result<u32, Error> {
+        let filters = vec![NativeNostrFilter { kinds: Some(vec![1]), ..NativeNostrFilter::default() }];
+        let options = NativeSubscribeOptions { name: name.map(String::from), ..Default::default() };
+        let response =
+            self.request(NativeRequest::Subscribe { filter: NativeFilter::Nostr { filters }, options })?;
+        let Response::Subscribed(sub) = response else { panic!("{response:?}") };
+        self.request(NativeRequest::Run { sub, concurrency: 1, max_attempts: None })?;
         Ok(sub)
     }
 
+    /// Waits for an item to start, and returns its token.
+    pub fn start_one(&self, sub: u32) -> i64 {
+        let mut token = WAIT;
+        wait_until("there is an item", || {
+            token = self.client().next(sub).unwrap();
+            token >= 0
+        });
+        token
+    }
+
     /// Acknowledges items up to `caughtUp` or the end, and counts the events among them.
-    pub fn drain(&self, sub: u32) -> Result<u64, NativeFault> {
-        let (client, mut kinds, mut events, mut ending) = (self.client(), HashMap::new(), 0, None);
+    pub fn drain(&self, sub: u32) -> Result<u64, Error> {
+        let (client, mut events, mut ending) = (self.client(), 0, None);
         wait_until("the subscription has caught up", || {
             while ending.is_none() {
-                match client.step(sub) {
-                    Ok(TAKE) => kinds.extend(kinds_in(&client.take(sub).0)),
+                match client.next(sub) {
                     Ok(DONE) => ending = Some(Ok(events)),
                     Ok(..0) => break,
                     Ok(token) => {
                         client.ack(sub, token);
-                        events += u64::from(kinds[&token] == 0);
-                        ending = (kinds[&token] == 2).then_some(Ok(events));
+                        let body = self.held.lock().unwrap().remove(&(sub, token)).unwrap().body;
+                        events += u64::from(matches!(body, NativeBody::Event { .. }));
+                        ending = matches!(body, NativeBody::CaughtUp { .. }).then_some(Ok(events));
                     }
                     Err(error) => ending = Some(Err(error.into_fault())),
                 }
@@ -141,19 +158,40 @@ impl Face {
         ending.unwrap()
     }
 
-    pub fn has_reported(&self, code: &str, words: &str) -> bool {
+    pub fn state(&self) -> ConnectionState {
+        self.status.lock().unwrap().state
+    }
+
+    pub fn has_reported(&self, code: ErrorCode, words: &str) -> bool {
         self.reports.lock().unwrap().iter().any(|fault| fault.code == code && fault.message.contains(words))
     }
 }
 
-fn kinds_in(mut batch: &[u8]) -> Vec<(i64, u8)> {
-    let mut kinds = Vec::new();
-    while let Some((header, rest)) = batch.split_first_chunk::<40>() {
-        kinds.push((i64::from_le_bytes(header[..8].try_into().unwrap()), header[12]));
-        let lengths = header[16..].chunks(4).map(|bytes| u32::from_le_bytes(bytes.try_into().unwrap()));
-        batch = &rest[lengths.sum::<u32>() as usize..];
+/// One request and its answer.
+#[derive(Default)]
+pub struct Pending {
+    /// Unset if it was answered at once.
+    pub id: OnceLock<u32>,
+    result: OnceLock<Result<Response, Error>>,
+}
+
+impl Pending {
+    pub fn answer(&self) -> Result<Response, Error> {
+        wait_until("a request is answered", || self.result.get().is_some());
+        self.result.wait().clone()
     }
-    kinds
+}
+
+impl NativeWaiter for Pending {
+    fn done(&self, response: Response) -> Answer {
+        self.result.get_or_init(|| Ok(response));
+        Ok(())
+    }
+
+    fn failed(&self, fault: Error) -> Answer {
+        self.result.get_or_init(|| Err(fault));
+        Ok(())
+    }
 }
 
 pub fn pack(frames: impl IntoIterator<Item = Vec<u8>>) -> Vec<u8> {
@@ -183,7 +221,7 @@ impl NativeTransport for Face {
                 stored.take(number("limit", 500) as usize).map(|event| json!(["EVENT", frame[1], event]));
             let frames = events.chain([json!(["EOSE", frame[1]])]);
             self.client()
-                .socket_frames(socket, Batch(pack(frames.map(|frame| frame.to_string().into_bytes()))));
+                .socket_frames(socket, Bytes(pack(frames.map(|frame| frame.to_string().into_bytes()))));
         }
         Ok(())
     }
@@ -203,9 +241,15 @@ impl NativeTransport for Face {
 }
 
 impl NativeFunctions for Face {
-    fn start(&self, call: u32, name: String, _: String) -> Answer {
-        self.enter(&name)?;
-        self.client().reply_text(call, String::from(CREDENTIALS));
+    fn start(&self, call: u32, function: Function) -> Answer {
+        assert!(matches!(function, Function::Credentials(_)), "{function:?}");
+        self.enter("credentials")?;
+        let credentials = NativeCredentials {
+            url: Some("ws://relay.test/?token=url-secret".into()),
+            headers: Named(vec![("Authorization".into(), "Bearer header-secret".into())]),
+            ..NativeCredentials::default()
+        };
+        self.client().reply(call, NativeReply::Credentials { credentials });
         Ok(())
     }
 
@@ -215,6 +259,11 @@ impl NativeFunctions for Face {
 }
 
 impl NativeListener for Face {
+    fn hold(&self, sub: u32, _: bool, items: Vec<NativeItem>) -> Answer {
+        self.held.lock().unwrap().extend(items.into_iter().map(|item| ((sub, item.token), item)));
+        self.enter("hold")
+    }
+
     fn ready(&self, _: u32) -> Answer {
         self.enter("ready")
     }
@@ -223,22 +272,12 @@ impl NativeListener for Face {
         self.enter("interrupt")
     }
 
-    fn status(&self, json: String) -> Answer {
-        *self.status.lock().unwrap() = serde_json::from_str(&json).unwrap();
+    fn status(&self, status: Status) -> Answer {
+        *self.status.lock().unwrap() = status;
         self.enter("status")
     }
 
-    fn done(&self, request: u32, json: String) -> Answer {
-        self.answers.lock().unwrap().insert(request, Ok(json));
-        self.enter("done")
-    }
-
-    fn failed(&self, request: u32, fault: NativeFault) -> Answer {
-        self.answers.lock().unwrap().insert(request, Err(fault));
-        self.enter("failed")
-    }
-
-    fn report(&self, fault: NativeFault) -> Answer {
+    fn report(&self, fault: Error) -> Answer {
         self.reports.lock().unwrap().push(fault);
         self.enter("report")
     }

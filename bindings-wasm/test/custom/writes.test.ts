@@ -109,3 +109,10 @@ test("an outbox write that was sent but never answered is not repeated", async (
   await next.read("Run");
   assert.deepEqual(await written(plant), [1]);
 });
+
+test("a write beyond maxWaitingWrites is refused", async (t) => {
+  const { plant, client } = await connected(t, { maxWaitingWrites: 2 });
+  await goDown(plant, client);
+  for (const value of [1, 2]) await client.write("line", value, { outbox: true });
+  await assert.rejects(client.write("line", 3, { outbox: true }), { code: "limit-exceeded" });
+});

@@ -8,7 +8,7 @@ const JAVASCRIPT_ONLY = ["wasm-blocked"];
 const captures = (text: string, pattern: RegExp): string[] =>
   [...text.matchAll(pattern)].map((match) => match[1]!);
 
-const coreCodes = captures(read("core/src/error.rs"), /^ +\w+ = "([^"]+)",$/gm);
+const coreCodes = captures(read("core/src/api/error.rs"), /^ +\w+ = "([^"]+)",$/gm);
 const codes = [...coreCodes, ...JAVASCRIPT_ONLY].sort();
 
 test("docs/errors.md has one row for each error code, and no other", async () => {

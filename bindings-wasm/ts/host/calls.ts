@@ -2,7 +2,7 @@ import type { Core } from "../core.ts";
 import { messageOf } from "../errors.ts";
 import type { Store, StoreRecord } from "../store.ts";
 
-/** An app callback: JSON in, JSON text out. */
+/** An app callback: the core's argument in, JSON text out. */
 export type HostFunction = (argument: never, signal: AbortSignal) => Promise<string>;
 
 /** Runs the core's calls to the store and the app, and drops answers that come too late. */
@@ -20,21 +20,21 @@ export class Calls {
     this.#functions = functions;
   }
 
-  async start(core: Core, call: number, name: string, argument: string): Promise<void> {
+  async start(core: Core, call: number, name: string, argument: unknown): Promise<void> {
     const controller = new AbortController();
     const { signal } = controller;
     this.#enders.set(call, () => controller.abort());
     let text: string | undefined;
     try {
       if (name === "lock") {
-        await this.#lockInTurn(call, argument, signal);
+        await this.#lockInTurn(call, argument as string, signal);
       } else if (name === "load") {
-        const records = await this.#store.load(argument);
+        const records = await this.#store.load(argument as string);
         if (!signal.aborted) for (const [key, value] of records) core.addRecord(key, value);
       } else if (name === "commit") {
         await this.#store.commit(this.puts.splice(0), this.deletes.splice(0));
       } else {
-        text = await this.#functions[name]!(JSON.parse(argument) as never, signal);
+        text = await this.#functions[name]!(argument as never, signal);
       }
     } catch (error) {
       if (!this.#enders.delete(call)) return;
@@ -44,7 +44,7 @@ export class Calls {
     }
     if (!this.#enders.has(call)) return;
     if (name !== "lock") this.#enders.delete(call);
-    core.resolve(call, text);
+    core.resolve(call, name, text);
   }
 
   /** An aborted attempt may still win the name, and must let go before the next one asks. */

@@ -1,10 +1,10 @@
-import type { Core } from "../core.ts";
-import { fromCore, messageOf, RestitchError } from "../errors.ts";
-import type { ConnectOptions } from "../types.ts";
+import type { Core, Waiter } from "../core.ts";
+import { type CoreError, fromCore, messageOf, RestitchError } from "../errors.ts";
+import type { ConnectOptions, DialTarget } from "../types.ts";
 import type { Calls } from "./calls.ts";
 import type { SocketOptions } from "./create-socket.ts";
 import { Socket } from "./socket.ts";
-import { StatusValue } from "./status.ts";
+import { type CoreStatus, StatusValue } from "./status.ts";
 import { nextTurn } from "./turn.ts";
 
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
@@ -12,13 +12,8 @@ const LONGEST_TIMER_MS = 2 ** 31 - 1;
 export interface Consumer {
   ready(): void;
   /** The bytes are a view of wasm memory. */
-  taken(batch: Uint8Array): void;
+  taken(forgets: boolean, batch: Uint8Array): void;
   interrupt(): void;
-}
-
-export interface Pending {
-  resolve(json: string): void;
-  reject(error: RestitchError): void;
 }
 
 /** What the core calls: `JsHost` in `src/host.rs`. It decides nothing. */
@@ -27,7 +22,6 @@ export class Host {
   core?: Core;
   readonly currentStatus = new StatusValue((thrown) => this.threw(thrown));
   readonly consumers = new Map<number, Consumer>();
-  readonly pending = new Map<number, Pending>();
   readonly #sockets = new Map<number, Socket>();
   readonly #options: SocketOptions & Pick<ConnectOptions, "onError">;
   readonly #calls: Calls;
@@ -47,11 +41,7 @@ export class Host {
     }
   }
 
-  dial(id: number, url: string, headerLines: string, protocolLines: string): void {
-    const headers: Record<string, string> = {};
-    const lines = headerLines.split("\n");
-    for (let at = 1; at < lines.length; at += 2) headers[lines[at - 1]!] = lines[at]!;
-    const target = { url, headers, protocols: protocolLines.split("\n").filter(Boolean) };
+  dial(id: number, target: DialTarget): void {
     this.#onSocket(id, () =>
       this.#sockets.set(id, new Socket(this.core!, id, target, this.#options)),
     );
@@ -75,7 +65,7 @@ export class Host {
     socket?.close();
   }
 
-  call(call: number, name: string, argument: string): void {
+  call(call: number, name: string, argument: unknown): void {
     this.#calls.start(this.core!, call, name, argument).catch((thrown) => this.threw(thrown));
   }
 
@@ -108,26 +98,25 @@ export class Host {
     this.consumers.get(sub)?.ready();
   }
 
-  taken(sub: number, batch: Uint8Array): void {
-    this.consumers.get(sub)?.taken(batch);
+  taken(sub: number, forgets: boolean, batch: Uint8Array): void {
+    this.consumers.get(sub)?.taken(forgets, batch);
   }
 
   interrupt(sub: number): void {
     this.consumers.get(sub)?.interrupt();
   }
 
-  status(json: string): void {
-    this.currentStatus.set(json);
+  status(status: CoreStatus): void {
+    this.currentStatus.set(status);
   }
 
-  done(request: number, succeeded: boolean, json: string): void {
-    const pending = this.pending.get(request);
-    if (succeeded) pending?.resolve(json);
-    else pending?.reject(fromCore(JSON.parse(json)));
+  answer(waiter: Waiter, succeeded: boolean, value: unknown): void {
+    if (succeeded) waiter.resolve(value as never);
+    else waiter.reject(fromCore(value as CoreError));
   }
 
-  report(json: string): void {
-    const error = fromCore(JSON.parse(json));
+  report(reported: CoreError): void {
+    const error = fromCore(reported);
     if (this.#options.onError) return this.#options.onError(error);
     // One line, since a stack would show only restitch's own frames.
     const where = error.server ? ` (${error.server})` : "";

@@ -57,11 +57,8 @@ export class Socket {
     this.#handshake = handshake;
     this.#detachers.push(() => dialling.abort());
     this.#leaveOpen = options.leaveOpen ?? false;
-    // A token in the URL must not reach logs through the platform's message.
-    const failed = (reason: string, refusal?: Refusal): void => {
-      const safe = reason.replaceAll(target.url, "the server");
-      core.closed(id, NO_CLOSE_FRAME, safe, refusal?.status, refusal?.headerLines);
-    };
+    const failed = (reason: string, refusal?: Refusal): void =>
+      core.closed(id, NO_CLOSE_FRAME, reason, refusal?.status, refusal?.headerLines);
     const refused = (refusal: Refusal): void => failed(refusal.body, refusal);
     const opened = (): void => core.opened(id, !!(socket.pause && socket.resume), !!socket.ping);
 

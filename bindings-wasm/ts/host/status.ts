@@ -1,21 +1,30 @@
 import { type CoreError, fromCore } from "../errors.ts";
 import type { Observable, Status } from "../types.ts";
 
+/** A status as the core writes it, with plain objects for errors. */
+export interface CoreStatus {
+  lastError?: CoreError;
+  servers: { lastError?: CoreError }[];
+}
+
+function withErrors(status: CoreStatus): Status {
+  for (const part of [status, ...status.servers]) part.lastError &&= fromCore(part.lastError);
+  return status as unknown as Status;
+}
+
 /** The latest status. `get` and `subscribe` work unbound, as React and Svelte call them. */
 export class StatusValue implements Observable<Status> {
   readonly #listeners = new Set<{ listener: (status: Status) => void }>();
   readonly #threw: (thrown: unknown) => void;
-  #json = "";
-  #parsed?: Status;
+  #latest!: CoreStatus;
+  /** Made on demand, since an error costs a stack trace. */
+  #shown?: Status;
 
   constructor(threw: (thrown: unknown) => void) {
     this.#threw = threw;
   }
 
-  readonly get = (): Status =>
-    (this.#parsed ??= JSON.parse(this.#json, (key, value: unknown) =>
-      key === "lastError" ? fromCore(value as CoreError) : value,
-    ) as Status);
+  readonly get = (): Status => (this.#shown ??= withErrors(this.#latest));
 
   readonly subscribe = (listener: (status: Status) => void): (() => void) => {
     const entry = { listener };
@@ -24,9 +33,9 @@ export class StatusValue implements Observable<Status> {
     return () => void this.#listeners.delete(entry);
   };
 
-  set(json: string): void {
-    this.#json = json;
-    this.#parsed = undefined;
+  set(status: CoreStatus): void {
+    this.#latest = status;
+    this.#shown = undefined;
     for (const { listener } of [...this.#listeners]) {
       try {
         listener(this.get());

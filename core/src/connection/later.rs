@@ -1,6 +1,6 @@
 //! When to try something optional again after it has failed.
 
-use crate::time::Now;
+use crate::api::Now;
 
 const FIRST_WAIT_MS: u64 = 60_000;
 const LONGEST_WAIT_MS: u64 = 3_600_000;

@@ -1,17 +1,18 @@
-//! Keeping one WebSocket up. Nothing here knows a protocol.
+//! Keeping WebSockets up. Nothing here knows a protocol.
 
+mod backoff;
 mod credentials;
-mod holds;
 mod later;
 mod link;
+mod links;
 mod pacer;
-mod retry;
 mod route;
+mod secrets;
+mod session;
 mod watchdog;
 
-pub(crate) use credentials::Credentials;
 pub(crate) use later::Later;
-pub(crate) use link::{Link, LinkEvent, LinkId, LinkState};
+pub use link::LinkOptions;
+pub(crate) use link::{Link, LinkEvent};
+pub(crate) use links::Links;
 pub(crate) use pacer::Pacer;
-pub(crate) use retry::RetryPolicy;
-pub(crate) use watchdog::WatchdogPolicy;

@@ -1,9 +1,10 @@
+//! Keeping requests within a server's allowance of so many in a window of time.
+
 use std::collections::VecDeque;
 
-use super::Later;
-use crate::io::Io;
+use super::later::Later;
+use crate::api::Now;
 
-/// Keeps requests within a server's allowance of so many per window.
 pub(crate) struct Pacer {
     allowance: usize,
     full_allowance: usize,
@@ -22,34 +23,34 @@ impl Pacer {
         Self { allowance, full_allowance: allowance, recovery, window_ms, sent_at, hold_until: 0 }
     }
 
-    /// Whether a request may go now. If not, the timer is set for when one may.
-    pub fn has_room(&mut self, io: &mut Io) -> bool {
-        if self.allowance < self.full_allowance && self.recovery.has_come(io.now) {
+    /// The monotonic time at which to ask again. If it has come, a request may go.
+    pub fn free_at(&mut self, now: Now) -> u64 {
+        if self.allowance < self.full_allowance && self.recovery.has_come(now) {
             self.allowance = (self.allowance * 2).min(self.full_allowance);
-            self.recovery.repeat(io.now);
+            self.recovery.repeat(now);
         }
         while self.sent_at.len() >= self.allowance {
-            if !io.due(self.sent_at[0] + self.window_ms) {
-                return false;
+            if self.sent_at[0] + self.window_ms > now.monotonic_ms {
+                return self.sent_at[0] + self.window_ms;
             }
             self.sent_at.pop_front();
         }
-        io.due(self.hold_until)
+        self.hold_until
     }
 
-    pub fn spend(&mut self, io: &Io) {
+    pub fn spend(&mut self, now: Now) {
         self.sent_at.drain(..usize::from(self.sent_at.len() >= self.full_allowance));
-        self.sent_at.push_back(io.now.monotonic_ms);
+        self.sent_at.push_back(now.monotonic_ms);
     }
 
     /// The server refused a request for coming too fast.
-    pub fn slow_down(&mut self, io: &mut Io, wait_ms: Option<u64>) {
+    pub fn slow_down(&mut self, now: Now, wait_ms: Option<u64>) {
         const SLOWEST: usize = 4;
-        // One burst draws many refusals, which are one lesson.
-        if self.hold_until <= io.now.monotonic_ms {
+        // One burst draws many refusals, which should halve the allowance only once.
+        if self.hold_until <= now.monotonic_ms {
             self.allowance = (self.allowance / 2).max(SLOWEST.min(self.allowance));
-            self.recovery.postpone(io.now);
+            self.recovery.postpone(now);
         }
-        self.hold_until = io.deadline(wait_ms.unwrap_or(self.window_ms));
+        self.hold_until = now.after(wait_ms.unwrap_or(self.window_ms));
     }
 }

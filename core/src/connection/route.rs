@@ -1,7 +1,8 @@
 //! Where a dial leads once the server's redirects are followed.
 
-use crate::io::Close;
-use crate::url;
+use super::credentials::Credentials;
+use crate::api::{Close, Error, ErrorCode, Result, Target};
+use crate::runtime::url;
 
 const REDIRECTS: [u16; 5] = [301, 302, 303, 307, 308];
 const MOST_HOPS: u8 = 5;
@@ -24,27 +25,67 @@ impl Route {
         self.latest.split('?').next().filter(|_| self.hops > 0)
     }
 
-    pub fn has_left_origin(&self) -> bool {
+    fn has_left_origin(&self) -> bool {
         url::split(&self.first).0 != url::split(&self.latest).0
     }
 
-    /// The URL to dial next, or why the redirect is not followed. Nothing if this is no redirect.
-    /// `given` is the URL as the app wrote it.
-    pub fn follow(&mut self, close: &Close, given: &str) -> Option<Result<String, &'static str>> {
+    /// What to dial next, or why the redirect is not followed. `None` if the close is no redirect.
+    pub fn follow(
+        &mut self,
+        close: &Close,
+        server: &str,
+        credentials: &Credentials,
+    ) -> Option<Result<Target>> {
         let is_redirect = close.status.is_some_and(|status| REDIRECTS.contains(&status));
         let location = close.header("location").filter(|_| is_redirect)?;
+        let target = self.move_to(location, credentials.url().unwrap_or(server)).and_then(|url| {
+            match self.has_left_origin() {
+                false => Ok(credentials.target(url)),
+                true if credentials.values().0.is_empty() => Ok(Target { url, ..Target::default() }),
+                true => Err("the login would take credentials to another origin"),
+            }
+        });
+        Some(target.map_err(|cause| {
+            let to = self.redirected_to().map_or(String::new(), |url| [" to ", url].concat());
+            Error::because(
+                ErrorCode::ConnectionLost,
+                &["a redirect", &to, " was not followed"].concat(),
+                cause,
+            )
+        }))
+    }
+
+    /// The error for a close that is no redirect.
+    pub fn explain(&self, close: &Close, was_open: bool) -> Error {
+        let mut what = match close.status {
+            _ if close.is_oversized_frame() => {
+                return Error::new(ErrorCode::FrameTooLarge, "a frame was too large for the socket to hold");
+            }
+            Some(status) => format!("the server refused the upgrade with HTTP {status}"),
+            None if was_open => format!("the connection closed with code {}", close.code),
+            None => String::from("the dial failed"),
+        };
+        what.extend(self.redirected_to().into_iter().flat_map(|url| [" after a redirect to ", url]));
+        match close.reason.as_str() {
+            "" => Error::new(ErrorCode::ConnectionLost, &what),
+            reason => Error::because(ErrorCode::ConnectionLost, &what, reason),
+        }
+    }
+
+    /// `given` is the URL as the app wrote it.
+    fn move_to(&mut self, location: &str, given: &str) -> std::result::Result<String, &'static str> {
         let Ok(next) = url::resolve(&self.latest, location) else {
-            return Some(Err("its target is not a WebSocket or HTTP URL"));
+            return Err("its target is not a WebSocket or HTTP URL");
         };
         let drops_tls = self.latest.starts_with("wss:") && !next.starts_with("wss:");
         (self.latest, self.hops) = (next, self.hops + 1);
         if drops_tls {
-            return Some(Err("it leads to a connection without TLS"));
+            return Err("it leads to a connection without TLS");
         } else if self.hops > MOST_HOPS {
-            return Some(Err("there are more than five in a row"));
+            return Err("there are more than five in a row");
         }
         self.carry_query(given);
-        Some(Ok(self.latest.clone()))
+        Ok(self.latest.clone())
     }
 
     /// A redirect that drops the cursor or the filter would lose events. What the app wrote in the

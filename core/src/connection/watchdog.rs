@@ -1,42 +1,12 @@
-use crate::error::Result;
-use crate::io::Io;
-use crate::json::Fields;
-use crate::time::Now;
+//! Deciding when a silent socket is dead.
+
+use crate::api::Now;
+use crate::runtime::Io;
 
 /// How long a probe may take when the device has just said that the network changed.
 const URGENT_PROBE_MS: u64 = 3000;
 /// A timer this late was held up, and so were the frames that it would miss.
 const LATE_TIMER_MS: u64 = 1000;
-
-/// When silence means that a socket is dead.
-pub(crate) struct WatchdogPolicy {
-    pub probe_after_ms: u64,
-    probe_timeout_ms: u64,
-    /// The limit where there is no probe to send.
-    silence_ms: u64,
-}
-
-impl WatchdogPolicy {
-    pub fn read(mut options: Fields) -> Result<Self> {
-        let policy = Self {
-            probe_after_ms: options.take("probeAfterMs").millis(1, 20_000)?,
-            probe_timeout_ms: options.take("probeTimeoutMs").millis(1, 10_000)?,
-            silence_ms: options.take("silenceMs").millis(1, 60_000)?,
-        };
-        options.finish()?;
-        Ok(policy)
-    }
-
-    /// How long a socket may be silent before it counts as dead.
-    pub fn limit_ms(&self, can_probe: bool) -> u64 {
-        if can_probe { self.probe_after_ms + self.probe_timeout_ms } else { self.silence_ms }
-    }
-
-    /// A probed socket is never silent this long unless the process slept: 70 s by default.
-    pub fn sleep_threshold_ms(&self) -> u64 {
-        (self.probe_after_ms + self.probe_timeout_ms + 40_000).max(70_000)
-    }
-}
 
 pub(super) enum Verdict {
     Alive,
@@ -61,9 +31,9 @@ impl Watchdog {
         Self { can_probe, last_heard: now, answer_by: None, doubted: false, forgave: false }
     }
 
-    pub fn heard(&mut self, io: &mut Io) {
-        io.replan |= self.answer_by.is_some();
-        *self = Self::new(io.now, self.can_probe);
+    /// Returns whether that ends a wait for an answer.
+    pub fn note_life(&mut self, now: Now) -> bool {
+        std::mem::replace(self, Self::new(now, self.can_probe)).answer_by.is_some()
     }
 
     pub fn last_heard(&self) -> Now {
@@ -82,32 +52,41 @@ impl Watchdog {
     }
 
     /// `least_silence_ms` raises the limit of a socket that cannot be probed.
-    pub fn check(&mut self, io: &mut Io, policy: &WatchdogPolicy, least_silence_ms: u64) -> Verdict {
+    pub fn check(&mut self, io: &mut Io, least_silence_ms: u64) -> Verdict {
+        let (now, policy) = (io.now(), io.settings().watchdog);
         if let Some(deadline) = self.answer_by {
-            return if io.due(deadline) { self.condemn(io, deadline) } else { Verdict::Alive };
+            return if io.due("a sign of life", deadline) {
+                self.condemn(io, deadline)
+            } else {
+                Verdict::Alive
+            };
         }
         let limit =
             if self.can_probe { policy.probe_after_ms } else { policy.silence_ms.max(least_silence_ms) };
-        let silence = io.now.since(self.last_heard);
+        let silence = now.since(self.last_heard);
         if silence < limit && !self.doubted {
-            io.due(io.now.after(limit - silence));
+            io.due("a silence", now.after(limit - silence));
             return Verdict::Alive;
         }
         if !self.can_probe && !self.doubted {
             return self.condemn(io, self.last_heard.after(limit));
         }
         let wait = if self.doubted { URGENT_PROBE_MS } else { u64::MAX };
-        self.answer_by = Some(io.deadline(wait.min(policy.probe_timeout_ms)));
+        self.await_life(io, wait.min(policy.probe_timeout_ms));
         if self.can_probe { Verdict::Probe } else { Verdict::Alive }
     }
 
+    fn await_life(&mut self, io: &mut Io, wait_ms: u64) {
+        io.due("a sign of life", *self.answer_by.insert(io.now().after(wait_ms)));
+    }
+
     fn condemn(&mut self, io: &mut Io, deadline: u64) -> Verdict {
-        let late = io.now.monotonic_ms > deadline + LATE_TIMER_MS;
+        let late = io.now().monotonic_ms > deadline + LATE_TIMER_MS;
         if !late || self.forgave {
             return Verdict::Dead;
         }
         self.forgave = true;
-        self.answer_by = Some(io.deadline(LATE_TIMER_MS));
+        self.await_life(io, LATE_TIMER_MS);
         Verdict::Alive
     }
 }

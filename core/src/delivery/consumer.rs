@@ -1,10 +1,13 @@
+//! Which item the app gets next.
+
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use super::inbox::{Inbox, State};
-use super::{ItemKind, Offer, Token};
-use crate::error::{Error, Result};
-use crate::io::Io;
-use crate::json::Fields;
+use super::offer::Offer;
+use crate::api::{Ack, ConsumeOptions, Error, ItemKind, Now, Result, Step, Token};
+use crate::runtime::{Io, check};
+use crate::storage::Checkpoint;
 
 /// How many items a binding may hold ahead of the app.
 const BATCH_ITEMS: usize = 128;
@@ -12,62 +15,15 @@ const BATCH_BYTES: usize = 256 << 10;
 /// Handlers that never really wait would starve a single-threaded host's sockets and timers.
 const SLICE_MS: u64 = 8;
 
-/// What a binding should do next for a subscription's consumer.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Step {
-    /// Give the app this item from an earlier take.
-    Start(Token),
-    /// Take a batch of items and step again.
-    Take,
-    /// Drop the items taken and not started, and step again.
-    Forget,
-    /// Let the host's other work run, and step again.
-    Yield,
-    /// Step again after [`Action::Ready`](crate::Action::Ready).
-    Wait,
-    /// The subscription is closed.
-    Done,
-    /// The subscription has failed.
-    Failed(Error),
-}
-
-impl Step {
-    /// How a step crosses a language boundary: the token to start, or -1 to -5 for `Take` to `Done`.
-    pub fn into_number(self) -> Result<i64> {
-        Ok(match self {
-            Self::Start(token) => token as i64,
-            Self::Take => -1,
-            Self::Forget => -2,
-            Self::Yield => -3,
-            Self::Wait => -4,
-            Self::Done => -5,
-            Self::Failed(error) => return Err(error),
-        })
-    }
-}
-
-/// What became of a started item.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Outcome {
-    /// It was used.
-    Ack,
-    /// It is settled unused.
-    Discard,
-    /// Its handler threw this message. Run it again after a backoff, holding back only its key.
-    Retry(String),
-    /// Its handler threw this message. Start over from the first unacknowledged item.
-    Replay(String),
-    /// Its handler threw this message. Fail the subscription.
-    Stop(String),
-}
-
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Mode {
     /// An item is acknowledged as it is handed over.
     Auto,
     /// An item is acknowledged when the next is asked for.
     OnNext,
+    /// The app acknowledges each item.
     Manual,
+    /// An item is acknowledged when its handler returns.
     Run,
 }
 
@@ -80,77 +36,114 @@ struct Lane {
     retry_at: Option<u64>,
 }
 
-/// Decides which item the app gets next.
-pub(crate) struct Consumer {
-    pub(super) mode: Mode,
-    /// Its handlers have been told to stop.
-    pub(super) interrupted: bool,
+pub(super) struct Consumer {
+    mode: Mode,
     concurrency: usize,
-    pub(super) max_attempts: u32,
+    max_attempts: u32,
     /// The journal's history should come first.
-    pub(super) wants_history: bool,
+    wants_history: bool,
+    /// The items that it has taken and not started.
     held: VecDeque<Token>,
     lanes: Vec<Lane>,
     /// The item that the next step acknowledges.
-    pub(super) current: Option<Token>,
+    current: Option<Token>,
+    /// The checkpoint of the item that it took last.
+    last_checkpoint: Option<Arc<Checkpoint>>,
     must_forget: bool,
-    pub(super) waiting: bool,
+    is_waiting: bool,
+    is_interrupted: bool,
     slice_ends: Option<u64>,
 }
 
 impl Consumer {
-    pub(super) fn read_ack(options: &mut Fields) -> Result<Option<Mode>> {
-        options.take("ack").choice([("manual", Mode::Manual), ("onNext", Mode::OnNext)])
-    }
-
-    pub(super) fn read(mut options: Fields, ack: Option<Mode>, stored: bool) -> Result<Self> {
-        let mode = match (options.take("run").flag(false)?, ack) {
-            (true, _) => Mode::Run,
-            (false, Some(mode)) => mode,
-            (false, None) if !stored => Mode::Auto,
-            (false, None) => {
+    pub fn new(options: &ConsumeOptions, ack: Option<Ack>, is_stored: bool) -> Result<Self> {
+        let mode = match ack {
+            _ if options.run => Mode::Run,
+            Some(Ack::Manual) => Mode::Manual,
+            Some(Ack::OnNext) => Mode::OnNext,
+            None if !is_stored => Mode::Auto,
+            None => {
                 let problem = "must be \"manual\" or \"onNext\" to iterate a named subscription or results()";
                 return Err(Error::invalid("ack", &[problem, "; or use run()"].concat()));
             }
         };
-        let consumer = Self {
+        Ok(Self {
             mode,
-            interrupted: false,
-            concurrency: options.take("concurrency").integer(1, 4096)?.unwrap_or(1) as usize,
-            max_attempts: options.take("maxAttempts").count(1, 5)? as u32,
-            wants_history: options.take("replay").flag(false)?,
+            concurrency: check::within("concurrency", options.concurrency, 1, 4096)?.unwrap_or(1) as usize,
+            max_attempts: check::count("maxAttempts", options.max_attempts, 1, 5)? as u32,
+            wants_history: options.replay,
             held: VecDeque::new(),
             lanes: Vec::new(),
             current: None,
+            last_checkpoint: None,
             must_forget: false,
-            waiting: false,
+            is_waiting: false,
+            is_interrupted: false,
             slice_ends: None,
-        };
-        options.finish()?;
-        Ok(consumer)
+        })
     }
 
-    pub(super) fn running(&self) -> usize {
+    pub fn mode(&self) -> Mode {
+        self.mode
+    }
+
+    pub fn max_attempts(&self) -> u32 {
+        self.max_attempts
+    }
+
+    pub fn wants_history(&self) -> bool {
+        self.wants_history
+    }
+
+    pub fn take_current(&mut self) -> Option<Token> {
+        self.current.take()
+    }
+
+    pub fn is_waiting(&self) -> bool {
+        self.is_waiting
+    }
+
+    pub fn wait(&mut self) {
+        self.is_waiting = true;
+    }
+
+    /// Returns whether it was waiting.
+    pub fn end_wait(&mut self) -> bool {
+        std::mem::take(&mut self.is_waiting)
+    }
+
+    /// Whether it has handlers, and those have been told to stop.
+    pub fn is_interrupted(&self) -> bool {
+        self.is_interrupted
+    }
+
+    pub fn interrupt(&mut self) {
+        self.is_interrupted = self.mode == Mode::Run;
+    }
+
+    pub fn running(&self) -> usize {
         self.lanes.iter().filter(|lane| lane.retry_at.is_none()).count()
     }
 
-    pub(super) fn holds_nothing(&self) -> bool {
+    pub fn holds_nothing(&self) -> bool {
         self.held.is_empty()
     }
 
-    pub(super) fn has_due_retry(&self, io: &mut Io) -> bool {
-        self.lanes.iter().filter_map(|lane| lane.retry_at).any(|at| io.due(at))
+    pub fn has_due_retry(&self, io: &mut Io) -> bool {
+        // Each lane is asked, so that one which is due does not keep the others' timers from being set.
+        let is_due = |at: &u64| io.due("another try of a handler", *at);
+        self.lanes.iter().filter_map(|lane| lane.retry_at).filter(is_due).count() > 0
     }
 
-    fn due_retry(&self, io: &Io) -> Option<usize> {
-        self.lanes.iter().position(|lane| lane.retry_at.is_some_and(|at| at <= io.now.monotonic_ms))
+    fn due_retry(&self, now: Now) -> Option<usize> {
+        self.lanes.iter().position(|lane| lane.retry_at.is_some_and(|at| at <= now.monotonic_ms))
     }
 
-    pub(super) fn step(&mut self, io: &Io, inbox: &mut Inbox) -> Step {
+    pub fn step(&mut self, now: Now, inbox: &mut Inbox, gate: Token) -> Step {
         if std::mem::take(&mut self.must_forget) {
             return Step::Forget;
         }
-        if let Some(lane) = self.due_retry(io) {
+        if let Some(lane) = self.due_retry(now) {
             let token = self.lanes[lane].token;
             if inbox.get(token).is_some_and(|entry| entry.state == State::Queued) {
                 return Step::Take;
@@ -162,7 +155,7 @@ impl Consumer {
             return Step::Wait;
         }
         let Some((position, lane)) = self.choose(inbox) else {
-            if self.held.len() < BATCH_ITEMS.max(self.concurrency) && inbox.can_offer() {
+            if self.held.len() < BATCH_ITEMS.max(self.concurrency) && inbox.can_offer(gate) {
                 return Step::Take;
             }
             if self.lanes.is_empty() {
@@ -170,7 +163,7 @@ impl Consumer {
             }
             return Step::Wait;
         };
-        if io.now.monotonic_ms >= *self.slice_ends.get_or_insert(io.now.after(SLICE_MS)) {
+        if now.monotonic_ms >= *self.slice_ends.get_or_insert(now.after(SLICE_MS)) {
             self.slice_ends = None;
             return Step::Yield;
         }
@@ -185,7 +178,7 @@ impl Consumer {
     }
 
     /// The first held item that overtakes nothing which it must follow.
-    fn choose(&self, inbox: &mut Inbox) -> Option<(usize, Lane)> {
+    fn choose(&self, inbox: &Inbox) -> Option<(usize, Lane)> {
         for (position, &token) in self.held.iter().enumerate() {
             let entry = inbox.get(token)?;
             let (key, alone) = (entry.key, entry.item.kind != ItemKind::Event);
@@ -199,15 +192,22 @@ impl Consumer {
         None
     }
 
-    pub(super) fn take(&mut self, io: &Io, inbox: &mut Inbox, one_by_one: bool) -> Vec<Offer> {
-        if let Some(lane) = self.due_retry(io) {
-            return inbox.offer(self.lanes[lane].token).into_iter().collect();
+    pub fn take(&mut self, now: Now, inbox: &mut Inbox, gate: Token, one_by_one: bool) -> Vec<Offer> {
+        let mut offers = match self.due_retry(now) {
+            Some(lane) => inbox.offer(self.lanes[lane].token).into_iter().collect(),
+            None => self.take_new(inbox, gate, if one_by_one { 1 } else { BATCH_ITEMS }),
+        };
+        for offer in &mut offers {
+            offer.previous = self.last_checkpoint.replace(offer.checkpoint.clone());
         }
-        let most = if one_by_one { 1 } else { BATCH_ITEMS };
+        offers
+    }
+
+    fn take_new(&mut self, inbox: &mut Inbox, gate: Token, most: usize) -> Vec<Offer> {
         let (mut offers, mut bytes) = (Vec::new(), 0);
         while offers.len() < most
             && bytes < BATCH_BYTES
-            && let Some(offer) = inbox.offer_next()
+            && let Some(offer) = inbox.offer_next(gate)
         {
             bytes += offer.item.size();
             self.held.push_back(offer.token);
@@ -216,18 +216,18 @@ impl Consumer {
         offers
     }
 
-    pub(super) fn finish(&mut self, token: Token) {
+    pub fn finish(&mut self, token: Token) {
         self.lanes.retain(|lane| lane.token != token);
     }
 
-    pub(super) fn retry(&mut self, token: Token, at: u64) {
+    pub fn retry(&mut self, token: Token, at: u64) {
         for lane in self.lanes.iter_mut().filter(|lane| lane.token == token) {
             lane.retry_at = Some(at);
         }
     }
 
     /// Lets go of everything that is not running.
-    pub(super) fn forget(&mut self) {
+    pub fn forget(&mut self) {
         self.lanes.retain(|lane| lane.retry_at.is_none());
         self.held.clear();
         self.must_forget = true;

@@ -1,20 +1,25 @@
+//! A bounded buffer of items, each with the checkpoint that follows it.
+
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::{Item, Offer};
-use crate::fingerprint::Fingerprints;
+use super::offer::Offer;
+use crate::api::{Item, Token};
+use crate::collections::Fingerprints;
+use crate::runtime::Capacity;
 use crate::storage::{Checkpoint, Stamp};
-
-/// An item's place in its subscription's buffer. Never reused.
-pub type Token = u64;
 
 /// Leaves room in front for a journal's history.
 const FIRST_TOKEN: Token = 1 << 20;
 
+/// What the store is told when an item is settled.
 #[derive(Clone, Copy)]
-pub(crate) struct Capacity {
-    pub items: usize,
-    pub bytes: usize,
+pub(super) enum Receipt {
+    None,
+    /// That this event need not come again.
+    Stamp(Stamp),
+    /// That the journal's item with this number is done.
+    Journal(u64),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,31 +36,28 @@ pub(super) struct Entry {
     pub state: State,
     /// How often the app has been given it.
     pub starts: u32,
-    pub stamp: Option<Stamp>,
+    pub receipt: Receipt,
     /// Items with one key run in order.
     pub key: Option<u64>,
-    /// Its number in the journal.
-    pub record: Option<u64>,
+
     /// A newer item for the same slot replaces this one while it is queued.
-    pub slot: Option<u128>,
+    slot: Option<u128>,
     /// Where to resume once this and everything before it is settled.
     after: Arc<Checkpoint>,
 }
 
-/// A subscription's bounded buffer. An entry leaves when it and all before it are settled, which is
-/// how checkpoints travel through.
+/// An entry leaves when it and all before it are settled. Its checkpoint is then safe to store.
 pub(super) struct Inbox {
     capacity: Capacity,
     entries: VecDeque<Entry>,
     first: Token,
     /// Nothing before this is queued, except for a retry.
     next_offer: Token,
-    /// Items from here on wait for a commit.
-    pub gate: Token,
+
     bytes: usize,
     slots: Fingerprints,
     /// The checkpoint of the last entry to leave.
-    pub passed: Arc<Checkpoint>,
+    passed: Arc<Checkpoint>,
 }
 
 impl Inbox {
@@ -65,7 +67,7 @@ impl Inbox {
             entries: VecDeque::new(),
             first: FIRST_TOKEN,
             next_offer: FIRST_TOKEN,
-            gate: 0,
+
             bytes: 0,
             slots: Fingerprints::default(),
             passed: Arc::default(),
@@ -93,17 +95,41 @@ impl Inbox {
     }
 
     /// Whether it holds at least so many eighths of either limit.
-    pub fn is_filled_to(&self, eighths: u64) -> bool {
+    fn is_filled_to(&self, eighths: u64) -> bool {
         let reaches = |used: usize, limit: usize| used as u64 * 8 >= limit as u64 * eighths;
         reaches(self.len(), self.capacity.items) || reaches(self.bytes, self.capacity.bytes)
     }
 
-    pub fn get(&mut self, token: Token) -> Option<&mut Entry> {
+    pub fn is_full(&self) -> bool {
+        self.is_filled_to(8)
+    }
+
+    /// Pausing takes effect a read later, so it starts while there is room for that read.
+    pub fn is_nearly_full(&self) -> bool {
+        self.is_filled_to(7)
+    }
+
+    pub fn is_half_full(&self) -> bool {
+        self.is_filled_to(4)
+    }
+
+    pub fn get(&self, token: Token) -> Option<&Entry> {
+        self.entries.get(usize::try_from(token.checked_sub(self.first)?).ok()?)
+    }
+
+    pub fn get_mut(&mut self, token: Token) -> Option<&mut Entry> {
         self.entries.get_mut(usize::try_from(token.checked_sub(self.first)?).ok()?)
     }
 
-    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
-        self.entries.iter()
+    /// Whether the app has seen an item that it has not settled.
+    pub fn has_abandoned_items(&self) -> bool {
+        self.entries
+            .iter()
+            .any(|entry| entry.state != State::Settled && (entry.starts > 0 || entry.item.redelivered))
+    }
+
+    pub fn passed(&self) -> &Arc<Checkpoint> {
+        &self.passed
     }
 
     /// The checkpoint of the newest entry.
@@ -111,21 +137,21 @@ impl Inbox {
         self.entries.back().map_or(&self.passed, |entry| &entry.after)
     }
 
-    pub fn set_tip(&mut self, checkpoint: Arc<Checkpoint>) {
-        *self.entries.back_mut().map_or(&mut self.passed, |entry| &mut entry.after) = checkpoint;
+    pub fn set_tip(&mut self, checkpoint: Checkpoint) {
+        *self.entries.back_mut().map_or(&mut self.passed, |entry| &mut entry.after) = Arc::new(checkpoint);
     }
 
     fn entry(&mut self, item: Item, after: Arc<Checkpoint>) -> Entry {
         self.bytes += item.size();
         let (item, state) = (Arc::new(item), State::Queued);
-        Entry { item, state, starts: 0, stamp: None, key: None, record: None, slot: None, after }
+        Entry { item, state, starts: 0, receipt: Receipt::None, key: None, slot: None, after }
     }
 
-    pub fn push(&mut self, item: Item, slot: Option<u128>) -> &mut Entry {
+    pub fn push(&mut self, item: Item, receipt: Receipt, slot: Option<u128>) -> &mut Entry {
         if let Some(slot) = slot {
             self.slots.insert(slot, self.end());
         }
-        let entry = Entry { slot, ..self.entry(item, self.tip().clone()) };
+        let entry = Entry { receipt, slot, ..self.entry(item, self.tip().clone()) };
         let last = self.entries.len();
         self.entries.push_back(entry);
         &mut self.entries[last]
@@ -134,7 +160,7 @@ impl Inbox {
     /// Makes the newest entry the occupant of a slot.
     pub fn assign_last(&mut self, slot: u128) {
         let token = self.end() - 1;
-        if let Some(entry) = self.get(token) {
+        if let Some(entry) = self.get_mut(token) {
             entry.slot = Some(slot);
             self.slots.insert(slot, token);
         }
@@ -151,7 +177,7 @@ impl Inbox {
     }
 
     /// The queued entry that a new item for this slot would replace.
-    pub fn occupant(&mut self, slot: u128) -> Option<Token> {
+    pub fn occupant(&self, slot: u128) -> Option<Token> {
         let token = *self.slots.get(&slot)?;
         self.get(token).is_some_and(|entry| entry.state == State::Queued).then_some(token)
     }
@@ -159,7 +185,7 @@ impl Inbox {
     pub fn replace(&mut self, token: Token, item: Item) -> Option<&mut Entry> {
         let replaced = self.get(token)?.item.size();
         self.bytes = self.bytes + item.size() - replaced;
-        let entry = self.get(token)?;
+        let entry = self.get_mut(token)?;
         (entry.item, entry.starts) = (Arc::new(item), 0);
         Some(entry)
     }
@@ -171,23 +197,24 @@ impl Inbox {
         self.next_offer < self.end()
     }
 
-    pub fn can_offer(&mut self) -> bool {
-        self.has_queued() && self.next_offer < self.gate
+    /// Items from the gate on wait for a commit.
+    pub fn can_offer(&mut self, gate: Token) -> bool {
+        self.has_queued() && self.next_offer < gate
     }
 
-    pub fn offer_next(&mut self) -> Option<Offer> {
-        self.can_offer().then(|| self.offer(self.next_offer))?
+    pub fn offer_next(&mut self, gate: Token) -> Option<Offer> {
+        self.can_offer(gate).then(|| self.offer(self.next_offer))?
     }
 
     pub fn offer(&mut self, token: Token) -> Option<Offer> {
-        let entry = self.get(token).filter(|entry| entry.state == State::Queued)?;
+        let entry = self.get_mut(token).filter(|entry| entry.state == State::Queued)?;
         entry.state = State::Held;
         let (item, checkpoint) = (entry.item.clone(), entry.after.clone());
-        Some(Offer { token, attempt: entry.starts + 1, item, checkpoint })
+        Some(Offer { token, attempt: entry.starts + 1, item, checkpoint, previous: None })
     }
 
     /// Lets the settled entries at the front go.
-    pub fn advance(&mut self) {
+    pub fn drop_settled(&mut self) {
         while let Some(entry) = self.entries.pop_front_if(|entry| entry.state == State::Settled) {
             if let Some(slot) = entry.slot
                 && self.slots.get(&slot) == Some(&self.first)
@@ -230,13 +257,13 @@ mod tests {
 
     fn holding(slots: &[Option<u128>]) -> Inbox {
         let mut inbox = Inbox::new(Capacity { items: 8, bytes: 1024 });
-        slots.iter().for_each(|slot| _ = inbox.push(Item::default(), *slot));
+        slots.iter().for_each(|slot| _ = inbox.push(Item::default(), Receipt::None, *slot));
         inbox
     }
 
     fn settle_first(inbox: &mut Inbox) {
-        inbox.get(inbox.first()).unwrap().state = State::Settled;
-        inbox.advance();
+        inbox.get_mut(inbox.first()).unwrap().state = State::Settled;
+        inbox.drop_settled();
     }
 
     #[test]

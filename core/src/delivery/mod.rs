@@ -1,19 +1,20 @@
 //! From a protocol's item to the app's acknowledgement. Nothing here knows a protocol.
 
+mod catch_up;
 mod consumer;
-mod gap;
+mod eraser;
+mod gaps;
 mod inbox;
-mod item;
 mod journal;
+mod offer;
+mod outlet;
+mod recorder;
 mod stall;
 mod subscription;
-mod writes;
 
-pub(crate) use consumer::Consumer;
-pub use consumer::{Outcome, Step};
-pub(crate) use gap::Gap;
-pub(crate) use inbox::Capacity;
-pub use inbox::Token;
-pub use item::{Item, ItemKind, Offer, Source, encode_batch};
-pub(crate) use subscription::{Counters, Rewind, Subscription};
-pub(crate) use writes::{RESULTS, WriteId, Writes};
+pub(crate) use eraser::Eraser;
+pub use offer::Offer;
+pub(crate) use outlet::{Opening, Outlet};
+pub(crate) use recorder::Recorder;
+pub(crate) use subscription::{Notice, Subscription};
+pub use subscription::{Progress, Rewind};

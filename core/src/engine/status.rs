@@ -1,115 +1,131 @@
-//! What the app can observe: `status` and `stats()`.
+//! What the app can observe: `status`, `connected()` and `stats()`.
 
-use super::Engine;
-use crate::connection::{Link, LinkState};
-use crate::delivery::{RESULTS, Subscription};
-use crate::error::{Error, Result};
-use crate::io::{Action, SubId};
-use crate::json::{Object, array};
+use crate::api::{
+    Action, CatchUpStatus, ConnectionState, Error, RESULTS, RequestId, Response, Result, Stats, Status, SubId,
+};
+use crate::collections::Table;
+use crate::connection::Link;
+use crate::delivery::Subscription;
+use crate::protocol::{Context, Mechanisms, Protocol};
+use crate::runtime::{Io, Owner};
 
-impl Engine {
-    fn app_subs(&self) -> impl Iterator<Item = (SubId, &Subscription)> {
-        self.cx.subs.iter().filter(|(id, sub)| *id != RESULTS && !sub.is_eraser() && !sub.is_closing())
+#[derive(Default)]
+pub(super) struct StatusBoard {
+    published: Option<Status>,
+    /// Each subscription's share of the total, so that a change costs the same however many there are.
+    shares: Table<CatchUpStatus>,
+    total: CatchUpStatus,
+    connected_waiters: Vec<RequestId>,
+}
+
+impl StatusBoard {
+    pub fn recount(&mut self, io: &mut Io, id: SubId, sub: Option<&Subscription>) {
+        let old = self.shares.get(id).copied().unwrap_or_default();
+        let new = sub.map(Subscription::tally).unwrap_or_default();
+        match sub {
+            Some(_) => self.shares.insert(id, new),
+            None => _ = self.shares.remove(id),
+        }
+        self.total = CatchUpStatus {
+            behind: self.total.behind + new.behind - old.behind,
+            waiting: self.total.waiting + new.waiting - old.waiting,
+            throttled: self.total.throttled + new.throttled - old.throttled,
+            holes: self.total.holes + new.holes - old.holes,
+        };
+        if old != new || !self.connected_waiters.is_empty() {
+            io.wake(Owner::Status);
+        }
     }
 
-    pub(super) fn publish_status(&mut self) {
-        let best = self.cx.links.values().max_by_key(|link| link.state());
-        let state = match best {
-            _ if self.closers.is_some() => "closed",
-            _ if self.cx.paused => "paused",
-            Some(link) => link.state().name(),
-            None if self.cx.past_failure.is_some() => "failed",
-            None => "idle",
-        };
-        let (mut behind, mut waiting, mut throttled, mut holes) = (0, 0, 0, 0);
-        for (id, sub) in self.app_subs().filter(|(_, sub)| sub.failure().is_none()) {
-            let progress = self.protocol.progress(&self.cx, id);
-            behind += u64::from(!sub.is_caught_up());
-            waiting += u64::from(progress.waiting || !sub.is_open());
-            throttled += u64::from(progress.throttled);
-            holes += progress.holes as u64;
-        }
-        let catch_up = Object::new()
-            .number("behind", behind)
-            .number("waiting", waiting)
-            .number("throttled", throttled)
-            .number("holes", holes);
-        let servers = self.cx.links.values().map(|link| {
-            let server = Object::new().text("url", &link.server).text("state", link.state().name());
-            self.describe(server, Some(link)).end()
-        });
-        let status = self
-            .describe(Object::new().text("state", state), best)
-            .raw("catchUp", &catch_up.end())
-            .raw("servers", &array(servers))
-            .end();
+    pub fn await_connected(&mut self, io: &mut Io, request: RequestId) {
+        self.connected_waiters.push(request);
+        io.wake(Owner::Status);
+    }
 
-        let answer = match best.map(|link| (link.state(), link)) {
-            _ if self.closers.is_some() => Some(Err(Error::closed())),
-            Some((LinkState::Connected, _)) => Some(Ok(String::from("null"))),
-            None if self.app_subs().any(|(_, sub)| !sub.is_open() && !sub.is_broken()) => None,
-            None if self.cx.past_failure.is_some() => self.cx.past_failure.clone().map(Err),
-            // Nothing needs a socket, so a wait for one would never end.
-            None if !self.cx.paused => Some(Ok(String::from("null"))),
-            Some((LinkState::Failed, link)) => link.last_error.clone().map(Err),
-            _ => None,
+    /// Returns whether the request was waiting here.
+    pub fn cancel(&mut self, request: RequestId) -> bool {
+        self.connected_waiters.extract_if(.., |waiter| *waiter == request).count() > 0
+    }
+
+    pub fn publish(&mut self, mechanisms: &mut Mechanisms, is_closed: bool) {
+        let links = &mechanisms.links;
+        let best = links.healthiest().map(Link::status).unwrap_or_default();
+        let status = Status {
+            state: if is_closed { ConnectionState::Closed } else { links.state() },
+            attempt: best.attempt,
+            next_retry_at: best.next_retry_at,
+            last_error: if links.healthiest().is_some() {
+                best.last_error
+            } else {
+                links.past_failure().cloned()
+            },
+            catch_up: self.total,
+            servers: links.iter().map(Link::status).collect(),
         };
-        if status != self.status {
-            self.status.clone_from(&status);
-            self.cx.io.act(Action::Status(status));
+        let answer =
+            (!self.connected_waiters.is_empty()).then(|| connected(&status, &mechanisms.subs)).flatten();
+        if self.published.as_ref() != Some(&status) {
+            self.published = Some(status.clone());
+            mechanisms.io.act(Action::Status(status));
         }
         if let Some(answer) = answer {
-            for request in std::mem::take(&mut self.connected_waiters) {
-                self.cx.io.done(request, answer.clone());
-            }
+            self.connected_waiters
+                .drain(..)
+                .for_each(|request| mechanisms.io.answer(request, answer.clone()));
         }
     }
+}
 
-    fn describe(&self, status: Object, link: Option<&Link>) -> Object {
-        let retry_at = link.and_then(Link::retry_wall_ms);
-        let last_error =
-            link.map_or(&self.cx.past_failure, |link| &link.last_error).as_ref().map(Error::to_json);
-        status
-            .number("attempt", link.map_or(0, |link| link.attempt.into()))
-            .maybe_number("nextRetryAt", retry_at)
-            .maybe_raw("lastError", last_error.as_deref())
+/// The answer to `connected()`, if there is one yet.
+fn connected(status: &Status, subs: &Table<Subscription>) -> Option<Result<Response>> {
+    let is_opening = |sub: &Subscription| !sub.is_ending() && !sub.outlet().claim().is_open();
+    match status.state {
+        ConnectionState::Closed => Some(Err(Error::closed())),
+        _ if status.servers.is_empty() && subs.values().any(is_opening) => None,
+        // When nothing needs a socket, a wait for one would never end.
+        ConnectionState::Connected | ConnectionState::Idle => Some(Ok(Response::Done)),
+        ConnectionState::Failed => status.last_error.clone().map(Err),
+        _ => None,
     }
+}
 
-    pub(super) fn stats(&self, only: Option<SubId>) -> Result<String> {
-        let mut counters = if only.is_none() { self.cx.counters } else { Default::default() };
-        let (mut buffered, mut buffered_bytes, mut remembered, mut lag_ms) = (0, 0, 0, 0);
-        let links = self.cx.links.values().map(|link| link.connections.saturating_sub(1));
-        let mut reconnects = self.cx.past_reconnects + links.sum::<u64>();
-        let mut last_commit = None;
-        if only.is_some_and(|id| self.cx.subs.get(id).is_none()) {
-            return Err(Error::closed());
+/// Adds a subscription's running counts to the client's.
+pub(super) fn add_counts(total: &mut Stats, other: &Stats) {
+    total.events += other.events;
+    total.duplicates += other.duplicates;
+    total.gaps += other.gaps;
+    total.pages_read += other.pages_read;
+    total.pages_shared += other.pages_shared;
+}
+
+/// The figures of one subscription, or of the whole client.
+pub(super) fn stats(
+    mechanisms: &mut Mechanisms,
+    protocol: &dyn Protocol,
+    only: Option<SubId>,
+) -> Result<Stats> {
+    let mut total = Stats { reconnects: mechanisms.links.reconnects(), ..mechanisms.stats };
+    let ids = only.map_or_else(|| [&[RESULTS][..], &mechanisms.subs.ids()].concat(), |id| vec![id]);
+    for id in ids {
+        let usage = protocol.usage(&Context::new(mechanisms), id);
+        let results =
+            mechanisms.outbox.as_ref().filter(|_| id == RESULTS).map(|outbox| outbox.results().outlet());
+        let own = mechanisms.subs.get(id).map(Subscription::stats).or(results.map(|outlet| outlet.stats()));
+        let own = own.map(|own| Stats {
+            remembered_ids: usage.remembered_ids as u64,
+            reconnects: usage.reconnects,
+            ..own
+        });
+        if only.is_some() {
+            return own.ok_or_else(Error::closed);
         }
-        for (id, sub) in self.cx.subs.iter().filter(|(id, _)| only.is_none_or(|only| only == *id)) {
-            let progress = self.protocol.progress(&self.cx, id);
-            counters.add(&sub.counters);
-            buffered += sub.buffered().0 as u64;
-            buffered_bytes += sub.buffered().1 as u64;
-            remembered += progress.remembered_ids as u64;
-            lag_ms = lag_ms.max(sub.lag_ms);
-            last_commit = last_commit.max(sub.last_commit_wall_ms);
-            if only.is_some() {
-                reconnects = progress.reconnects;
-            }
-        }
-        Ok(Object::new()
-            .number("reconnects", reconnects)
-            .number("events", counters.delivered)
-            .number("duplicates", counters.duplicates)
-            .number("gaps", counters.gaps)
-            .number("pagesRead", counters.pages_read)
-            .number("pagesShared", counters.pages_shared)
-            .number("badFrames", counters.bad_frames)
-            .number("badEvents", counters.bad_events)
-            .number("lagMs", lag_ms)
-            .number("buffered", buffered)
-            .number("bufferedBytes", buffered_bytes)
-            .number("rememberedIds", remembered)
-            .maybe_number("lastCommitAt", last_commit)
-            .end())
+        let own = own.unwrap_or_default();
+        add_counts(&mut total, &own);
+        total.buffered += own.buffered;
+        total.buffered_bytes += own.buffered_bytes;
+        total.remembered_ids += own.remembered_ids;
+        total.lag_ms = total.lag_ms.max(own.lag_ms);
+        total.last_commit_at = total.last_commit_at.max(own.last_commit_at);
     }
+    Ok(total)
 }

@@ -1,10 +1,11 @@
-//! JSON as the engine needs it: borrowed views that leave payloads as they came, options with
-//! errors that name the field, and a writer for frames and answers.
+//! JSON from and for servers. Payloads stay as they came, so that no digit of a number is lost.
 
-mod fields;
+mod indexed;
+mod raw;
 mod view;
 mod write;
 
-pub(crate) use fields::{Field, Fields};
-pub(crate) use view::Json;
-pub(crate) use write::{Object, array, quote};
+pub(crate) use indexed::Indexed;
+pub use raw::RawJson;
+pub use view::{Json, Member};
+pub(crate) use write::{Object, array, quote, to_json};

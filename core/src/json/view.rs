@@ -1,3 +1,5 @@
+//! Reading parts of JSON text without building a tree.
+
 use std::borrow::Cow;
 use std::fmt;
 
@@ -5,20 +7,27 @@ use serde::de::{self, Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 /// Apps parse payloads with recursive parsers, which a hostile depth would overflow.
-pub(crate) const MAX_DEPTH: usize = 128;
+const MAX_DEPTH: usize = 128;
 
 /// One valid JSON value, borrowed and unparsed. Numbers keep every digit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Json<'a>(&'a str);
+pub struct Json<'a>(&'a str);
 
-pub(crate) type Member<'a> = (Cow<'a, str>, Json<'a>);
+/// A member of an object: its name and its value.
+pub type Member<'a> = (Cow<'a, str>, Json<'a>);
 
 impl<'a> Json<'a> {
+    /// JSON's null.
     pub const NULL: Json<'static> = Json("null");
 
+    /// Fails, with the cause, unless the text is JSON that is nested at most 128 deep.
     pub fn parse(text: &'a str) -> Result<Self, &'static str> {
         Self::check_depth(text)?;
         serde_json::from_str(text).map_err(|_| "it is not valid JSON")
+    }
+
+    pub(super) fn trusted(text: &'a str) -> Self {
+        Self(text)
     }
 
     /// Parses one value, or several in a row as servers that batch lines send them. The caller
@@ -33,6 +42,15 @@ impl<'a> Json<'a> {
         serde_json::from_str(text).map_err(|_| "it is not a JSON array")
     }
 
+    /// Parses `[first, second, {...}]` in one pass. Returns the three, and the members of the object.
+    pub(crate) fn parse_pair_and_object(text: &'a str) -> Option<([Self; 3], Vec<Member<'a>>)> {
+        let (first, second, Members(members)): (Self, Self, _) = serde_json::from_str(text).ok()?;
+        let after_second = second.0.as_ptr().addr() - text.as_ptr().addr() + second.0.len();
+        let object = text[after_second..].trim_ascii().strip_prefix(',')?.strip_suffix(']')?.trim_ascii();
+        Some(([first, second, Self(object)], members))
+    }
+
+    /// Fails if the text is nested more than 128 deep.
     pub fn check_depth(text: &str) -> Result<(), &'static str> {
         // Counting is far quicker than scanning, and rules out nearly every frame.
         if memchr::memchr2_iter(b'[', b'{', text.as_bytes()).nth(MAX_DEPTH).is_none() {
@@ -55,26 +73,32 @@ impl<'a> Json<'a> {
         Ok(())
     }
 
+    /// The value as it was written.
     pub fn raw(self) -> &'a str {
         self.0
     }
 
+    /// Whether it is null.
     pub fn is_null(self) -> bool {
         self.0 == "null"
     }
 
+    /// Its value, if it is true or false.
     pub fn as_bool(self) -> Option<bool> {
         self.0.parse().ok()
     }
 
+    /// Its value, if it is a whole number that is not negative.
     pub fn as_u64(self) -> Option<u64> {
         self.0.parse().ok()
     }
 
+    /// Its value, if it is a number.
     pub fn as_f64(self) -> Option<f64> {
         serde_json::from_str(self.0).ok()
     }
 
+    /// Its content, if it is a string of valid Unicode.
     pub fn as_str(self) -> Option<Cow<'a, str>> {
         let inner = self.0.strip_prefix('"')?.strip_suffix('"')?;
         if !inner.contains('\\') {
@@ -98,10 +122,12 @@ impl<'a> Json<'a> {
         self.as_str().unwrap_or(Cow::Borrowed(self.0))
     }
 
+    /// Its items, if it is an array.
     pub fn items(self) -> Option<Vec<Self>> {
         self.0.starts_with('[').then(|| serde_json::from_str(self.0).ok())?
     }
 
+    /// Its members, if it is an object.
     pub fn members(self) -> Option<Vec<Member<'a>>> {
         let members = self.0.starts_with('{').then(|| serde_json::from_str::<Members>(self.0))?;
         members.ok().map(|members| members.0)

@@ -1,6 +1,12 @@
+//! Writing frames that hold JSON as it came.
+
+pub(crate) fn to_json<T: serde::Serialize + ?Sized>(value: &T) -> String {
+    // Only a map whose keys are not text can fail, and restitch has none.
+    serde_json::to_string(value).unwrap_or_default()
+}
+
 pub(crate) fn quote(text: &str) -> String {
-    // Writing a string to memory cannot fail.
-    serde_json::to_string(text).unwrap_or_default()
+    to_json(text)
 }
 
 /// Joins values that are JSON already.
@@ -41,10 +47,6 @@ impl Object {
 
     pub fn number(self, name: &str, value: u64) -> Self {
         self.raw(name, &value.to_string())
-    }
-
-    pub fn flag(self, name: &str, value: bool) -> Self {
-        self.raw(name, if value { "true" } else { "false" })
     }
 
     pub fn maybe_raw(self, name: &str, json: Option<&str>) -> Self {

@@ -1,23 +1,17 @@
-use serde::{Deserialize, Serialize};
+//! The ranges that a catch-up has yet to read.
 
-/// An inclusive range that may hold missed events. It is read from the top down.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Hole {
-    pub floor: u64,
-    /// Nothing until the first page is read: the hole then reaches to the present.
-    pub top: Option<u64>,
-    /// The last id read at `top`, for a source that can resume within it.
-    pub after_id: Option<[u8; 32]>,
-    /// It is a first load, not an outage.
-    pub initial: bool,
-}
+use crate::storage::stored::Hole;
 
 /// Holes, oldest first. Only the first is ever part-read and unread ones merge, so there are at most
 /// two, however often the link flaps.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Holes(Vec<Hole>);
 
 impl Holes {
+    pub fn restore(holes: Vec<Hole>) -> Self {
+        Self(holes)
+    }
+
     /// Opens a hole up to the present. It never raises a floor and never restarts a walk.
     pub fn open(&mut self, floor: u64, initial: bool) {
         match self.0.last_mut().filter(|hole| hole.top.is_none()) {
@@ -49,6 +43,10 @@ impl Holes {
 
     pub fn len(&self) -> usize {
         self.0.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     pub fn lowest_floor(&self) -> Option<u64> {

@@ -1,3 +1,5 @@
+//! Dedupe for a stream that has an order.
+
 use std::collections::VecDeque;
 
 use foldhash::HashSet;

@@ -6,6 +6,6 @@ mod log;
 mod tests;
 mod window;
 
-pub(crate) use holes::{Hole, Holes};
+pub(crate) use holes::Holes;
 pub(crate) use log::SeenLog;
 pub(crate) use window::SeenWindow;

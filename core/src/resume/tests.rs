@@ -71,7 +71,7 @@ fn a_window_lists_a_range_with_both_its_ends() {
 fn pruning_keeps_what_a_hole_or_a_resume_can_meet() {
     let mut window = window(5, 1..=9);
     assert!(!window.prune(8, &[(3, 4)]));
-    assert_eq!((dates(&window), window.pruned_below, window.forgotten), (vec![3, 4, 8, 9], 8, None));
+    assert_eq!((dates(&window), window.pruned_below(), window.forgotten()), (vec![3, 4, 8, 9], 8, None));
 }
 
 #[test]
@@ -80,7 +80,7 @@ fn pruning_keeps_the_latest_live_events_below_the_line_up_to_a_quarter_of_the_li
     (1..=20).for_each(|at| window.insert(stamp(at), true));
     (101..=136).for_each(|at| window.insert(stamp(at), false));
     window.prune(100, &[]);
-    assert_eq!((dates(&window), window.pruned_below), (Vec::from_iter((5..=20).chain(101..=136)), 5));
+    assert_eq!((dates(&window), window.pruned_below()), (Vec::from_iter((5..=20).chain(101..=136)), 5));
 }
 
 #[test]
@@ -100,7 +100,7 @@ fn pruning_is_due_only_past_the_limit_and_then_frees_a_quarter() {
     );
     let mut window = window(64, 0..65);
     window.prune(100, &[]);
-    assert_eq!((window.len(), window.pruned_below), (48, 17));
+    assert_eq!((window.len(), window.pruned_below()), (48, 17));
 }
 
 #[test]

@@ -1,3 +1,5 @@
+//! Dedupe for a stream that has no order.
+
 use std::collections::{BTreeSet, VecDeque};
 
 use crate::storage::Stamp;
@@ -18,9 +20,9 @@ pub(crate) struct SeenWindow {
     /// The range that is being read again although the store has let its stamps go.
     unstored: Option<(u64, u64)>,
     /// Below this, only stamps inside a hole are known. It never decreases.
-    pub pruned_below: u64,
+    pruned_below: u64,
     /// The range in which the limit forced out stamps that were still needed.
-    pub forgotten: Option<(u64, u64)>,
+    forgotten: Option<(u64, u64)>,
 }
 
 fn union(range: Option<(u64, u64)>, (oldest, newest): (u64, u64)) -> Option<(u64, u64)> {
@@ -31,6 +33,18 @@ impl SeenWindow {
     pub fn new(limit: usize) -> Self {
         let (stamps, stragglers) = Default::default();
         Self { stamps, stragglers, limit, stored_from: 0, unstored: None, pruned_below: 0, forgotten: None }
+    }
+
+    pub fn restore_limits(&mut self, pruned_below: u64, forgotten: Option<(u64, u64)>) {
+        (self.pruned_below, self.forgotten) = (pruned_below, forgotten);
+    }
+
+    pub fn pruned_below(&self) -> u64 {
+        self.pruned_below
+    }
+
+    pub fn forgotten(&self) -> Option<(u64, u64)> {
+        self.forgotten
     }
 
     pub fn len(&self) -> usize {

@@ -1,63 +1,19 @@
+//! One name's records, and the changes to them that wait for a commit.
+
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
-use super::{decode, encode, seal, unseal};
-use crate::error::{Error, ErrorCode, Result};
-use crate::io::Record;
-use crate::url;
-
-const STATE: &str = "state";
-const SEEN: &str = "seen/";
-
-/// An event's identity, and its place in the protocol's own unit.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Stamp {
-    pub at: u64,
-    pub id: [u8; 32],
-}
-
-impl Stamp {
-    pub fn from_fingerprint(at: u64, fingerprint: u128) -> Self {
-        let mut id = [0; 32];
-        id[..16].copy_from_slice(&fingerprint.to_le_bytes());
-        Self { at, id }
-    }
-
-    /// A stamp that stores a second fingerprint beside the identity. Zero stands for none.
-    pub fn with_note(mut self, note: u128) -> Self {
-        self.id[16..].copy_from_slice(&note.to_le_bytes());
-        self
-    }
-
-    pub fn note(&self) -> u128 {
-        u128::from_le_bytes(std::array::from_fn(|at| self.id[16 + at]))
-    }
-
-    pub fn fingerprint(&self) -> u128 {
-        u128::from_le_bytes(std::array::from_fn(|at| self.id[at]))
-    }
-}
-
-/// Where a protocol would resume. Only the protocol can read `bytes`.
-#[derive(Debug, Default)]
-pub(crate) struct Checkpoint {
-    pub bytes: Vec<u8>,
-    /// A resume from here may meet events from this place on again, so their stamps must stay.
-    pub keep_from: u64,
-    /// And those in these inclusive ranges.
-    pub keep_also: Vec<(u64, u64)>,
-}
-
-impl Checkpoint {
-    pub fn keeps(&self, oldest: u64, newest: u64) -> bool {
-        newest >= self.keep_from
-            || self.keep_also.iter().any(|&(floor, top)| newest >= floor && oldest <= top)
-    }
-}
+use super::checkpoint::Checkpoint;
+use super::envelope::{decode, encode, seal, unseal};
+use super::stamp::Stamp;
+use super::stored::{SEEN, STATE, State, decode_stamps, encode_stamps, number_of, numbered};
+use crate::api::{Record, Result};
+use crate::runtime::url;
 
 /// What an earlier run left for a subscription.
 #[derive(Default)]
-pub(crate) struct Restored {
+pub struct Restored {
+    /// Where to resume, if anywhere.
     pub checkpoint: Option<Vec<u8>>,
     /// The acknowledged events that a resume may meet again.
     pub stamps: Vec<Stamp>,
@@ -74,7 +30,7 @@ impl Restored {
     }
 }
 
-/// The stamps that one commit acknowledged. A commit's cost follows these, not the window's size.
+/// The stamps that one commit acknowledged. Storing them apart keeps a commit small, however many are kept.
 struct Segment {
     number: u64,
     oldest: u64,
@@ -90,9 +46,18 @@ impl Segment {
     }
 }
 
-/// One name's records, and the changes that wait for a commit.
+/// How soon a ledger needs a commit.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Need {
+    Nothing,
+    /// After the commit interval.
+    Soon,
+    /// Something waits for it.
+    Now,
+}
+
 pub(crate) struct Ledger {
-    pub prefix: String,
+    prefix: String,
     changes: BTreeMap<String, Option<Vec<u8>>>,
     acknowledged: Vec<Stamp>,
     segments: VecDeque<Segment>,
@@ -104,7 +69,7 @@ pub(crate) struct Ledger {
     /// Stamps that a resume needs were dropped for the dedupe limit.
     overflowed: bool,
     /// Something waits for the next commit, so it should not wait for the interval.
-    pub urgent: bool,
+    urgent: bool,
     commits_started: u64,
     commits_done: u64,
 }
@@ -129,13 +94,8 @@ impl Ledger {
         }
     }
 
-    pub fn numbered(folder: &str, number: u64) -> String {
-        format!("{folder}{number:016x}")
-    }
-
-    pub fn number_of(key: &str) -> Result<u64> {
-        u64::from_str_radix(key, 16)
-            .map_err(|_| Error::because(ErrorCode::StoreCorrupt, "a stored key is damaged", key))
+    pub fn prefix(&self) -> &str {
+        &self.prefix
     }
 
     pub fn restore(&mut self, records: Vec<Record>) -> Result<Restored> {
@@ -148,12 +108,12 @@ impl Ledger {
             let Some(key) = key.strip_prefix(&self.prefix) else { continue };
             let body = unseal(value.as_deref().unwrap_or_default())?;
             if key == STATE {
-                let (clean, checkpoint): (bool, &[u8]) = decode(body)?;
+                let State { clean, checkpoint } = decode(body)?;
                 restored.unclean = !clean;
                 restored.checkpoint = (!checkpoint.is_empty()).then(|| checkpoint.to_vec());
             } else if let Some(number) = key.strip_prefix(SEEN) {
                 let stamps = decode_stamps(body)?;
-                let number = Self::number_of(number)?;
+                let number = number_of(number)?;
                 self.segments.push_back(Segment::of(number, &stamps));
                 self.next_segment = number.saturating_add(1);
                 restored.stamps.extend(stamps);
@@ -187,7 +147,7 @@ impl Ledger {
 
     pub fn set_checkpoint(&mut self, checkpoint: &Arc<Checkpoint>) {
         if !Arc::ptr_eq(&self.checkpoint, checkpoint) {
-            self.state_changed |= self.checkpoint.bytes != checkpoint.bytes;
+            self.state_changed |= self.checkpoint.may_differ_from(checkpoint);
             self.checkpoint = checkpoint.clone();
         }
     }
@@ -197,7 +157,15 @@ impl Ledger {
         (self.state_changed, self.urgent) = (true, true);
     }
 
-    pub fn is_dirty(&self) -> bool {
+    pub fn need(&self) -> Need {
+        match (self.is_dirty(), self.urgent) {
+            (false, _) => Need::Nothing,
+            (true, false) => Need::Soon,
+            (true, true) => Need::Now,
+        }
+    }
+
+    fn is_dirty(&self) -> bool {
         self.state_changed || !self.changes.is_empty() || !self.acknowledged.is_empty()
     }
 
@@ -222,14 +190,14 @@ impl Ledger {
     pub fn start_commit(&mut self, most_ids: usize, puts: &mut Vec<Record>, deletes: &mut Vec<String>) {
         if !self.acknowledged.is_empty() {
             let stamps = std::mem::take(&mut self.acknowledged);
-            self.put(&Self::numbered(SEEN, self.next_segment), &encode_stamps(&stamps));
+            self.put(&numbered(SEEN, self.next_segment), &encode_stamps(&stamps));
             self.segments.push_back(Segment::of(self.next_segment, &stamps));
             self.next_segment = self.next_segment.saturating_add(1);
         }
         self.drop_old_segments(most_ids);
         if std::mem::take(&mut self.state_changed) {
             let clean = self.clean && !self.overflowed;
-            self.put(STATE, &encode(&(clean, &self.checkpoint.bytes[..])));
+            self.put(STATE, &encode(&State { clean, checkpoint: &self.checkpoint.whole() }));
         }
         for (key, value) in std::mem::take(&mut self.changes) {
             match value {
@@ -265,31 +233,8 @@ impl Ledger {
             self.overflowed = true;
         }
         for number in dropped {
-            self.delete(&Self::numbered(SEEN, number));
+            self.delete(&numbered(SEEN, number));
         }
-    }
-}
-
-fn encode_stamps(stamps: &[Stamp]) -> Vec<u8> {
-    let width = if stamps.iter().all(|stamp| stamp.id[16..] == [0; 16]) { 16 } else { 32 };
-    let mut body = vec![width as u8];
-    for stamp in stamps {
-        body.extend(stamp.at.to_le_bytes());
-        body.extend(&stamp.id[..width]);
-    }
-    body
-}
-
-fn decode_stamps(body: &[u8]) -> Result<Vec<Stamp>> {
-    match body {
-        [width @ (16 | 32), rows @ ..] if rows.len() % (8 + usize::from(*width)) == 0 => {
-            let stamps = rows.chunks_exact(8 + usize::from(*width)).map(|row| Stamp {
-                at: u64::from_le_bytes(std::array::from_fn(|at| row[at])),
-                id: std::array::from_fn(|at| row.get(8 + at).copied().unwrap_or(0)),
-            });
-            Ok(stamps.collect())
-        }
-        _ => Err(Error::new(ErrorCode::StoreCorrupt, "a stored list of ids is damaged")),
     }
 }
 
@@ -306,13 +251,13 @@ mod tests {
         }
         ledger.set_checkpoint(&Arc::new(checkpoint));
         ledger.start_commit(most_ids, &mut Vec::new(), &mut deletes);
-        let number = |key: &String| Ledger::number_of(key.strip_prefix("p/n/seen/").unwrap()).unwrap();
+        let number = |key: &String| number_of(key.strip_prefix("p/n/seen/").unwrap()).unwrap();
         (deletes.iter().map(number).collect(), ledger)
     }
 
     #[test]
     fn ids_are_deleted_once_no_resume_can_meet_them() {
-        let checkpoint = Checkpoint { keep_from: 59, keep_also: vec![(19, 20)], ..Checkpoint::default() };
+        let checkpoint = Checkpoint::new(Vec::new(), 59).keeping_also(vec![(19, 20)]);
         let (decades, ledger) = deleted(7, checkpoint, 100);
         assert_eq!((decades, ledger.overflowed), (vec![0, 3, 4], false));
     }

@@ -1,10 +1,20 @@
 //! What is kept in the host's store, and when it is written. See docs/stored-format.md.
 
+mod checkpoint;
+mod claim;
 mod committer;
+mod envelope;
+mod failure;
 mod ledger;
-mod record;
+mod stamp;
+pub(crate) mod stored;
 
-pub(crate) use committer::{Committer, StoreTimeout, store_error};
-pub(crate) use ledger::{Checkpoint, Ledger, Restored, Stamp};
-pub use record::checkpoint_text;
-pub(crate) use record::{decode, decode_tagged, encode, encode_tagged, read_checkpoint_text, seal, unseal};
+pub use checkpoint::{Checkpoint, CheckpointStep, checkpoint_text_of_steps};
+pub(crate) use claim::{Claim, Loaded};
+pub(crate) use committer::Committer;
+pub use envelope::checkpoint_text;
+pub(crate) use envelope::{decode, encode, read_checkpoint_text};
+pub(crate) use failure::StoreTimeout;
+pub use ledger::Restored;
+pub(crate) use ledger::{Ledger, Need};
+pub use stamp::Stamp;

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use restitch_core::{Error, Item, ItemKind, Offer, Outcome, Step, SubId, Token, checkpoint_text};
+use restitch_core::{Error, Item, ItemKind, Offer, Outcome, Step, SubId, Token};
 use serde_json::{Value, json};
 
 use crate::network::Server;
@@ -73,8 +73,7 @@ pub struct Delivery {
     pub attempt: u32,
     /// When the app finished with it, and how.
     pub settled: Option<(u64, Outcome)>,
-    token: Token,
-    checkpoint: Vec<u8>,
+    offer: Offer,
 }
 
 impl Delivery {
@@ -83,7 +82,7 @@ impl Delivery {
     }
 
     pub fn checkpoint(&self) -> String {
-        checkpoint_text(&self.checkpoint)
+        self.offer.checkpoint()
     }
 
     pub fn is_acknowledged(&self) -> bool {
@@ -232,7 +231,7 @@ impl<S: Server> World<S> {
     pub fn settle(&mut self, sub: Sub, position: usize, outcome: Outcome) {
         let (now, time, app) = (self.now(), self.net.time(), &mut self.subs[sub.0]);
         if let Some(engine) = &mut self.engine {
-            engine.settle(now, app.id, app.deliveries[position].token, &outcome);
+            engine.settle(now, app.id, app.deliveries[position].offer.token, &outcome);
             app.deliveries[position].settled = Some((time, outcome));
             self.drain();
             self.schedule(0, Task::Step(sub));
@@ -291,9 +290,8 @@ impl<S: Server> World<S> {
             redelivered: offer.redelivered(),
             attempt: offer.attempt,
             settled: None,
-            token,
-            checkpoint: offer.checkpoint().to_vec(),
-            item: offer.item,
+            item: offer.item.clone(),
+            offer,
         });
         let position = app.deliveries.len() - 1;
         if position.is_multiple_of(16) {

@@ -5,6 +5,7 @@
 
 mod app;
 mod clock;
+mod engine;
 mod network;
 pub mod nostr;
 pub mod ordered;
@@ -16,6 +17,7 @@ mod world;
 
 pub use app::{Asked, Consume, Delivery, Handler, Sub, Subscriber, Work};
 pub use clock::{Clock, DAY, EPOCH_MS, HOUR, MINUTE, Monotonic, SECOND};
+pub use engine::{Ask, Engine};
 pub use network::{Answer, Dial, Network, Reach, Server, Socket};
 pub use puppet::Puppet;
 pub use search::{Fired, never_fired};

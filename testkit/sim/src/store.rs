@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use restitch_core::{Call, CallId, HostError, Reply};
+use restitch_core::{Call, CallId, ErrorCode, HostError, Reply};
 
 /// Where in a commit the process dies. Commits count from 1, across restarts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,8 +39,8 @@ pub struct Store {
 /// The process died.
 pub(crate) struct Crash;
 
-fn failure(code: Option<&str>) -> HostError {
-    HostError { message: "the model store refuses".into(), code: code.map(String::from), status: None }
+fn failure(code: Option<ErrorCode>) -> HostError {
+    HostError { message: "the model store refuses".into(), code, status: None }
 }
 
 fn spend(count: &mut usize) -> bool {
@@ -63,7 +63,7 @@ impl Store {
     ) -> Result<Result<Reply, HostError>, Crash> {
         Ok(match call {
             Call::Lock { name } if self.locked_elsewhere || self.held_locks().contains(&*name) => {
-                Err(failure(Some("store-locked")))
+                Err(failure(Some(ErrorCode::StoreLocked)))
             }
             Call::Lock { name } => {
                 self.locks.insert(id, name);
@@ -94,7 +94,7 @@ impl Store {
                 }
                 Ok(Reply::Done)
             }
-            Call::Function { name, .. } => unreachable!("{name} is the server's to answer"),
+            Call::Function(function) => unreachable!("{function:?} is the server's to answer"),
         })
     }
 }

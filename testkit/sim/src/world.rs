@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
-use restitch_core::{
-    Action, Call, CallId, Engine, Error, Input, Now, Outcome, Reply, RequestId, Signal, SocketId,
-};
+use crate::Engine;
+use restitch_bridge::{function_name, reply, to_json};
+use restitch_core::{Action, Call, CallId, Error, Input, Now, Outcome, RequestId, Signal, SocketId};
 use serde_json::{Value, json};
 
 use crate::app::{Sub, Subscriber};
@@ -77,6 +77,9 @@ pub struct World<S> {
     aborted: HashSet<CallId>,
     /// Prints every input and action. `SIM_TRACE` turns it on.
     pub traces: bool,
+    /// Before time moves on, wakes every part of the engine, and fails if one finds something to do.
+    /// It is on for one seed in 16, and `SIM_WAKES` turns it on for all.
+    pub checks_wakes: bool,
 }
 
 impl<S: Server> World<S> {
@@ -105,6 +108,7 @@ impl<S: Server> World<S> {
             unanswered: BTreeMap::new(),
             aborted: HashSet::new(),
             traces: std::env::var_os("SIM_TRACE").is_some(),
+            checks_wakes: seed.is_multiple_of(16) || std::env::var_os("SIM_WAKES").is_some(),
         };
         world.start();
         world
@@ -311,6 +315,9 @@ impl<S: Server> World<S> {
         ];
         let due = (0..).zip(times).filter_map(|(source, time)| Some((time?.max(self.time()), source)));
         let Some((time, source)) = due.min().filter(|(time, _)| *time <= end) else { return false };
+        if self.checks_wakes && time > self.time() && self.is_running() && self.check_wakes() {
+            return true;
+        }
         self.net.time = time;
         self.count_step();
         match source {
@@ -329,6 +336,29 @@ impl<S: Server> World<S> {
             _ => self.scripts.pop().into_iter().for_each(|script| script(self)),
         }
         true
+    }
+
+    /// An input must wake all that it concerns. Returns whether the timer has moved, which is no fault.
+    fn check_wakes(&mut self) -> bool {
+        let (before, time) = (self.wake_at, self.time());
+        // Work that waits for a timer which is late has not been forgotten.
+        if before.is_some_and(|at| at <= self.now().monotonic_ms) {
+            return false;
+        }
+        let engine = self.engine.as_mut().expect("it is running");
+        engine.wake_everyone();
+        while let Some(action) = engine.poll_action() {
+            let Action::WakeAt(at) = action else {
+                panic!("at {time}, a part that no input woke had to {action:?}")
+            };
+            assert!(
+                at.unwrap_or(u64::MAX) >= self.wake_at.unwrap_or(u64::MAX),
+                "at {time}, no timer was set for {:?}",
+                engine.next_timer()
+            );
+            self.wake_at = at;
+        }
+        self.wake_at != before
     }
 
     fn work(&mut self, task: Task) {
@@ -362,7 +392,7 @@ impl<S: Server> World<S> {
     }
 
     pub(crate) fn drain(&mut self) {
-        while let Some(action) = self.engine.as_mut().and_then(Engine::poll_action) {
+        while let Some(action) = self.engine.as_mut().and_then(|engine| engine.poll_action()) {
             self.trace(|| format!("-> {action:?}").replace("\\\"", "'"));
             self.count_step();
             self.perform(action);
@@ -392,12 +422,13 @@ impl<S: Server> World<S> {
             }
             Action::PauseReads { socket, paused } => self.net.pause_reads(self.socket(socket), paused),
             Action::Close { socket } => self.net.release(self.socket(socket)),
-            Action::Call { call, request: Call::Function { name, argument } } => {
+            Action::Call { call, request: Call::Function(function) } => {
+                let (name, argument) = (function_name(&function), to_json(&function));
                 // An aborted call is answered all the same, as a careless host would.
                 if let Some((takes_ms, result)) = self.server.call(&mut self.net, name, &argument) {
                     self.schedule(
                         takes_ms,
-                        Task::Input(Input::Reply { call, result: result.map(Reply::Text) }),
+                        Task::Input(Input::Reply { call, result: result.map(|text| reply(name, text)) }),
                     );
                 }
                 self.log.calls.push((time, name, argument));
@@ -424,10 +455,10 @@ impl<S: Server> World<S> {
                 }
             }
             Action::Interrupt { .. } => {}
-            Action::Status(status) => self.log.statuses.push((time, status)),
+            Action::Status(status) => self.log.statuses.push((time, to_json(&status))),
             Action::Done { request, result } => {
                 self.unanswered.remove(&request);
-                let earlier = self.answers.insert(request, (time, result));
+                let earlier = self.answers.insert(request, (time, result.map(|response| to_json(&response))));
                 assert!(earlier.is_none(), "request {request} was answered twice");
             }
             Action::Report(error) => self.log.reports.push((time, error)),

@@ -30,19 +30,19 @@ public class Client: @unchecked Sendable {
   public var status: ObservableStatus { channel.listener.currentStatus }
 
   /// Returns once a server is connected, and throws if every one has failed for good.
-  public func connected() async throws { try await channel.request("connected") }
+  public func connected() async throws { try await channel.request(.connected) }
 
   public func stats() -> Stats { channel.stats(sub: nil) ?? Stats() }
 
   /// Disconnects and commits. Subscriptions stay.
-  public func pause() async throws { try await channel.waitFor("pause") }
+  public func pause() async throws { try await channel.waitFor(.pause) }
 
   /// Dials at once, also after a failure.
-  public func resume() throws { try channel.call("resume") }
+  public func resume() throws { try channel.call(.resume) }
 
   /// Deletes what is stored under a subscription's name.
   public func forget(_ name: String) async throws {
-    try await channel.waitFor("forget", ["name": name])
+    try await channel.waitFor(.forget(name: name))
   }
 
   /// Tells of a change in the device. On Apple systems the client watches for these itself.

@@ -24,6 +24,8 @@ public struct ConnectOptions: Sendable {
   /// Hears, in order and on a background queue, the problems that the client carries on from.
   /// Without it, each cause goes once to the system's log.
   public var onError: (@Sendable (RestitchError) -> Void)?
+  /// The most writes that may wait for their results.
+  public var maxWaitingWrites: Int?
 
   public init(
     store: Store? = nil, retry: RetryOptions? = nil, watchdog: WatchdogOptions? = nil,
@@ -32,7 +34,7 @@ public struct ConnectOptions: Sendable {
     journalKeep: Int? = nil,
     credentials: (@Sendable (CredentialsRequest) async throws -> Credentials)? = nil,
     transport: (any Transport)? = nil, leaveOpen: Bool = false,
-    onError: (@Sendable (RestitchError) -> Void)? = nil
+    onError: (@Sendable (RestitchError) -> Void)? = nil, maxWaitingWrites: Int? = nil
   ) {
     self.store = store
     self.retry = retry
@@ -48,17 +50,7 @@ public struct ConnectOptions: Sendable {
     self.transport = transport
     self.leaveOpen = leaveOpen
     self.onError = onError
-  }
-
-  var fields: Fields {
-    [
-      "retry": retry, "watchdog": watchdog, "buffer": buffer, "dialTimeoutMs": dialTimeoutMs,
-      "maxFrameBytes": maxFrameBytes, "maxRememberedIds": maxRememberedIds,
-      "commitIntervalMs": commitIntervalMs, "journal": journal, "journalKeep": journalKeep,
-      "leaveOpen": leaveOpen, "credentials": credentials != nil, "logErrors": onError == nil,
-      // A fetch shares the session of a `URLSessionTransport`, and would go around any other.
-      "transport": transport != nil && !(transport is URLSessionTransport),
-    ]
+    self.maxWaitingWrites = maxWaitingWrites
   }
 }
 

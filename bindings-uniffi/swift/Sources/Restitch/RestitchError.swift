@@ -74,6 +74,8 @@ extension RestitchError: Codable, Equatable, CustomStringConvertible, LocalizedE
 
 extension RestitchError {
   static let cancelled = Self(.cancelled, "the call was cancelled")
+  /// The core's enums have cases for every protocol, and each call expects only its own.
+  static let mismatch = Self(.hostFailed, "the core sent something that belongs to another call")
 
   static func invalid(_ field: String, _ problem: String, cause: (any Error)? = nil) -> Self {
     Self(.invalidArgument, "\(field) \(problem)", field: field, cause: cause)

@@ -2,19 +2,19 @@
 
 use serde::Deserialize;
 
-use crate::fingerprint::fingerprint;
+use crate::api::jetstream::Kind;
+use crate::collections::fingerprint;
 use crate::json::{Json, Object};
-use crate::time::parse_timestamp;
+use crate::protocol::timestamp::parse_timestamp;
 
-pub(super) const KINDS: [&str; 4] = ["commit", "identity", "account", "sync"];
 /// Keeps times exact as JavaScript numbers.
 pub(super) const LATEST_TIME: u64 = (1 << 53) - 1;
 
 pub(super) struct Event {
     /// The same on every instance, unlike its time and sequence number.
     pub id: String,
-    /// Its position in [`KINDS`], if it is a kind that we know.
-    pub kind: Option<usize>,
+    /// `None` for a kind that is newer than this library.
+    pub kind: Option<Kind>,
     pub time_us: u64,
     pub seq: Option<u64>,
     /// A v2 event in the v1 shape. A v1 frame is passed on as it came.
@@ -36,6 +36,10 @@ impl Event {
     pub fn format_1_id(&self) -> Option<&str> {
         self.id.rsplit_once('@').map(|parts| parts.0).filter(|id| id.ends_with(":0") && id.contains('#'))
     }
+}
+
+fn kind_named(name: &str) -> Option<Kind> {
+    Kind::ALL.into_iter().find(|kind| kind.name() == name)
 }
 
 fn revision(did: &str, rev: &str) -> u128 {
@@ -112,7 +116,7 @@ impl Fields<'_> {
         let announced = || Some(revision(&self.did?.as_str()?, &self.identity?.get("rev")?.as_str()?));
         Some(Event {
             id: self.identify(kind, commit, time_us)?,
-            kind: KINDS.iter().position(|known| *known == kind),
+            kind: kind_named(kind),
             time_us,
             seq: seq.and_then(Json::as_u64),
             reshaped: None,
@@ -170,7 +174,7 @@ impl Message {
             "info" if payload.name.is_some_and(|name| name.to_text() == "OutdatedCursor") => {
                 Ok(Self::Outdated)
             }
-            kind if KINDS.contains(&kind) => payload.v2_event(kind).map(Self::Event).ok_or(NO_POSITION),
+            kind if kind_named(kind).is_some() => payload.v2_event(kind).map(Self::Event).ok_or(NO_POSITION),
             _ => Ok(Self::Unknown),
         }
     }

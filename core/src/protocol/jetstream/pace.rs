@@ -1,6 +1,6 @@
 //! Finds that a stream is live without trusting the device's clock.
 
-use crate::time::Now;
+use crate::api::Now;
 
 const SPAN_MS: u64 = 2000;
 const TOLERANCE_MS: u64 = 250;

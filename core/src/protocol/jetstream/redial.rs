@@ -1,6 +1,6 @@
 //! What the next dial does differently, after a silence or a refusal.
 
-use crate::io::Close;
+use crate::api::Close;
 
 const LONGEST_SILENCE_MS: u64 = 900_000;
 /// So many failed dials in a row may be refusals of a sequence number that the socket does not show.

@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 
 use super::frame::Event;
-use crate::fingerprint::fingerprint;
+use crate::collections::fingerprint;
 use crate::resume::SeenLog;
 
 const MOST_SYNCS: usize = 256;

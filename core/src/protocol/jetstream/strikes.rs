@@ -1,6 +1,6 @@
 //! Tells a frame that was damaged on its way from one that the server will never send readably.
 
-use crate::fingerprint::{Fingerprints, fingerprint};
+use crate::collections::{Fingerprints, fingerprint};
 
 /// A frame that is unreadable this often at one place is the server's. So is the same text twice.
 const STRIKES: u64 = 3;

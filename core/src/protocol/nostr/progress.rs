@@ -1,72 +1,96 @@
 //! When a subscription has caught up, a query is over, or either has nowhere left to read from.
 
-use std::sync::Arc;
+use super::session::Session;
+use super::subscription::{Live, Sub, Track};
+use crate::api::{CaughtUp, Error, ErrorCode, Response, Result};
+use crate::collections::Table;
+use crate::delivery::Progress;
+use crate::protocol::seam::Context;
 
-use super::Nostr;
-use super::relay::{PATIENCE_MS, Relay};
-use super::track::{Live, Track};
-use crate::error::{Error, ErrorCode};
-use crate::io::SubId;
-use crate::protocol::Context;
-
-/// Whether a relay that has not finished is worth waiting for.
-fn is_working(cx: &mut Context, relay: &Relay, track: &Track) -> bool {
-    if relay.is_about_to_connect(cx) {
-        return true;
-    }
-    let Some(link) = cx.links.get(relay.link) else { return false };
-    let is_retrying = track.position.histories.iter().any(|history| history.reading.failures > 0);
-    let is_failing = match track.live {
-        Live::Wanted { at, .. } => at > 0,
-        Live::Refused(_) => true,
-        _ => track.degraded || is_retrying,
-    };
-    link.open_socket().is_some()
-        && !is_failing
-        && (relay.auth.is_signing() || !relay.is_awaited() || !cx.io.due(relay.active.after(PATIENCE_MS)))
+/// How far a subscription has come on its relays.
+pub(super) struct Standing<'a> {
+    sub: &'a Sub,
+    sessions: &'a Table<Session>,
 }
 
-impl Nostr {
-    pub(super) fn tick_progress(&mut self, cx: &mut Context, id: SubId) {
-        let Some(sub) = self.subs.get_mut(id).filter(|sub| sub.active) else { return };
-        sub.note_recovery(cx);
-        let refusal =
-            |track: &Track| if let Live::Refused(error) = &track.live { Some(error.clone()) } else { None };
-        let hopeless = sub.tracks.values().map(refusal).reduce(|first, next| next.and(first)).flatten();
-        if let Some((delivery, error)) = cx.subs.get_mut(id).zip(hopeless.clone()) {
-            return delivery.fail(&mut cx.io, error);
-        }
-        if cx.subs.get(id).is_some_and(|delivery| delivery.is_caught_up()) {
-            return;
-        }
+impl<'a> Standing<'a> {
+    pub fn new(sub: &'a Sub, sessions: &'a Table<Session>) -> Self {
+        Self { sub, sessions }
+    }
 
-        let mut unreachable: Vec<Arc<str>> = Vec::new();
-        let has_news = sub.filters.is_empty() || sub.tracks.values().any(Track::is_caught_up);
-        let mut is_over = has_news;
-        for (link, track) in
-            sub.tracks.iter().filter(|(_, track)| !track.is_caught_up() && !sub.filters.is_empty())
-        {
-            is_over = is_over && !self.relays.get(link).is_some_and(|relay| is_working(cx, relay, track));
-            unreachable.push(sub.name_of(link));
+    /// The tracks that have something to read, each with its relay's session.
+    fn tracks(&self) -> impl Iterator<Item = (&Track, Option<&Session>)> {
+        let tracks = self.sub.tracks().iter().filter(|_| !self.sub.filters().is_empty());
+        tracks.map(|(link, track)| (track, self.sessions.get(link)))
+    }
+
+    fn unfinished(&self) -> impl Iterator<Item = (&Track, Option<&Session>)> {
+        self.tracks().filter(|(track, _)| !track.is_caught_up())
+    }
+
+    /// Whether a relay has been read to its end.
+    fn has_answer(&self) -> bool {
+        self.sub.filters().is_empty() || self.sub.tracks().values().any(Track::is_caught_up)
+    }
+
+    fn is_over(&self) -> bool {
+        self.has_answer()
+            && !self
+                .unfinished()
+                .any(|(track, session)| session.is_some_and(|session| session.is_worth_waiting_for(track)))
+    }
+
+    /// The first relay's reason, if all have refused.
+    fn refusal(&self) -> Option<Error> {
+        self.sub
+            .tracks()
+            .values()
+            .map(Track::refusal)
+            .reduce(|first, next| next.and(first))
+            .flatten()
+            .cloned()
+    }
+
+    /// Tells a subscription's consumer and the status where it stands.
+    pub fn report(&self, cx: &mut Context) {
+        let mut progress = Progress::default();
+        for (track, session) in self.tracks() {
+            let is_open = session.is_some_and(Session::is_open);
+            progress.waiting |=
+                is_open && matches!(track.live(), Live::Wanted { .. } | Live::NeedsAuth { .. });
+            progress.throttled |= is_open && *track.live() == Live::Throttled;
+            progress.holes += track.holes();
         }
-        let Some(query) = &sub.query else {
-            if let Some(delivery) = cx.subs.get_mut(id).filter(|_| is_over) {
-                delivery.push_caught_up(&mut cx.io, &unreachable, &[]);
-            }
-            return;
+        let mut sub = cx.sub(self.sub.id());
+        sub.set_progress(progress);
+        if let Some(error) = self.refusal() {
+            sub.fail(error);
+        } else if !sub.is_caught_up() && self.is_over() {
+            let unreachable = self.unfinished().map(|(track, _)| track.url().to_string()).collect();
+            sub.push_caught_up(&CaughtUp { unreachable, topics: Vec::new() });
+        }
+    }
+
+    /// A query's answer, once it has one.
+    pub fn query_result(&self, cx: &mut Context) -> Option<Result<Response>> {
+        let (query, refusal) = (self.sub.query()?, self.refusal());
+        if !self.is_over() && refusal.is_none() && !cx.due("a query's answer", query.deadline()) {
+            return None;
+        }
+        if !self.has_answer() {
+            return Some(Err(
+                refusal.unwrap_or_else(|| Error::new(ErrorCode::Timeout, "no relay answered the query"))
+            ));
+        }
+        let is_cut = |track: &Track| {
+            track
+                .histories()
+                .iter()
+                .zip(self.sub.filters())
+                .any(|(history, filter)| history.origin() > filter.since())
         };
-        if !is_over && hopeless.is_none() && !cx.io.due(query.deadline) {
-            return;
-        }
-        let cut = sub.tracks.values().any(|track| {
-            let mut histories = track.position.histories.iter().zip(&sub.filters);
-            histories.any(|(history, filter)| history.origin > filter.since)
-        });
-        if let Some(mut query) = sub.query.take() {
-            query.complete &= unreachable.is_empty();
-            let timeout = Error::new(ErrorCode::Timeout, "no relay answered the query");
-            cx.io.done(id, if has_news { Ok(query.result(cut)) } else { Err(hopeless.unwrap_or(timeout)) });
-        }
-        self.remove_sub(cx, id);
+        let mut result = query.result(self.sub.tracks().values().any(is_cut));
+        result.complete &= self.unfinished().next().is_none();
+        Some(Ok(Response::Queried(result)))
     }
 }

@@ -10,7 +10,8 @@ pub mod schedule;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use restitch_core::{Close, Engine, HostError, Target};
+use crate::Engine;
+use restitch_core::{Close, HostError, Target};
 use serde_json::{Value, json};
 
 pub use archive::{Archive, Stored};

@@ -1,6 +1,7 @@
 //! What a relay or an app should not have said.
 
-use restitch_core::{Engine, Now};
+use restitch_core::Now;
+use restitch_sim::Engine;
 
 use crate::support::*;
 

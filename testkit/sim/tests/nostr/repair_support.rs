@@ -1,6 +1,6 @@
 //! A relay whose pages the test writes, and short readings of a model relay.
 
-use restitch_core::Engine;
+use restitch_sim::Engine;
 
 pub use crate::support::*;
 

@@ -28,7 +28,7 @@ pub fn dialling(mut options: Value) -> Wire {
     ] {
         options.as_object_mut().unwrap().entry(name).or_insert(value);
     }
-    World::puppet(restitch_core::Engine::nostr, options)
+    World::puppet(restitch_sim::Engine::nostr, options)
 }
 
 pub fn wired(options: Value) -> Wire {

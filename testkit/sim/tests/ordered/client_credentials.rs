@@ -48,7 +48,7 @@ fn credentials_that_never_answer_time_out_before_a_dial_and_at_a_renewal() {
 
 #[test]
 fn credentials_that_refuse_give_the_server_up() {
-    let blocked = HostError { message: "blocked".into(), code: Some("refused".into()), status: None };
+    let blocked = HostError { message: "blocked".into(), code: Some(ErrorCode::Refused), status: None };
     let (mut world, sub) = answering([Some((0, Err(blocked)))]);
     world.run_for(MINUTE);
     assert_eq!(asked_at(&world), [0]);

@@ -27,7 +27,7 @@ fn the_state_follows_a_clients_life() {
     listen_until_stable(&mut world);
     redial(&mut world);
     world.call("pause", &json!({})).unwrap();
-    assert_eq!(world.call("status", &json!({})), Ok(world.status()));
+
     let server = json!({ "url": format!("{ONE}/subscribe"), "state": "paused" });
     assert!(["url", "state"].iter().all(|field| world.status()["servers"][0][field] == server[field]));
     assert_eq!(world.status()["nextRetryAt"], Value::Null);

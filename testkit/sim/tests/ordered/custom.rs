@@ -130,7 +130,7 @@ fn an_oversized_frame_is_a_gap_where_no_sequence_would_show_the_loss() {
 fn a_unit_on_a_cursor_that_is_no_time_is_refused() {
     let mut options = json!({ "url": "wss://plant.test", "protocol": Setup::default().protocol() });
     options["protocol"]["cursor"]["unit"] = "ms".into();
-    let error = restitch_core::Engine::custom(Default::default(), 0, &options.to_string()).err().unwrap();
+    let error = restitch_sim::Engine::custom(Default::default(), 0, &options.to_string()).err().unwrap();
     assert!(error.message.contains("protocol.cursor.unit"), "{error}");
 }
 

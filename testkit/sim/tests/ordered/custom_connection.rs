@@ -1,6 +1,7 @@
 //! Logging in, renewing credentials, probing, and calls while a socket is being replaced.
 
-use restitch_core::{Engine, HostError};
+use restitch_core::HostError;
+use restitch_sim::Engine;
 
 use crate::custom_support::*;
 
@@ -101,7 +102,7 @@ fn a_cancelled_read_that_waited_for_a_new_socket_is_never_sent() {
 #[test]
 fn nothing_waits_for_a_new_socket_once_credentials_are_refused() {
     let mut world = renewing(json!({}));
-    let refusal = HostError { code: Some("refused".into()), ..HostError::default() };
+    let refusal = HostError { code: Some(ErrorCode::Refused), ..HostError::default() };
     world.server.answers.get_mut("credentials").unwrap()[1] = Some((1, Err(refusal)));
     world.run_for(2 * SECOND);
     assert_eq!(world.status()["state"], "failed");

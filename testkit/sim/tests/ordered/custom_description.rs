@@ -1,6 +1,6 @@
 //! Which descriptions and subscriptions are accepted, and which field a refusal names.
 
-use restitch_core::Engine;
+use restitch_sim::Engine;
 
 use crate::custom_support::*;
 

@@ -259,6 +259,19 @@ fn a_cursor_is_stored_for_each_event_or_with_many_topics_for_as_many_events() {
 }
 
 #[test]
+fn each_item_has_its_exact_checkpoint_however_many_topics_there_are() {
+    let (mut world, sub) = many_topics(40);
+    emit(&mut world, 11..=160);
+    for (delivery, cursor) in world.sub(sub).events().zip(11..).step_by(7) {
+        let mut restarted = client(json!({}));
+        watch(&mut restarted, "a", json!({ "start": delivery.checkpoint() }));
+        restarted.beat();
+        assert_eq!(asked(&mut restarted), [format!("sub a {cursor}")]);
+    }
+    assert_eq!(world.sub(sub).events().count(), 150);
+}
+
+#[test]
 fn closing_stores_the_exact_cursor_however_many_topics_there_are() {
     let (mut world, _) = many_topics(17);
     emit(&mut world, [11]);

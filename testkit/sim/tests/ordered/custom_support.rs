@@ -1,6 +1,7 @@
 //! A small described protocol, whose server says only what the test tells it.
 
-use restitch_core::{Engine, Error};
+use restitch_core::Error;
+use restitch_sim::Engine;
 
 pub use crate::support::*;
 

@@ -1,8 +1,10 @@
-//! The driver and the batch format, as a binding meets them.
+//! The driver and a consumer's batches, as a binding meets them.
 
 use std::cell::{Cell, RefCell};
 
-use restitch_core::{Action, Driver, Engine, Host, Input, Now, Step, encode_batch};
+use restitch_bridge::{Bridged, connect, perform};
+use restitch_core::protocol::{self, Nostr};
+use restitch_core::{Action, Driver, Error, Host, Input, Next, Now, Response, Token};
 use restitch_sim::nostr::Note;
 
 use crate::support::*;
@@ -19,6 +21,10 @@ struct Recorder {
 }
 
 impl Host for Recorder {
+    type Waiter = ();
+
+    fn answer(&self, (): (), _result: Result<Response, Error>) {}
+
     fn now(&self) -> Now {
         self.time.set(self.time.get() + self.step_ms.get());
         Now { monotonic_ms: self.time.get(), wall_ms: EPOCH_MS + self.time.get() }
@@ -33,6 +39,28 @@ impl Host for Recorder {
     }
 }
 
+fn subscribed<P: Bridged>(options: &str, subscribe: &str, consume: &Value) -> Driver<Recorder> {
+    let host = Recorder::default();
+    let driver = Driver::new(connect::<P>(host.now(), 1, options).unwrap(), host);
+    for (name, args) in
+        [("subscribe", subscribe), ("consume", &json!({ "sub": SUB, "options": consume }).to_string())]
+    {
+        perform::<P, _>(name, args, |request| driver.request(request, None)).unwrap();
+    }
+    driver
+}
+
+/// The consumer's next move, and the tokens of each batch that it took on the way. Every item gets the key.
+fn next(driver: &Driver<Recorder>, key: Option<&str>) -> (Next, Vec<Vec<Token>>) {
+    let mut batches = Vec::new();
+    let next = driver.next(SUB, |taken| {
+        let tokens: Vec<_> = taken.offers.iter().map(|offer| offer.token).collect();
+        key.inspect(|key| tokens.iter().for_each(|token| driver.set_key(SUB, *token, key)));
+        batches.push(tokens);
+    });
+    (next.unwrap(), batches)
+}
+
 /// Opens the socket that the client has dialled.
 fn open(driver: &Driver<Recorder>) -> u32 {
     let dialled = |action| if let Action::Dial { socket, .. } = action { Some(socket) } else { None };
@@ -43,10 +71,7 @@ fn open(driver: &Driver<Recorder>) -> u32 {
 
 /// A Nostr client whose live REQ has had its EOSE, and a maker of that REQ's frames.
 fn live(consume: &Value) -> (Driver<Recorder>, impl Fn(usize) -> Input + use<>) {
-    let host = Recorder::default();
-    let driver = Driver::new(Engine::nostr(host.now(), 1, r#"{"relays":"wss://a.test"}"#).unwrap(), host);
-    driver.request(SUB, "subscribe", r#"{"filters":{"kinds":[1]}}"#).unwrap();
-    driver.request(2, "consume", &json!({ "sub": SUB, "options": consume }).to_string()).unwrap();
+    let driver = subscribed::<Nostr>(r#"{"relays":"wss://a.test"}"#, r#"{"filters":{"kinds":[1]}}"#, consume);
     let socket = open(&driver);
     let sent = |action| if let Action::Send { text, .. } = action { Some(text) } else { None };
     let request = driver.host().actions.take().into_iter().find_map(sent).unwrap();
@@ -69,7 +94,7 @@ fn turns_to_check(count: usize, reading_ms: u64) -> usize {
         turns += 1;
     }
     driver.host().step_ms.set(0);
-    assert_eq!((driver.step(SUB), driver.take(SUB).len()), (Step::Take, count));
+    assert_eq!(next(&driver, None).1[0].len(), count);
     turns
 }
 
@@ -84,7 +109,7 @@ fn a_host_is_never_asked_to_check_a_signature_itself() {
     let (driver, frame) = live(&json!({}));
     driver.handle_all((0..3).map(frame));
     assert!(!driver.host().actions.take().iter().any(|action| matches!(action, Action::Check { .. })));
-    assert_eq!((driver.host().deferred.get(), driver.step(SUB)), (1, Step::Wait));
+    assert_eq!((driver.host().deferred.get(), next(&driver, None).0), (1, Next::Wait));
 }
 
 #[test]
@@ -92,11 +117,11 @@ fn keys_and_outcomes_reach_the_engine() {
     let (driver, frame) = live(&json!({ "run": true, "concurrency": 2 }));
     driver.handle_all((0..2).map(frame));
     driver.run_checks();
-    let tokens: Vec<_> = driver.take(SUB).iter().map(|offer| offer.token).collect();
-    tokens.iter().for_each(|token| driver.set_key(SUB, *token, "same"));
-    assert_eq!([driver.step(SUB), driver.step(SUB)], [Step::Start(tokens[0]), Step::Wait]);
+    let (first, batches) = next(&driver, Some("same"));
+    let tokens = &batches[0];
+    assert_eq!([first, next(&driver, None).0], [Next::Item(tokens[0]), Next::Wait]);
     driver.settle(SUB, tokens[0], &Outcome::Ack);
-    assert_eq!(driver.step(SUB), Step::Start(tokens[1]));
+    assert_eq!(next(&driver, None).0, Next::Item(tokens[1]));
 }
 
 #[test]
@@ -104,36 +129,32 @@ fn a_consumer_that_never_waits_is_told_to_yield() {
     let (driver, frame) = live(&json!({}));
     driver.handle_all((0..4).map(frame));
     driver.run_checks();
-    let first = driver.take(SUB)[0].token;
-    driver.host().step_ms.set(4);
-    let steps = [(); 4].map(|()| driver.step(SUB));
-    assert_eq!(steps, [Step::Start(first), Step::Start(first + 1), Step::Yield, Step::Start(first + 2)]);
+    let mut first = 0;
+    let hold = |taken: restitch_core::Taken| {
+        first = taken.offers[0].token;
+        driver.host().step_ms.set(4);
+    };
+    let steps = [
+        driver.next(SUB, hold).unwrap(),
+        next(&driver, None).0,
+        next(&driver, None).0,
+        next(&driver, None).0,
+    ];
+    assert_eq!(steps, [Next::Item(first), Next::Item(first + 1), Next::Yield, Next::Item(first + 2)]);
 }
 
 #[test]
-fn steps_and_batches_cross_a_boundary_as_documented() {
-    let steps = [Step::Start(7), Step::Take, Step::Forget, Step::Yield, Step::Wait, Step::Done];
-    assert_eq!(steps.map(|step| step.into_number().unwrap()), [7, -1, -2, -3, -4, -5]);
-
-    let (driver, frame) = live(&json!({}));
-    driver.handle(frame(0));
-    driver.run_checks();
-    let (offers, mut batch) = (driver.take(SUB), Vec::new());
-    encode_batch(&offers, &mut batch);
-    let (offer, item) = (&offers[0], &offers[0].item);
-    let texts = [&item.id[..], "wss://a.test", "", &item.cursor].map(str::as_bytes);
-    let parts = [&texts[..], &[offer.checkpoint(), item.payload.as_bytes()]].concat();
-    let lengths: Vec<_> = parts.iter().flat_map(|part| (part.len() as u32).to_le_bytes()).collect();
-    let head = [&offer.token.to_le_bytes()[..], &[1, 0, 0, 0, 0, 1, 0, 0], &lengths].concat();
-    assert_eq!(batch, [head, parts.concat()].concat());
+fn steps_cross_a_boundary_as_documented() {
+    assert_eq!([Next::Item(7), Next::Yield, Next::Wait, Next::Done].map(Next::to_number), [7, -1, -2, -3]);
 }
 
 /// A Jetstream client that holds so many events of about this size.
 fn holding(count: usize, bytes: usize, consume: &Value) -> Driver<Recorder> {
-    let host = Recorder::default();
-    let driver = Driver::new(Engine::jetstream(host.now(), 1, r#"{"urls":"wss://a.test"}"#).unwrap(), host);
-    driver.request(SUB, "subscribe", r#"{"filter":{"cursor":0}}"#).unwrap();
-    driver.request(2, "consume", &json!({ "sub": SUB, "options": consume }).to_string()).unwrap();
+    let driver = subscribed::<protocol::Jetstream>(
+        r#"{"urls":"wss://a.test"}"#,
+        r#"{"filter":{"cursor":0}}"#,
+        consume,
+    );
     let socket = open(&driver);
     let did = "x".repeat(bytes / 2);
     let frame = |time| format!(r#"{{"did":"{did}","time_us":{time},"kind":"account"}}"#);
@@ -144,29 +165,29 @@ fn holding(count: usize, bytes: usize, consume: &Value) -> Driver<Recorder> {
 
 #[test]
 fn a_batch_holds_128_items_or_ends_with_the_one_that_passes_256_kib() {
-    assert_eq!(holding(200, 10, &json!({})).take(SUB).len(), 128);
-    assert_eq!(holding(5, 100 << 10, &json!({})).take(SUB).len(), 3);
+    assert_eq!(next(&holding(200, 10, &json!({})), None).1[0].len(), 128);
+    assert_eq!(next(&holding(5, 100 << 10, &json!({})), None).1[0].len(), 3);
 }
 
 #[test]
 fn a_binding_holds_only_a_batch_behind_a_busy_key() {
     let driver = holding(300, 10, &json!({ "run": true, "concurrency": 2 }));
-    let first = driver.take(SUB);
-    first.iter().for_each(|offer| driver.set_key(SUB, offer.token, "same"));
-    assert_eq!([driver.step(SUB), driver.step(SUB)], [Step::Start(first[0].token), Step::Take]);
-    driver.take(SUB).iter().for_each(|offer| driver.set_key(SUB, offer.token, "same"));
-    for offer in &first[..127] {
-        assert_eq!(driver.step(SUB), Step::Wait);
-        driver.settle(SUB, offer.token, &Outcome::Ack);
-        assert_eq!(driver.step(SUB), Step::Start(offer.token + 1));
+    let step = || next(&driver, Some("same"));
+    let (started, batches) = step();
+    let first = &batches[0];
+    assert_eq!((started, batches.len(), step().1.len()), (Next::Item(first[0]), 1, 1));
+    for token in &first[..127] {
+        assert_eq!(step(), (Next::Wait, vec![]));
+        driver.settle(SUB, *token, &Outcome::Ack);
+        assert_eq!(step(), (Next::Item(token + 1), vec![]));
     }
-    assert_eq!(driver.step(SUB), Step::Wait, "it holds 128");
+    assert_eq!(step(), (Next::Wait, vec![]), "it holds 128");
 }
 
 #[test]
 fn a_waiting_consumer_is_woken_only_when_there_is_something_to_do() {
     let driver = holding(0, 0, &json!({ "run": true }));
-    assert_eq!(driver.step(SUB), Step::Wait);
+    assert_eq!(next(&driver, None).0, Next::Wait);
     driver.host().actions.take();
     driver.handle(Input::Timer);
     assert!(!driver.host().actions.take().iter().any(|action| matches!(action, Action::Ready { .. })));

@@ -108,7 +108,7 @@ fn a_quiet_stream_whose_last_event_is_gone_has_no_gap_after_a_short_cut() {
 fn a_url_that_makes_the_server_drop_large_events_is_refused() {
     let options = json!({ "urls": ["wss://one.example/subscribe?maxMessageSizeBytes=1000"] });
     let error =
-        restitch_core::Engine::jetstream(jetstream(Wire::V1, json!({})).now(), 1, &options.to_string());
+        restitch_sim::Engine::jetstream(jetstream(Wire::V1, json!({})).now(), 1, &options.to_string());
     let error = error.err().unwrap();
     assert!(error.code == ErrorCode::InvalidArgument && error.message.contains("maxMessageSizeBytes"));
 }

@@ -1,6 +1,7 @@
 //! A Jetstream client whose server says only what the test makes it say.
 
-pub use restitch_core::{Close, Engine, Signal};
+pub use restitch_core::{Close, Signal};
+pub use restitch_sim::Engine;
 
 pub use crate::support::*;
 

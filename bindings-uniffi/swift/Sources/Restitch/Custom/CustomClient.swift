@@ -1,4 +1,5 @@
 import Foundation
+internal import RestitchNative
 
 /// A gap's bounds are text, so that no digit is lost.
 public typealias CustomItem<Event: Decodable & Sendable> = Item<Event, String>
@@ -26,6 +27,14 @@ public struct CallResult: Hashable, Codable, Sendable {
   }
 }
 
+extension CallResult {
+  fileprivate init(_ response: NativeResponse) throws {
+    guard case .called(let result) = response else { throw RestitchError.mismatch }
+    let reply: JSONValue? = try fromJSON(result.reply ?? "null")
+    self.init(id: result.id, queued: result.queued, reply: reply, raw: result.raw)
+  }
+}
+
 public final class CustomClient: Client, @unchecked Sendable {
   public var outbox: Outbox { Outbox(channel: channel) }
 
@@ -42,12 +51,17 @@ public final class CustomClient: Client, @unchecked Sendable {
     timeoutMs: Int? = nil, refreshTimeoutMs: Int? = nil, options: ConnectOptions = ConnectOptions(),
     page: (@Sendable (CustomPageRequest) async throws -> [JSONValue])? = nil
   ) throws -> CustomClient {
-    let own: Fields = [
-      "url": url, "protocol": description, "values": values, "timeoutMs": timeoutMs,
-      "refreshTimeoutMs": refreshTimeoutMs, "page": page != nil,
-    ]
-    let functions = page.map { ["page": hostFunction($0)] } ?? [:]
-    return CustomClient(try Channel(.custom, own: own, options: options, functions: functions))
+    let wire = NativeProtocol.custom(
+      url: url, description: try toJSON(description, field: "protocol"),
+      values: try nativeValues(values ?? [:]), timeoutMs: timeoutMs?.wide,
+      refreshTimeoutMs: refreshTimeoutMs?.wide, hasPage: page != nil)
+    let channel = try Channel(wire, options: options) { function in
+      guard case .customPage(let asked) = function, let page else { throw RestitchError.mismatch }
+      let request = CustomPageRequest(
+        topic: asked.topic, after: asked.after, before: asked.before, limit: Int(asked.limit))
+      return .text(text: try toJSON(await page(request), field: "page"))
+    }
+    return CustomClient(channel)
   }
 
   /// With nil for the topics, it gets everything that the socket carries. `cursor` is where a first
@@ -58,9 +72,10 @@ public final class CustomClient: Client, @unchecked Sendable {
     journal: Bool? = nil, catchUp: CatchUp? = nil, cursor: JSONValue? = nil,
     keep: Keep? = nil
   ) throws -> CustomSubscription<Event> {
-    let options = subscribeOptions(name, start, ack, maxCatchUp, journal)
-      .adding(["catchUp": catchUp, "cursor": cursor, "keep": keep])
-    return try CustomSubscription(channel, filter: ["topics": topics], options: options)
+    let options = subscribeOptions(
+      name, start, ack, maxCatchUp, journal, catchUp: catchUp, keep: keep,
+      cursorJSON: try cursor.map { try toJSON($0, field: "cursor") })
+    return try CustomSubscription(channel, filter: .custom(topics: topics), options: options)
   }
 
   /// Sends the description's `read` for a topic.
@@ -89,16 +104,14 @@ public final class CustomClient: Client, @unchecked Sendable {
     _ name: String, values: [String: any Encodable & Sendable] = [:], outbox: Bool? = nil,
     id: String? = nil, timeoutMs: Int? = nil
   ) async throws -> CallResult {
-    var given: Fields = [:]
-    for (name, value) in values { given.members.append((name, value)) }
-    let options: Fields = ["outbox": outbox, "id": id, "timeoutMs": timeoutMs]
-    let args: Fields = ["name": name, "values": given, "options": options]
-    return try fromJSON(await channel.request("call", args))
+    let options = NativeCallOptions(outbox: outbox, id: id, timeoutMs: timeoutMs?.wide)
+    let request = NativeRequest.call(name: name, values: try nativeValues(values), options: options)
+    return try CallResult(await channel.request(request))
   }
 
   /// The results of writes that no caller was waiting for: queued, cancelled or cut by a crash.
   public func results(ack: Ack? = nil) throws -> ItemStream<ResultItem<CallResult>> {
-    try .results(of: channel, ack: ack)
+    try .results(of: channel, ack: ack) { try CallResult($0) }
   }
 }
 
@@ -106,5 +119,5 @@ public final class CustomSubscription<Event: Decodable & Sendable>: ItemSubscrip
   @unchecked Sendable
 {
   /// Changes the topics, and keeps the cursors and dedupe.
-  public func update(_ topics: [String]?) throws { try call("update", ["topics": topics]) }
+  public func update(_ topics: [String]?) throws { try update(to: .custom(topics: topics)) }
 }

@@ -14,11 +14,11 @@ struct Handlers<Element: Sendable>: Sendable {
 
   /// Cancelling this cancels the handlers. Only the core ends it.
   func run() async throws {
-    var stepper = Stepper(reader, build: prepare)
+    let consumer = Consumer(reader, build: prepare)
     try await withThrowingTaskGroup(of: Void.self) { group in
       var uncollected = 0
       while true {
-        switch try stepper.poll() {
+        switch try consumer.next() {
         case .start(let offer, let job) where concurrency == 1:
           await handle(offer, job)
         case .start(let offer, let job):
@@ -76,11 +76,11 @@ struct Handlers<Element: Sendable>: Sendable {
     if choice != .skip, !Task.isCancelled { reader.lastThrown = thrown }
     let outcome: NativeOutcome =
       switch choice {
-      case .retry: .retry
+      case .retry: .retry(messageOf(thrown))
       case .skip: .discard
-      case .replay: .replay
-      case .stop: .stop
+      case .replay: .replay(messageOf(thrown))
+      case .stop: .stop(messageOf(thrown))
       }
-    reader.settle(offer, outcome, messageOf(thrown))
+    reader.settle(offer, outcome)
   }
 }

@@ -9,11 +9,12 @@ public enum Item<Event: Decodable & Sendable, Cursor: Decodable & Sendable>: Sen
   case caughtUp(CaughtUpItem)
 
   init(_ offer: Offer) throws {
-    switch offer.kind {
-    case .event: self = .event(EventItem(offer))
-    case .gap: self = .gap(try GapItem(offer))
-    case .caughtUp: self = .caughtUp(try CaughtUpItem(offer))
-    case .result, nil: throw RestitchError(.hostFailed, "the core offered an unknown item")
+    switch offer.native.body {
+    case .event(let event): self = .event(EventItem(offer, event))
+    case .gap(let gap): self = .gap(GapItem(offer, gap))
+    case .caughtUp(let unreachable, let topics):
+      self = .caughtUp(CaughtUpItem(offer, unreachable: unreachable, topics: topics))
+    case .write: throw RestitchError.mismatch
     }
   }
 
@@ -45,11 +46,11 @@ public class ItemBase: @unchecked Sendable {
   init(offer: Offer) { self.offer = offer }
 
   /// The app may have seen this item before.
-  public final var redelivered: Bool { offer.redelivered }
+  public final var redelivered: Bool { offer.native.redelivered }
   /// Pass it as `start` to miss nothing after this item. Nostr also repeats its resume window.
-  public final var checkpoint: String { checkpointText(checkpoint: offer.data(.checkpoint)) }
+  public final var checkpoint: String { offer.checkpoint.text }
   /// 1 the first time that a handler gets it.
-  public final var attempt: Int { offer.attempt }
+  public final var attempt: Int { Int(offer.native.attempt) }
 
   /// Settles the item. Only `ack: .manual` needs it.
   public final func ack() { offer.reader.ack(offer) }
@@ -70,28 +71,41 @@ public final class EventItem<Event: Decodable & Sendable>: ItemBase, Identifiabl
   @unchecked Sendable
 {
   private let decoded = Locked<Event?>(nil)
+  private let native: NativeEvent
 
-  init(_ offer: Offer) { super.init(offer: offer) }
+  init(_ offer: Offer, _ native: NativeEvent) {
+    self.native = native
+    super.init(offer: offer)
+  }
 
   /// Decoded on first use. Throws `badEvent` if the JSON does not fit the type.
   public var event: Event {
     get throws {
       if let event = decoded.value { return event }
-      let event: Event = try fromJSON(offer.data(.payload), orThrow: .badEvent)
+      let event: Event = try fromJSON(native.json, orThrow: .badEvent)
       decoded.with { $0 = event }
       return event
     }
   }
 
   /// The event's JSON, with every digit of its numbers.
-  public var raw: String { offer.text(.payload) }
-  public var id: String { offer.text(.id) }
-  public var source: Source { offer.source }
-  public var server: String { offer.text(.server) }
+  public var raw: String { String(decoding: native.json, as: UTF8.self) }
+  public var id: String { label(.id) }
+  public var source: Source { Source(offer.native.source) }
+  public var server: String { label(.server) }
   /// In a custom protocol; otherwise empty.
-  public var topic: String { offer.text(.topic) }
+  public var topic: String { label(.topic) }
   /// As text, so that no digit is lost. Empty if the event has none.
-  public var cursor: String { offer.text(.cursor) }
+  public var cursor: String { label(.cursor) }
+
+  private enum Label: Int { case id, server, topic, cursor }
+
+  private func label(_ label: Label) -> String {
+    native.labels.withUnsafeBytes { bytes in
+      let labels = bytes.split(separator: 0xff, omittingEmptySubsequences: false)
+      return String(decoding: labels[label.rawValue], as: UTF8.self)
+    }
+  }
 }
 
 /// Later releases may add reasons.
@@ -114,48 +128,38 @@ public struct GapReason: RawRepresentable, Hashable, Codable, Sendable {
 
 /// Events from `from` to `to`, in the protocol's cursor unit, may be missing.
 public final class GapItem<Cursor: Decodable & Sendable>: ItemBase, @unchecked Sendable {
-  private struct Payload: Decodable {
-    let from: Cursor?
-    let to: Cursor?
-    let reason: GapReason
-    let suspected: Bool
-    let server: String
-    let topic: String?
-  }
+  private let native: NativeGap
 
-  private let payload: Payload
-
-  init(_ offer: Offer) throws {
-    payload = try fromJSON(offer.data(.payload))
+  init(_ offer: Offer, _ native: NativeGap) {
+    self.native = native
     super.init(offer: offer)
   }
 
+  /// A protocol's `Cursor` is either `String` or `Int64`.
+  private func cursor(_ text: String) -> Cursor? {
+    text as? Cursor ?? Int64(text).flatMap { $0 as? Cursor }
+  }
+
   /// Nil where a custom protocol knows no bound.
-  public var from: Cursor? { payload.from }
-  public var to: Cursor? { payload.to }
-  public var reason: GapReason { payload.reason }
+  public var from: Cursor? { native.from.flatMap(cursor) }
+  public var to: Cursor? { native.to.flatMap(cursor) }
+  public var reason: GapReason { GapReason(rawValue: native.reason) }
   /// The loss is possible, not proven.
-  public var suspected: Bool { payload.suspected }
-  public var server: String { payload.server }
+  public var suspected: Bool { native.suspected }
+  public var server: String { native.server }
   /// In a custom protocol.
-  public var topic: String? { payload.topic }
+  public var topic: String? { native.topic }
 }
 
 public final class CaughtUpItem: ItemBase, @unchecked Sendable {
-  private struct Payload: Decodable {
-    let unreachable: [String]
-    let topics: [String]?
-  }
-
   /// Servers that could not be read. Another `caughtUp` follows when one has been.
   public let unreachable: [String]
   /// In a custom protocol, the topics that the server keeps refusing.
   public let topics: [String]
 
-  init(_ offer: Offer) throws {
-    let payload: Payload = try fromJSON(offer.data(.payload))
-    unreachable = payload.unreachable
-    topics = payload.topics ?? []
+  init(_ offer: Offer, unreachable: [String], topics: [String]) {
+    self.unreachable = unreachable
+    self.topics = topics
     super.init(offer: offer)
   }
 }
@@ -164,24 +168,20 @@ public final class CaughtUpItem: ItemBase, @unchecked Sendable {
 public final class ResultItem<Value: Decodable & Sendable>: ItemBase, Identifiable,
   @unchecked Sendable
 {
-  private struct Payload: Decodable {
-    let id: String
-    let partial: Bool
-    let result: Value?
-    let error: RestitchError?
-  }
+  private let native: NativeWrite
+  private let value: Value?
 
-  private let payload: Payload
-
-  init(_ offer: Offer) throws {
-    payload = try fromJSON(offer.data(.payload))
+  init(_ offer: Offer, read: (NativeResponse) throws -> Value) throws {
+    guard case .write(let write) = offer.native.body else { throw RestitchError.mismatch }
+    native = write
+    value = try write.response.map(read)
     super.init(offer: offer)
   }
 
-  public var id: String { payload.id }
-  public var source: Source { offer.source }
+  public var id: String { native.id }
+  public var source: Source { Source(offer.native.source) }
   /// The call was cancelled, and this is what was known by then.
-  public var partial: Bool { payload.partial }
-  public var result: Value? { payload.result }
-  public var error: RestitchError? { payload.error }
+  public var partial: Bool { native.partial }
+  public var result: Value? { value }
+  public var error: RestitchError? { native.fault.map { RestitchError($0) } }
 }

@@ -1,4 +1,5 @@
 import Foundation
+internal import RestitchNative
 
 /// Items for one consumer: a `for try await` loop, `replay()` or `run`.
 ///
@@ -8,12 +9,12 @@ public class ItemStream<Element: Sendable>: AsyncSequence, @unchecked Sendable {
   let channel: Channel
   let reader: Reader
   private let build: @Sendable (Offer) throws -> Element
-  private let closing = Locked<Answer?>(nil)
+  private let closing = Locked<Answer<NativeResponse>?>(nil)
   private let hasHadConsumer = Locked(false)
   /// The task that loops over it, which gets no further item while it waits for anything else.
   fileprivate let loopingTask = Locked<Int?>(nil)
 
-  /// Claims the id. The caller then opens it in the core.
+  /// Claims the id, which only the results of writes can share.
   init(_ channel: Channel, id: UInt32, build: @escaping @Sendable (Offer) throws -> Element) throws
   {
     let reader = Reader(core: channel.core, sub: id)
@@ -87,7 +88,8 @@ public class ItemStream<Element: Sendable>: AsyncSequence, @unchecked Sendable {
 
   private func run(_ handlers: Handlers<Element>, maxAttempts: Int?) async throws {
     if Task.isCancelled { return try await close() }
-    try attach(["run": true, "concurrency": handlers.concurrency, "maxAttempts": maxAttempts])
+    try attach(
+      .run(sub: reader.sub, concurrency: handlers.concurrency.wide, maxAttempts: maxAttempts?.wide))
     // A task of its own, which the core can cancel without cancelling the caller's.
     let running = Task { try await handlers.run() }
     reader.onInterrupt { running.cancel() }
@@ -102,16 +104,14 @@ public class ItemStream<Element: Sendable>: AsyncSequence, @unchecked Sendable {
     try await close()
   }
 
-  private func attach(_ options: Fields) throws {
+  private func attach(_ request: NativeRequest) throws {
     // The core has forgotten a closed stream, so it could not tell.
     guard !hasHadConsumer.value else {
       throw RestitchError(
         .invalidState, "this subscription has had its one consumer; subscribe again for another")
     }
     do {
-      if !reader.isDetached {
-        try channel.call("consume", ["sub": reader.sub, "options": options])
-      }
+      if !reader.isDetached { try channel.call(request) }
     } catch let error as RestitchError where error.code == .closed {
       // A stream that is closed before it is read simply ends.
     }
@@ -130,16 +130,16 @@ public class ItemStream<Element: Sendable>: AsyncSequence, @unchecked Sendable {
 
   /// A second close joins the first, unless it has a deadline of its own to pass on.
   @discardableResult
-  private func beginClose(drainMs: Int?) -> Answer {
-    let answer = Answer()
+  private func beginClose(drainMs: Int?) -> Answer<NativeResponse> {
+    let answer = Answer<NativeResponse>()
     let earlier = closing.with { closing in
       defer { closing = closing ?? answer }
       return closing
     }
     if let earlier, drainMs == nil || reader.isDetached { return earlier }
     let stats = channel.stats(sub: reader.sub)
-    let args: Fields = ["sub": reader.sub, "options": ["drainMs": drainMs] as Fields]
-    channel.begin("unsubscribe", args).observe { [reader, closing, listener = channel.listener] in
+    let unsubscribing = channel.begin(.unsubscribe(sub: reader.sub, drainMs: drainMs?.wide)).answer
+    unsubscribing.observe { [reader, closing, listener = channel.listener] in
       if case .failure(let error as RestitchError) = $0, error.code == .invalidArgument {
         // Wrong options leave the stream open.
         closing.with { if $0 === answer { $0 = nil } }
@@ -162,26 +162,24 @@ public class ItemStream<Element: Sendable>: AsyncSequence, @unchecked Sendable {
   public final class AsyncIterator: AsyncIteratorProtocol {
     private let stream: ItemStream
     private let replay: Bool
-    private var stepper: Stepper<Element>
-    private var isAttached = false
+    /// Set once this loop is the stream's one consumer.
+    private var consumer: Consumer<Element>?
     private var hasEnded = false
 
     fileprivate init(_ stream: ItemStream, replay: Bool) {
       self.stream = stream
       self.replay = replay
-      stepper = Stepper(stream.reader) { try $0.map(stream.build) }
     }
 
-    deinit { if isAttached { stream.closeUnobserved() } }
+    deinit { if consumer != nil { stream.closeUnobserved() } }
 
     /// Nil once the stream is closed and committed, which cancelling the task brings about.
     public func next() async throws -> Element? {
       if hasEnded { return nil }
-      if !isAttached { try stream.attach(["replay": replay]) }
-      isAttached = true
+      let consumer = try consumer ?? attach()
       stream.loopingTask.exchange(taskIdentity)
       do {
-        if let item = try await nextItem() { return item }
+        if let item = try await nextItem(of: consumer) { return item }
       } catch {
         hasEnded = true
         try await stream.close(throwing: error)
@@ -191,10 +189,17 @@ public class ItemStream<Element: Sendable>: AsyncSequence, @unchecked Sendable {
       return nil
     }
 
-    private func nextItem() async throws -> Element? {
+    private func attach() throws -> Consumer<Element> {
+      try stream.attach(.iterate(sub: stream.reader.sub, replay: replay))
+      let attached = Consumer(stream.reader) { [build = stream.build] in try $0.map(build) }
+      consumer = attached
+      return attached
+    }
+
+    private func nextItem(of consumer: Consumer<Element>) async throws -> Element? {
       let reader = stream.reader
       while !Task.isCancelled {
-        switch try stepper.poll() {
+        switch try consumer.next() {
         case .start(_, let item): return item
         case .wait: await passingOnCancellation(reader.wait) { reader.wake() }
         case .yield: await Task.yield()
@@ -208,10 +213,12 @@ public class ItemStream<Element: Sendable>: AsyncSequence, @unchecked Sendable {
 
 extension ItemStream {
   /// The core keeps the id 0 for the results of writes.
-  static func results<Value>(of channel: Channel, ack: Ack?) throws -> ItemStream
+  static func results<Value>(
+    of channel: Channel, ack: Ack?, read: @escaping @Sendable (NativeResponse) throws -> Value
+  ) throws -> ItemStream
   where Element == ResultItem<Value> {
-    let stream = try ItemStream(channel, id: 0) { try ResultItem($0) }
-    try channel.call("results", ["options": ["ack": ack] as Fields])
+    let stream = try ItemStream(channel, id: 0) { try ResultItem($0, read: read) }
+    try channel.call(.openResults(ack: ack?.native))
     return stream
   }
 }
@@ -220,15 +227,16 @@ extension ItemStream {
 public class ItemSubscription<Event: Decodable & Sendable, Cursor: Decodable & Sendable>:
   ItemStream<Item<Event, Cursor>>, @unchecked Sendable
 {
-  init(_ channel: Channel, filter: Fields, options: Fields) throws {
-    try super.init(channel, id: channel.freshID()) { try Item($0) }
-    try channel.call("subscribe", filter.adding(["options": options]), id: reader.sub)
+  init(_ channel: Channel, filter: NativeFilter, options: NativeSubscribeOptions) throws {
+    let response = try channel.call(.subscribe(filter: filter, options: options))
+    guard case .subscribed(let id) = response else { throw RestitchError.mismatch }
+    try super.init(channel, id: id) { try Item($0) }
   }
 
   /// Returns when the consumer reaches the next `caughtUp`, or at once if it is caught up.
   /// This subscription's own handler or loop would wait for itself, and gets `invalidState`.
   public final func caughtUp() async throws {
-    try await channel.waitFor("caughtUp", ["sub": reader.sub]) {
+    try await channel.waitFor(.caughtUp(sub: reader.sub)) {
       let isHandler = await RunningHandler.isCalling(of: { $0 === reader })
       guard isHandler || loopingTask.value == taskIdentity else { return nil }
       return RestitchError(
@@ -237,7 +245,7 @@ public class ItemSubscription<Event: Decodable & Sendable, Cursor: Decodable & S
     }
   }
 
-  final func call(_ name: String, _ args: Fields) throws {
-    try channel.call(name, args.adding(["sub": reader.sub]))
+  final func update(to filter: NativeFilter) throws {
+    try channel.call(.update(sub: reader.sub, filter: filter))
   }
 }

@@ -11,6 +11,7 @@ final class Reader: Sendable {
     var isDetached = false
     var finalStats: Stats?
     var lastThrown: (any Error)?
+    weak var holder: (any Holder)?
   }
 
   let core: NativeClient
@@ -29,6 +30,10 @@ final class Reader: Sendable {
   var lastThrown: (any Error)? {
     get { state.with { $0.lastThrown } }
     set { state.with { $0.lastThrown = newValue } }
+  }
+  var holder: (any Holder)? {
+    get { state.with { $0.holder } }
+    set { state.with { $0.holder = newValue } }
   }
 
   func keep(_ stats: Stats?) { state.with { $0.finalStats = stats ?? $0.finalStats } }
@@ -79,56 +84,7 @@ final class Reader: Sendable {
     if !isDetached { core.ack(sub: sub, token: offer.token) }
   }
 
-  func settle(_ offer: Offer, _ outcome: NativeOutcome, _ message: String = "") {
-    if !isDetached { core.settle(sub: sub, token: offer.token, outcome: outcome, message: message) }
-  }
-}
-
-/// Follows the core's steps for one consumer, holding the items that it has taken.
-struct Stepper<Element> {
-  enum Next {
-    case start(Offer, Element)
-    case wait
-    case yield
-    case done
-  }
-
-  private enum Step: Int64 {
-    case take = -1
-    case forget = -2
-    case yield = -3
-    case wait = -4
-    case done = -5
-  }
-
-  private let reader: Reader
-  private let build: ([Offer]) throws -> [Element]
-  private var held: [Int64: (Offer, Element)] = [:]
-
-  /// `build` is called for each batch as it is taken.
-  init(_ reader: Reader, build: @escaping ([Offer]) throws -> [Element]) {
-    self.reader = reader
-    self.build = build
-  }
-
-  mutating func poll() throws -> Next {
-    while !reader.isDetached {
-      let step = try typed(cause: reader.lastThrown) { try reader.core.step(sub: reader.sub) }
-      switch Step(rawValue: step) {
-      case nil:
-        guard let (offer, element) = held.removeValue(forKey: step) else {
-          throw RestitchError(.hostFailed, "the core started an item that was never taken")
-        }
-        return .start(offer, element)
-      case .take:
-        let offers = Offer.read(reader.core.take(sub: reader.sub), for: reader)
-        for taken in zip(offers, try build(offers)) { held[taken.0.token] = taken }
-      case .forget: held.removeAll()
-      case .yield: return .yield
-      case .wait: return .wait
-      case .done: return .done
-      }
-    }
-    return .done
+  func settle(_ offer: Offer, _ outcome: NativeOutcome) {
+    if !isDetached { core.settle(sub: sub, token: offer.token, outcome: outcome) }
   }
 }

@@ -5,7 +5,7 @@ public enum Start: Hashable, Sendable {
   /// After the item that had this `checkpoint`.
   case checkpoint(String)
 
-  fileprivate var text: String {
+  var text: String {
     switch self {
     case .resume: "resume"
     case .fresh: "fresh"
@@ -47,11 +47,4 @@ public enum ErrorChoice: Sendable {
   case replay
   /// Fail the subscription.
   case stop
-}
-
-func subscribeOptions(
-  _ name: String?, _ start: Start?, _ ack: Ack?, _ maxCatchUp: Int?,
-  _ journal: Bool?
-) -> Fields {
-  ["name": name, "start": start?.text, "ack": ack, "maxCatchUp": maxCatchUp, "journal": journal]
 }

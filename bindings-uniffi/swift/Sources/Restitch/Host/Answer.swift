@@ -1,6 +1,8 @@
+internal import RestitchNative
+
 /// The answer to one request, which may come before anyone waits for it. The first one counts.
-final class Answer: Sendable {
-  typealias Outcome = Result<String, any Error>
+final class Answer<Value: Sendable>: Sendable {
+  typealias Outcome = Result<Value, any Error>
   typealias Observer = @Sendable (Outcome) -> Void
 
   private let state = Locked<(outcome: Outcome?, observers: [Observer])>((nil, []))
@@ -25,7 +27,7 @@ final class Answer: Sendable {
 
   /// Ignores cancellation.
   @discardableResult
-  func wait() async throws -> String {
+  func wait() async throws -> Value {
     try await withCheckedThrowingContinuation { waiter in observe { waiter.resume(with: $0) } }
   }
 
@@ -33,4 +35,12 @@ final class Answer: Sendable {
   func reportFailure(to report: @escaping @Sendable (RestitchError) -> Void) {
     observe { if case .failure(let error as RestitchError) = $0 { report(error) } }
   }
+}
+
+/// How the core gives an answer.
+final class Waiter: NativeWaiter {
+  let answer = Answer<NativeResponse>()
+
+  func done(response: NativeResponse) { answer.give(.success(response)) }
+  func failed(fault: NativeFault) { answer.give(.failure(RestitchError(fault))) }
 }

@@ -1,14 +1,8 @@
 import Foundation
 internal import RestitchNative
 
-/// A callback of the app or the platform: JSON in, text out.
-typealias HostFunction = @Sendable (String) async throws -> String
-
-func hostFunction<Argument: Decodable & Sendable, Value: Encodable & Sendable>(
-  _ callback: @escaping @Sendable (Argument) async throws -> Value
-) -> HostFunction {
-  { try toJSON(await callback(fromJSON($0))) }
-}
+/// Runs one of the app's callbacks, or an HTTP request.
+typealias HostFunction = @Sendable (NativeFunction) async throws -> NativeReply
 
 /// The core's calls that are under way, each a task that the core can cancel.
 private final class Running: Sendable {
@@ -22,12 +16,10 @@ private final class Running: Sendable {
 
   deinit { for end in enders.value.values { end() } }
 
-  /// `work` returns the way to reply.
-  func start(_ call: UInt32, _ work: @escaping @Sendable () async throws -> (NativeClient) -> Void)
-  {
+  func start(_ call: UInt32, _ work: @escaping @Sendable () async throws -> NativeReply) {
     launch(call) { [weak self, reference] in
       let reply = try await work()
-      if self?.remove(call) != nil { reference.core.map(reply) }
+      if self?.remove(call) != nil { reference.core?.reply(call: call, reply: reply) }
     }
   }
 
@@ -38,7 +30,7 @@ private final class Running: Sendable {
       let isWanted = self?.enders.with {
         $0[call] != nil && $0.updateValue(release, forKey: call) != nil
       }
-      if isWanted == true { reference.core?.replyDone(call: call) } else { release() }
+      if isWanted == true { reference.core?.reply(call: call, reply: .done) } else { release() }
     }
   }
 
@@ -54,9 +46,10 @@ private final class Running: Sendable {
           try await body()
         } catch {
           guard self?.remove(call) != nil else { return }
-          reference.core?.replyFailed(
-            call: call, message: messageOf(error), code: (error as? RestitchError)?.code.rawValue,
+          let failure = NativeReply.failed(
+            message: messageOf(error), code: (error as? RestitchError)?.code.rawValue,
             status: (error as? HTTPFailure).map { UInt16(clamping: $0.status) })
+          reference.core?.reply(call: call, reply: failure)
         }
       }
       enders[call] = { task.cancel() }
@@ -64,21 +57,24 @@ private final class Running: Sendable {
   }
 }
 
-/// Runs `credentials`, `sign`, `page` and `fetch`.
+/// Runs `credentials`, and the functions of the client's protocol.
 final class Calls: NativeFunctions {
   private let running: Running
-  private let functions: [String: HostFunction]
+  private let credentials: (@Sendable (CredentialsRequest) async throws -> Credentials)?
+  private let others: HostFunction
 
-  init(_ reference: CoreReference, functions: [String: HostFunction]) {
+  init(_ reference: CoreReference, options: ConnectOptions, others: @escaping HostFunction) {
     running = Running(reference)
-    self.functions = functions
+    credentials = options.credentials
+    self.others = others
   }
 
-  func start(call: UInt32, name: String, argument: String) throws {
-    guard let function = functions[name] else { throw RestitchError.invalid(name, "is missing") }
-    running.start(call) {
-      let text = try await function(argument)
-      return { $0.replyText(call: call, text: text) }
+  func start(call: UInt32, function: NativeFunction) {
+    running.start(call) { [credentials, others] in
+      guard case .credentials(let request) = function, let credentials else {
+        return try await others(function)
+      }
+      return try await .credentials(credentials: credentials(CredentialsRequest(request)).native())
     }
   }
 
@@ -102,7 +98,7 @@ final class StoreCalls: NativeAppStore {
   func load(call: UInt32, prefix: String) {
     running.start(call) { [store] in
       let records = try await store.load(prefix: prefix).map { NativeRecord(key: $0, value: $1) }
-      return { $0.replyRecords(call: call, records: records) }
+      return .records(records: records)
     }
   }
 
@@ -110,7 +106,7 @@ final class StoreCalls: NativeAppStore {
     running.start(call) { [store] in
       let values = Dictionary(puts.map { ($0.key, $0.value) }) { _, last in last }
       try await store.commit(puts: values, deletes: deletes)
-      return { $0.replyDone(call: call) }
+      return .done
     }
   }
 

@@ -17,29 +17,25 @@ final class CoreReference: Sendable {
 final class Channel: Sendable {
   let core: NativeClient
   let listener: Listener
-  private let lastID = Locked<UInt32>(0)
   private let device: DeviceWatcher
 
-  /// `own` holds the protocol's options, with `true` in place of each of its `functions`.
   init(
-    _ speaks: NativeProtocol, own: Fields, options: ConnectOptions,
-    functions: [String: HostFunction] = [:]
+    _ wire: NativeProtocol, options: ConnectOptions,
+    functions: @escaping HostFunction = { _ in throw RestitchError.mismatch }
   ) throws {
     if options.leaveOpen && options.transport == nil {
       throw RestitchError.invalid("leaveOpen", "needs a `transport`")
     }
-    var functions = functions
-    functions["credentials"] = options.credentials.map(hostFunction)
     let reference = CoreReference()
-    let json = try toJSON(options.fields.adding(own))
     let listener = Listener(onError: options.onError)
     let sockets = Sockets(
       reference, transport: options.transport ?? URLSessionTransport(), leaveOpen: options.leaveOpen
     )
-    let calls = Calls(reference, functions: functions)
+    let calls = Calls(reference, options: options, others: functions)
     let core = try typed {
       try NativeClient(
-        speaks: speaks, options: json, transport: sockets, functions: calls, listener: listener,
+        wire: wire, options: options.native, transport: sockets, functions: calls,
+        listener: listener,
         store: options.store?.native,
         appStore: options.store?.custom.map { StoreCalls(reference, store: $0) })
     }
@@ -52,67 +48,61 @@ final class Channel: Sendable {
 
   deinit { beginClose(drainMs: 0).reportFailure(to: listener.onError) }
 
-  func freshID() -> UInt32 {
-    lastID.with { id in
-      id += 1
-      return id
-    }
-  }
-
   /// A request that the core answers at once.
   @discardableResult
-  func call(_ name: String, _ args: Fields = [:], id: UInt32? = nil) throws -> String {
-    let json = try toJSON(args)
-    return try typed { try core.request(id: id ?? freshID(), name: name, args: json) } ?? "null"
+  func call(_ request: NativeRequest) throws -> NativeResponse {
+    let asked = try typed { try core.request(request: request, waiter: nil) }
+    guard case .answered(let response) = asked else { throw RestitchError.mismatch }
+    return response
   }
 
-  /// Sends a request now. Its answer may come later.
-  func begin(_ name: String, _ args: Fields = [:], id: UInt32? = nil) -> Answer {
-    let id = id ?? freshID()
-    let answer = listener.expect(id)
+  /// Sends a request now. If it has an id, its answer may come later.
+  func begin(_ request: NativeRequest) -> (answer: Answer<NativeResponse>, id: UInt32?) {
+    let waiter = Waiter()
     do {
-      let json = try toJSON(args)
-      let immediate = try typed { try core.request(id: id, name: name, args: json) }
-      if let immediate { listener.answer(id, .success(immediate)) }
+      switch try typed({ try core.request(request: request, waiter: waiter) }) {
+      case .answered(let response): waiter.done(response: response)
+      case .waiting(let id): return (waiter.answer, id)
+      }
     } catch {
-      listener.answer(id, .failure(error))
+      waiter.answer.give(.failure(error))
     }
-    return answer
+    return (waiter.answer, nil)
   }
 
   /// A request whose cancellation the core answers, since only it knows what was sent by then.
   @discardableResult
-  func request(_ name: String, _ args: Fields = [:]) async throws -> String {
+  func request(_ request: NativeRequest) async throws -> NativeResponse {
     if Task.isCancelled { throw RestitchError.cancelled }
-    let id = freshID()
-    let answer = begin(name, args, id: id)
-    return try await passingOnCancellation(answer.wait) { [self] in
-      _ = try? call("cancel", ["request": id])
-    }
+    let (answer, id) = begin(request)
+    return try await passingOnCancellation(answer.wait) { [self] in cancel(id) }
   }
 
   /// A request whose cancellation ends the wait at once. `objection` may say why not to wait.
-  func waitFor(
-    _ name: String, _ args: Fields = [:], objection: () async -> RestitchError? = { nil }
-  ) async throws {
-    let id = freshID()
-    let answer = begin(name, args, id: id)
-    if !answer.isKnown, let error = await objection() { giveUp(id, with: error) }
-    _ = try await passingOnCancellation(answer.wait) { [self] in giveUp(id, with: .cancelled) }
+  func waitFor(_ request: NativeRequest, objection: () async -> RestitchError? = { nil })
+    async throws
+  {
+    let (answer, id) = begin(request)
+    let giveUp: @Sendable (RestitchError) -> Void = { [self] error in
+      answer.give(.failure(error))
+      cancel(id)
+    }
+    if !answer.isKnown, let error = await objection() { giveUp(error) }
+    _ = try await passingOnCancellation(answer.wait) { giveUp(.cancelled) }
   }
 
-  private func giveUp(_ request: UInt32, with error: RestitchError) {
-    listener.answer(request, .failure(error))
-    _ = try? call("cancel", ["request": request])
+  private func cancel(_ request: UInt32?) {
+    if let request { _ = try? call(.cancel(request: request)) }
   }
 
   func stats(sub: UInt32?) -> Stats? {
-    try? fromJSON(call("stats", ["sub": sub]))
+    guard case .stats(let stats)? = try? call(.stats(sub: sub)) else { return nil }
+    return Stats(stats)
   }
 
-  func beginClose(drainMs: Int?) -> Answer {
+  func beginClose(drainMs: Int?) -> Answer<NativeResponse> {
     for (sub, reader) in listener.readers.value { reader.keep(stats(sub: sub)) }
-    let answer = begin("close", ["options": ["drainMs": drainMs] as Fields])
+    let answer = begin(.close(drainMs: drainMs?.wide)).answer
     // The core goes with its last holder, and must last until it has committed.
     answer.observe { [core, listener, device] _ in
       withExtendedLifetime(core) {

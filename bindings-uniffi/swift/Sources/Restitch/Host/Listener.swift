@@ -7,20 +7,9 @@ final class Listener: NativeListener {
   let readers = Locked<[UInt32: Reader]>([:])
   /// Passes a problem to the app's `onError`, in order and off the core's thread.
   let onError: @Sendable (RestitchError) -> Void
-  private let pending = Locked<[UInt32: Answer]>([:])
 
   init(onError: (@Sendable (RestitchError) -> Void)?) {
     self.onError = { [reporter = Reporter(onError: onError)] in reporter.report($0) }
-  }
-
-  func expect(_ request: UInt32) -> Answer {
-    let answer = Answer()
-    pending.with { $0[request] = answer }
-    return answer
-  }
-
-  func answer(_ request: UInt32, _ outcome: Answer.Outcome) {
-    pending.with { $0.removeValue(forKey: request) }?.give(outcome)
   }
 
   /// The client has closed.
@@ -33,13 +22,13 @@ final class Listener: NativeListener {
     for reader in released.values { reader.wake() }
   }
 
+  func hold(sub: UInt32, forgets: Bool, items: [NativeItem]) {
+    readers.with { $0[sub] }?.holder?.hold(items, forgetting: forgets)
+  }
+
   func ready(sub: UInt32) { readers.with { $0[sub] }?.wake() }
   func interrupt(sub: UInt32) { readers.with { $0[sub] }?.interrupt() }
-  func status(json: String) throws { currentStatus.publish(try fromJSON(json)) }
-  func done(request: UInt32, json: String) { answer(request, .success(json)) }
-  func failed(request: UInt32, fault: NativeFault) {
-    answer(request, .failure(RestitchError(fault)))
-  }
+  func status(status: NativeStatus) { currentStatus.publish(Status(status)) }
   func report(fault: NativeFault) { onError(RestitchError(fault)) }
 
   func brokeDown() {

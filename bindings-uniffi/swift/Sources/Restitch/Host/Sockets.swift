@@ -17,8 +17,7 @@ final class Sockets: NativeTransport {
   func dial(socket: UInt32, url: String, headers: [NativeHeader], protocols: [String]) throws {
     try failingTyped {
       guard let parsed = URL(string: url) else { throw RestitchError.invalid("url", "is no URL") }
-      let named = Dictionary(headers.map { ($0.name, $0.value) }) { _, last in last }
-      let target = DialTarget(url: parsed, headers: named, protocols: protocols)
+      let target = DialTarget(url: parsed, headers: .init(headers), protocols: protocols)
       let inlet = Inlet(reference: reference, socket: socket)
       let dialled = try transport.dial(target, listener: inlet)
       open.with { $0[socket] = dialled }
@@ -83,6 +82,6 @@ private struct Inlet: SocketListener {
     reference.core?.socketClosed(
       socket: socket, code: UInt16(clamping: close.code), reason: close.reason,
       status: close.status.map { UInt16(clamping: $0) },
-      headers: headers.map { NativeHeader(name: $0, value: $1) })
+      headers: nativeHeaders(headers))
   }
 }

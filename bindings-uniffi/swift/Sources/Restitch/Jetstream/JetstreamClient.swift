@@ -1,3 +1,5 @@
+internal import RestitchNative
+
 /// A gap's range is in Unix microseconds.
 public typealias JetstreamItem<Record: Decodable & Sendable> = Item<JetstreamEvent<Record>, Int64>
 
@@ -16,10 +18,10 @@ public final class JetstreamClient: Client, @unchecked Sendable {
     urls: [String], wire: Wire? = nil, failoverRewindMs: Int? = nil, retentionMs: Int? = nil,
     options: ConnectOptions = ConnectOptions()
   ) throws -> JetstreamClient {
-    let own: Fields = [
-      "urls": urls, "wire": wire, "failoverRewindMs": failoverRewindMs, "retentionMs": retentionMs,
-    ]
-    return JetstreamClient(try Channel(.jetstream, own: own, options: options))
+    let own = NativeJetstreamOptions(
+      urls: urls, wire: wire?.native, failoverRewindMs: failoverRewindMs?.wide,
+      retentionMs: retentionMs?.wide)
+    return JetstreamClient(try Channel(.jetstream(options: own), options: options))
   }
 
   /// Each subscription has a socket of its own. `record` is the type of a commit's record, and the
@@ -30,7 +32,7 @@ public final class JetstreamClient: Client, @unchecked Sendable {
     maxCatchUp: Int? = nil, journal: Bool? = nil
   ) throws -> JetstreamSubscription<Record> {
     let options = subscribeOptions(name, start, ack, maxCatchUp, journal)
-    return try JetstreamSubscription(channel, filter: ["filter": filter], options: options)
+    return try JetstreamSubscription(channel, filter: filter.native, options: options)
   }
 }
 
@@ -38,5 +40,22 @@ public final class JetstreamSubscription<Record: Decodable & Sendable>:
   ItemSubscription<JetstreamEvent<Record>, Int64>, @unchecked Sendable
 {
   /// Changes what is matched, and keeps the cursor and dedupe.
-  public func update(_ filter: JetstreamFilter) throws { try call("update", ["filter": filter]) }
+  public func update(_ filter: JetstreamFilter) throws { try update(to: filter.native) }
+}
+
+extension JetstreamClient.Wire {
+  fileprivate var native: NativeWire {
+    switch self {
+    case .legacy: .legacy
+    case .v1: .v1
+    case .v2: .v2
+    }
+  }
+}
+
+extension JetstreamFilter {
+  fileprivate var native: NativeFilter {
+    .jetstream(
+      collections: collections, dids: dids, kinds: kinds?.map(\.rawValue), cursor: cursor?.wide)
+  }
 }

@@ -1,4 +1,5 @@
 import Foundation
+internal import RestitchNative
 
 #if canImport(FoundationNetworking)
   import FoundationNetworking
@@ -13,27 +14,24 @@ struct HTTPFailure: LocalizedError {
 
 /// One HTTP request of the core, for a relay's limits or a page of events.
 final class Fetch: TaskDelegate, URLSessionDataDelegate, @unchecked Sendable {
-  private struct Request: Decodable {
-    let url: URL
-    let method: String
-    let headers: [String: String]
-    let body: String?
-  }
-
   /// A page of 5,000 large events fits; a relay that streams without end does not.
   private static let longestReplyBytes = 64 << 20
 
   private let body = Locked(Data())
-  private let answer = Answer()
+  private let answer = Answer<String>()
 
   /// On the transport's session, where it has one.
-  static func function(beside transport: (any Transport)?) -> HostFunction {
+  static func function(beside transport: (any Transport)?) -> @Sendable (NativeHttpRequest)
+    async throws -> String
+  {
     let session = (transport as? URLSessionTransport ?? URLSessionTransport()).session
-    return { json in
-      let asked: Request = try fromJSON(json)
-      var request = URLRequest(url: asked.url)
+    return { asked in
+      guard let url = URL(string: asked.url) else {
+        throw RestitchError.invalid("url", "is no URL")
+      }
+      var request = URLRequest(url: url)
       request.httpMethod = asked.method
-      request.allHTTPHeaderFields = asked.headers
+      request.allHTTPHeaderFields = [String: String](asked.headers)
       request.httpBody = asked.body.map { Data($0.utf8) }
       let (fetch, task) = (Fetch(), session.dataTask(with: request))
       task.delegate = fetch

@@ -1,3 +1,5 @@
+internal import RestitchNative
+
 /// A gap's range is in Unix seconds.
 public typealias NostrItem = Item<NostrEvent, Int64>
 
@@ -7,12 +9,17 @@ extension EventItem where Event == NostrEvent {
 }
 
 public final class NostrClient: Client, @unchecked Sendable {
-  private enum Auth {
+  private enum Auth: Sendable {
     case fixed(AuthPolicy?)
     case chosen(@Sendable (String) async throws -> AuthPolicy)
-  }
 
-  private struct AuthRequest: Decodable { let relay: String }
+    var native: NativeAuth? {
+      switch self {
+      case .fixed(let policy): policy.map { .policy($0.native) }
+      case .chosen: .askTheApp
+      }
+    }
+  }
 
   private let signer: Locked<(any NostrSigner)?>
 
@@ -48,26 +55,30 @@ public final class NostrClient: Client, @unchecked Sendable {
     _ limits: RelayLimits?, _ options: ConnectOptions
   ) throws {
     let current = Locked<(any NostrSigner)?>(signer)
-    var functions = ["fetch": Fetch.function(beside: options.transport)]
-    functions["sign"] = hostFunction { (template: NostrEventTemplate) in
-      guard let signer = current.value else {
-        throw RestitchError(.authRequired, "the signer has been removed")
+    let (fetch, page) = (Fetch.function(beside: options.transport), repair?.page)
+    let own = NativeNostrOptions(
+      relays: relays, verify: verify, hasSigner: signer != nil, auth: auth.native,
+      resume: (resume ?? NostrResumeOptions()).native,
+      repair: (repair ?? NostrRepairOptions()).native, audit: audit?.wide,
+      limits: (limits ?? RelayLimits()).native)
+    let channel = try Channel(.nostr(options: own), options: options) { function in
+      switch (function, auth, page) {
+      case (.fetch(let request), _, _): return .text(text: try await fetch(request))
+      case (.sign(let template), _, _):
+        guard let signer = current.value else {
+          throw RestitchError(.authRequired, "the signer has been removed")
+        }
+        let event = try await signer.signEvent(NostrEventTemplate(template))
+        return .text(text: try toJSON(event, field: "event"))
+      case (.auth(let relay), .chosen(let choose), _):
+        return .authPolicy(policy: try await choose(relay).native)
+      case (.nostrPage(let request), _, let page?):
+        return .text(text: try toJSON(await page(NostrPageRequest(request)), field: "repair.page"))
+      default: throw RestitchError.mismatch
       }
-      return try await signer.signEvent(template)
-    }
-    functions["page"] = repair?.page.map(hostFunction)
-    var own: Fields = [
-      "relays": relays, "verify": verify, "signer": signer != nil, "resume": resume,
-      "repair": repair?.fields, "audit": audit, "limits": limits,
-    ]
-    switch auth {
-    case .fixed(let policy): own = own.adding(["auth": policy])
-    case .chosen(let choose):
-      own = own.adding(["auth": true])
-      functions["auth"] = hostFunction { (asked: AuthRequest) in try await choose(asked.relay) }
     }
     self.signer = current
-    super.init(try Channel(.nostr, own: own, options: options, functions: functions))
+    super.init(channel)
   }
 
   /// Replaces the signer, as when the user signs in or out.
@@ -75,7 +86,7 @@ public final class NostrClient: Client, @unchecked Sendable {
     // The core may ask for a signature before it answers.
     let previous = self.signer.exchange(signer)
     do {
-      try channel.call("setSigner", ["signer": signer != nil])
+      try channel.call(.setSigner(hasSigner: signer != nil))
     } catch {
       self.signer.exchange(previous)
       throw error
@@ -92,9 +103,10 @@ public final class NostrClient: Client, @unchecked Sendable {
     ack: Ack? = nil, maxCatchUp: Int? = nil, journal: Bool? = nil, relays: [String]? = nil,
     catchUp: CatchUp? = nil, keep: Keep? = nil
   ) throws -> NostrSubscription {
-    let options = subscribeOptions(name, start, ack, maxCatchUp, journal)
-      .adding(["relays": relays, "catchUp": catchUp, "keep": keep])
-    return try NostrSubscription(channel, filter: ["filters": filters], options: options)
+    let options = subscribeOptions(
+      name, start, ack, maxCatchUp, journal, relays: relays, catchUp: catchUp, keep: keep)
+    return try NostrSubscription(
+      channel, filter: .nostr(filters: filters.map(\.native)), options: options)
   }
 
   /// Reads one page of stored events from every relay.
@@ -102,10 +114,10 @@ public final class NostrClient: Client, @unchecked Sendable {
     _ filters: [NostrFilter], before: QueryBound? = nil, limit: Int? = nil,
     relays: [String]? = nil, timeoutMs: Int? = nil
   ) async throws -> QueryResult {
-    let options: Fields = [
-      "before": before?.json, "limit": limit, "relays": relays, "timeoutMs": timeoutMs,
-    ]
-    return try fromJSON(await channel.request("query", ["filters": filters, "options": options]))
+    let options = NativeQueryOptions(
+      before: before?.native, limit: limit?.wide, timeoutMs: timeoutMs?.wide, relays: relays)
+    let request = NativeRequest.query(filters: filters.map(\.native), options: options)
+    return try QueryResult(await channel.request(request))
   }
 
   /// Sends a signed event. With `outbox` it is stored first, and sent when a relay is connected,
@@ -114,7 +126,8 @@ public final class NostrClient: Client, @unchecked Sendable {
   public func publish(
     _ event: NostrEvent, relays: [String]? = nil, outbox: Bool? = nil, timeoutMs: Int? = nil
   ) async throws -> PublishResult {
-    try await send(event, relays, outbox, timeoutMs)
+    let json = try toJSON(event, field: "event")
+    return try await send(relays, outbox, timeoutMs) { .publish(event: json, options: $0) }
   }
 
   /// Has the `signer` sign an event, and sends it.
@@ -123,31 +136,37 @@ public final class NostrClient: Client, @unchecked Sendable {
     _ template: NostrEventTemplate, relays: [String]? = nil, outbox: Bool? = nil,
     timeoutMs: Int? = nil
   ) async throws -> PublishResult {
-    try await send(template, relays, outbox, timeoutMs)
+    try await send(relays, outbox, timeoutMs) {
+      .signAndPublish(template: template.native, options: $0)
+    }
   }
 
   /// The results of publishes that no caller was waiting for: queued, cancelled or cut by a crash.
   public func results(ack: Ack? = nil) throws -> ItemStream<ResultItem<PublishResult>> {
-    try .results(of: channel, ack: ack)
+    try .results(of: channel, ack: ack) { try PublishResult($0) }
   }
 
-  public func addRelay(_ url: String) throws { try channel.call("addRelay", ["url": url]) }
-  public func removeRelay(_ url: String) throws { try channel.call("removeRelay", ["url": url]) }
+  public func addRelay(_ url: String) throws { try channel.call(.addRelay(url: url)) }
+  public func removeRelay(_ url: String) throws { try channel.call(.removeRelay(url: url)) }
 
   private func send(
-    _ event: some Encodable, _ relays: [String]?, _ outbox: Bool?, _ timeoutMs: Int?
+    _ relays: [String]?, _ outbox: Bool?, _ timeoutMs: Int?,
+    request: (NativePublishOptions) -> NativeRequest
   ) async throws -> PublishResult {
-    let options: Fields = ["relays": relays, "outbox": outbox, "timeoutMs": timeoutMs]
-    return try fromJSON(await channel.request("publish", ["event": event, "options": options]))
+    let options = NativePublishOptions(
+      relays: relays, timeoutMs: timeoutMs?.wide, outbox: outbox == true)
+    return try PublishResult(await channel.request(request(options)))
   }
 }
 
 public final class NostrSubscription: ItemSubscription<NostrEvent, Int64>, @unchecked Sendable {
   /// Changes what is matched, and keeps the cursor and dedupe.
-  public func update(_ filters: [NostrFilter]) throws { try call("update", ["filters": filters]) }
+  public func update(_ filters: [NostrFilter]) throws {
+    try update(to: .nostr(filters: filters.map(\.native)))
+  }
 
   /// Repairs this subscription before the others.
   public func setForeground(_ foreground: Bool = true) throws {
-    try call("setForeground", ["foreground": foreground])
+    try channel.call(.setForeground(sub: reader.sub, foreground: foreground))
   }
 }

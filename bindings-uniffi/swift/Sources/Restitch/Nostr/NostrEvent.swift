@@ -83,10 +83,19 @@ public struct NostrFilter: Hashable, Sendable {
 }
 
 extension NostrFilter: Codable {
+  /// Any name, since those of tags are the app's own.
+  private struct Name: CodingKey {
+    let stringValue: String
+    var intValue: Int? { nil }
+
+    init(stringValue: String) { self.stringValue = stringValue }
+    init?(intValue: Int) { nil }
+  }
+
   public init(from decoder: any Decoder) throws {
-    let container = try decoder.container(keyedBy: Fields.Name.self)
+    let container = try decoder.container(keyedBy: Name.self)
     func read<Value: Decodable>(_ name: String) throws -> Value? {
-      try container.decodeIfPresent(Value.self, forKey: Fields.Name(stringValue: name))
+      try container.decodeIfPresent(Value.self, forKey: Name(stringValue: name))
     }
     try self.init(
       ids: read("ids"), authors: read("authors"), kinds: read("kinds"), since: read("since"),
@@ -97,12 +106,18 @@ extension NostrFilter: Codable {
   }
 
   public func encode(to encoder: any Encoder) throws {
-    var fields: Fields = [
-      "ids": ids, "authors": authors, "kinds": kinds, "since": since, "until": until,
-      "limit": limit, "search": search,
-    ]
-    for (name, values) in tags { fields.members.append(("#\(name)", values)) }
-    try fields.encode(to: encoder)
+    var container = encoder.container(keyedBy: Name.self)
+    func write(_ name: String, _ value: (some Encodable)?) throws {
+      try container.encodeIfPresent(value, forKey: Name(stringValue: name))
+    }
+    try write("ids", ids)
+    try write("authors", authors)
+    try write("kinds", kinds)
+    try write("since", since)
+    try write("until", until)
+    try write("limit", limit)
+    try write("search", search)
+    for (name, values) in tags { try write("#\(name)", values) }
   }
 }
 

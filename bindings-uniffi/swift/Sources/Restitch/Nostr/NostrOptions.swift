@@ -47,13 +47,6 @@ public struct NostrRepairOptions: Sendable {
     self.reconcile = reconcile
     self.page = page
   }
-
-  var fields: Fields {
-    [
-      "source": source, "pageSize": pageSize, "timeoutMs": timeoutMs, "reconcile": reconcile,
-      "page": page.map { _ in true },
-    ]
-  }
 }
 
 public enum RepairSource: String, Codable, Sendable { case req, buzz }
@@ -102,11 +95,4 @@ public enum QueryBound: Hashable, Sendable {
   case page(String)
   /// Unix seconds, exclusive.
   case time(Int64)
-
-  var json: JSONValue {
-    switch self {
-    case .page(let next): .string(next)
-    case .time(let seconds): .integer(seconds)
-    }
-  }
 }

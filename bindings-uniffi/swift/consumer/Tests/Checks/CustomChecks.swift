@@ -18,6 +18,22 @@ final class CustomChecks: Check {
     try await client.close()
   }
 
+  func testEachItemsCheckpointStartsAfterThatItem() async throws {
+    let plant = try await start(.plant)
+    try await plant.publish(12)
+    let client = try connect(plant)
+    let topics = ["line"] + (0..<20).map { "quiet \($0)" }
+    let tape = Tape(try client.subscribe(topics, event: Int.self, cursor: 0))
+    try await tape.take(12)
+    for (index, item) in tape.events.dropLast().enumerated() {
+      let resumed = try client.subscribe(
+        topics, event: Int.self, start: .checkpoint(item.checkpoint))
+      expect(try await Tape(resumed).take(1).first, index + 1)
+      try await resumed.close()
+    }
+    try await client.close()
+  }
+
   func testWritesAndReadsCarryTheAppsTypes() async throws {
     struct Setting: Codable, Equatable {
       let label: String

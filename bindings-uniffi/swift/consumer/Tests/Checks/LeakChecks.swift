@@ -80,8 +80,9 @@ final class LeakChecks: Check {
       }
       if closing { try await client.close() }
     }
-    // The first use of a session opens descriptors that it keeps.
+    // The first use of a session opens descriptors that it keeps, and so does the first sleep.
     try await once()
+    try await Task.sleep(for: .milliseconds(2))
     let before = Holdings()
     for _ in 0..<count { try await once() }
     // One whose close was still on its way at the last dial needs another dial to go.

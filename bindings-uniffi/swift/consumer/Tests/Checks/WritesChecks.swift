@@ -44,6 +44,18 @@ final class WritesChecks: Check {
     try await custom.close()
   }
 
+  func testAWriteBeyondMaxWaitingWritesIsRefused() async throws {
+    var options = options()
+    options.maxWaitingWrites = 1
+    let plant = try await start(.plant)
+    let custom = try CustomClient.connect(
+      url: plant.url, protocol: plantProtocol(), options: options)
+    try await custom.pause()
+    expect(try await custom.write("line", value: 1, outbox: true).queued, true)
+    try await expectError(.limitExceeded) { try await custom.write("line", value: 2, outbox: true) }
+    try await custom.close()
+  }
+
   func testANumberThatIsNoDateOrNoJSONIsAnInvalidArgument() async throws {
     let plant = try await start(.plant)
     let custom = try CustomClient.connect(

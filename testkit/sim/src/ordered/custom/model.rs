@@ -1,11 +1,12 @@
 //! The faults that schedules draw for this server, and what the oracle may expect of it.
 
 use super::{Cursors, EPOCH_RANKS, HOST, Plant, Setup, TOPICS, rank_of};
+use crate::Engine;
 use crate::ordered::{History, Model, number, too_deep};
 use crate::{Delivery, Network, SECOND, World};
 use proptest::prelude::*;
 use proptest::sample::select;
-use restitch_core::{Engine, ItemKind};
+use restitch_core::ItemKind;
 use serde_json::{Value, json};
 
 impl Model for Plant {

@@ -1,11 +1,11 @@
 //! The faults that schedules draw for this server, and what the oracle may expect of it.
 
 use super::{COLLECTIONS, Instance, Jetstream, Oddity, Quirks, V2, Wire, host};
+use crate::Engine;
 use crate::ordered::{History, Model};
 use crate::{Delivery, Network, Reach, SECOND, World};
 use proptest::prelude::*;
 use proptest::sample::select;
-use restitch_core::Engine;
 use serde_json::{Value, json};
 
 impl Model for Jetstream {

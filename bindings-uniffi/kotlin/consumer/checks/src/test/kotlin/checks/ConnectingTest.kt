@@ -136,10 +136,11 @@ class ConnectingTest : Checks() {
         client.subscribe(NOTES)
         launch(Dispatchers.IO) { client.resume() }
         until { isHeld.get() }
+        val dials = relay.targets.size
         val notice = """["NOTICE","${"x".repeat(1 shl 20)}"]"""
         repeat(40) { relay.latest.onText(notice) }
         released.countDown()
         awaitReport(ErrorCode.CONNECTION_LOST, "faster than they could be read")
-        until { relay.targets.size == 2 }
+        until { relay.targets.size == dials + 1 }
     }
 }

@@ -6,6 +6,7 @@ import dev.restitch.ErrorCode
 import dev.restitch.GapReason
 import dev.restitch.Item
 import dev.restitch.Source
+import dev.restitch.Start
 import dev.restitch.jetstream.Commit
 import dev.restitch.jetstream.JetstreamFilter
 import dev.restitch.jetstream.JetstreamItem
@@ -159,6 +160,15 @@ class ProtocolsTest : Checks() {
         for (refused in listOf(emptyList(), listOf("secret"))) {
             val item = client.subscribe(LINE + refused).first { it is Item.CaughtUp } as Item.CaughtUp
             assertEquals(refused, item.topics)
+        }
+    }
+
+    @Test fun `custom starts after the item whose checkpoint it is given`() = test {
+        val client = plant(Server("plant").publish(12).url)
+        val topics = LINE + List(20) { "quiet $it" }
+        for (item in client.subscribe(topics, Int.serializer()) { cursor = "0" }.firstEvents(11)) {
+            val resumed = client.subscribe(topics, Int.serializer()) { start = Start.checkpoint(item.checkpoint) }
+            assertEquals(item.event + 1, resumed.firstEvents(1).single().event)
         }
     }
 

@@ -37,6 +37,12 @@ class WritesTest : Checks() {
         assertEquals(2, plant.subscribe(LINE, Int.serializer()) { cursor = "0" }.firstEvents(1).single().event)
     }
 
+    @Test fun `a write beyond maxWaitingWrites is refused`() = test {
+        val plant = plant(Server("plant").url) { maxWaitingWrites = 1 }.apply { pause() }
+        assertTrue(plant.write("line", JsonPrimitive(1), outbox = true).queued)
+        assertFails(ErrorCode.LIMIT_EXCEEDED) { plant.write("line", JsonPrimitive(2), outbox = true) }
+    }
+
     @Test fun `a number that is no date or no JSON is an invalid argument`() = test {
         val plant = plant(Server("plant").url)
         assertFails(ErrorCode.INVALID_ARGUMENT) { plant.write("line", JsonPrimitive(Double.NaN)) }

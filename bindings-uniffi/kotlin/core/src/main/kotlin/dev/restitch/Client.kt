@@ -1,9 +1,9 @@
 package dev.restitch
 
+import dev.restitch.ffi.NativeRequest
 import dev.restitch.internal.Link
 import dev.restitch.internal.awaitUnlessHandling
 import kotlinx.coroutines.flow.StateFlow
-import kotlinx.serialization.json.put
 import java.io.Closeable
 
 /** A change in the device that makes a socket doubtful or a retry worthwhile. */
@@ -24,24 +24,24 @@ abstract class Client internal constructor(internal val link: Link) : Closeable 
 
     /** Returns once a server is connected, and throws if every one has failed for good. */
     suspend fun connected() {
-        link.request("connected")
+        link.request(NativeRequest.Connected)
     }
 
     fun stats(): Stats = link.stats(sub = null)
 
     /** Disconnects and commits. Subscriptions stay. */
     suspend fun pause() {
-        link.request("pause")
+        link.request(NativeRequest.Pause)
     }
 
     /** Dials at once, also after a failure. */
     fun resume() {
-        link.call("resume")
+        link.call(NativeRequest.Resume)
     }
 
     /** Deletes what is stored under a subscription's name. */
     suspend fun forget(name: String) {
-        link.request("forget") { put("name", name) }
+        link.request(NativeRequest.Forget(name))
     }
 
     /** Tells of a change in the device. The `signals` option does the same for a flow of them. */

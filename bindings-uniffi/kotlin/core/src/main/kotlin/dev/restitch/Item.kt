@@ -1,18 +1,16 @@
 package dev.restitch
 
+import dev.restitch.ffi.NativeBody
+import dev.restitch.ffi.NativeEvent
+import dev.restitch.ffi.NativeGap
 import dev.restitch.ffi.NativeOutcome
-import dev.restitch.ffi.checkpointText
+import dev.restitch.ffi.NativeResponse
+import dev.restitch.ffi.NativeWrite
 import dev.restitch.internal.Offer
-import dev.restitch.internal.Part
 import dev.restitch.internal.json
+import dev.restitch.internal.labelsOf
+import dev.restitch.internal.toException
 import kotlinx.serialization.DeserializationStrategy
-import kotlinx.serialization.json.JsonElement
-import kotlinx.serialization.json.JsonObject
-import kotlinx.serialization.json.JsonPrimitive
-import kotlinx.serialization.json.contentOrNull
-import kotlinx.serialization.json.decodeFromJsonElement
-import kotlinx.serialization.json.jsonArray
-import kotlinx.serialization.json.jsonPrimitive
 
 /** What every item of a [Stream] has. */
 sealed class ItemBase(internal val offer: Offer) {
@@ -23,13 +21,13 @@ sealed class ItemBase(internal val offer: Offer) {
     val attempt: Int get() = offer.attempt
 
     /** Pass it to [Start.checkpoint] to resume after this item. */
-    val checkpoint: String get() = checkpointText(offer.bytes(Part.CHECKPOINT))
+    val checkpoint: String get() = offer.checkpoint.text()
 
     /** Settles the item. Only [Ack.MANUAL] needs it. */
     fun ack(): Unit = offer.reader.ack(offer)
 
     /** Settles the item unused. */
-    fun discard(): Unit = offer.reader.settle(offer, NativeOutcome.DISCARD, "")
+    fun discard(): Unit = offer.reader.settle(offer, NativeOutcome.Discard)
 }
 
 /** How an event reached the client. */
@@ -59,8 +57,13 @@ value class GapReason(val text: String) {
  * may add kinds, so give `when` an `else`.
  */
 sealed class Item<out E, out C>(offer: Offer) : ItemBase(offer) {
-    class Event<out E> internal constructor(offer: Offer, private val decoder: DeserializationStrategy<E>) :
-        Item<E, Nothing>(offer) {
+    class Event<out E> internal constructor(
+        offer: Offer,
+        private val body: NativeEvent,
+        private val decoder: DeserializationStrategy<E>,
+    ) : Item<E, Nothing>(offer) {
+        private val labels: List<String> by lazy(LazyThreadSafetyMode.PUBLICATION) { labelsOf(body) }
+
         /** Decoded on first use. Throws [ErrorCode.BAD_EVENT] if [raw] does not fit the type. */
         val event: E by lazy(LazyThreadSafetyMode.PUBLICATION) {
             try {
@@ -72,65 +75,60 @@ sealed class Item<out E, out C>(offer: Offer) : ItemBase(offer) {
         }
 
         /** The event's JSON. */
-        val raw: String get() = offer.text(Part.PAYLOAD)
-        val id: String get() = offer.text(Part.ID)
+        val raw: String get() = body.json.decodeToString()
+        val id: String get() = labels[0]
         val source: Source get() = offer.source
 
         /** The server that sent it first. */
-        val server: String get() = offer.text(Part.SERVER)
+        val server: String get() = labels[1]
 
         /** In a custom protocol; otherwise empty. */
-        val topic: String get() = offer.text(Part.TOPIC)
+        val topic: String get() = labels[2]
 
         /** As text, so that no digit is lost. Empty if the event has none. */
-        val cursor: String get() = offer.text(Part.CURSOR)
+        val cursor: String get() = labels[3]
 
         override fun toString(): String = "Event(id=$id, source=$source, redelivered=$redelivered)"
     }
 
     /** Events from [from] to [to], in the protocol's cursor unit, may be missing. */
-    class Gap<out C> internal constructor(offer: Offer, fields: JsonObject, cursorOf: (String) -> C) :
+    class Gap<out C> internal constructor(offer: Offer, gap: NativeGap, cursorOf: (String) -> C) :
         Item<Nothing, C>(offer) {
         /** Null where a custom protocol knows no bound. */
-        val from: C? = fields.text("from")?.let(cursorOf)
-        val to: C? = fields.text("to")?.let(cursorOf)
-        val reason: GapReason = GapReason(fields.text("reason").orEmpty())
+        val from: C? = gap.from?.let(cursorOf)
+        val to: C? = gap.to?.let(cursorOf)
+        val reason: GapReason = GapReason(gap.reason)
 
         /** The loss is possible, not proven. */
-        val suspected: Boolean = fields.text("suspected").toBoolean()
-        val server: String = fields.text("server").orEmpty()
+        val suspected: Boolean = gap.suspected
+        val server: String = gap.server
 
         /** In a custom protocol. */
-        val topic: String? = fields.text("topic")
+        val topic: String? = gap.topic
 
         override fun toString(): String = "Gap(from=$from, to=$to, reason=$reason)"
     }
 
     /** Everything that the servers had has been given. */
-    class CaughtUp internal constructor(offer: Offer, fields: JsonObject) : Item<Nothing, Nothing>(offer) {
+    class CaughtUp internal constructor(offer: Offer, body: NativeBody.CaughtUp) : Item<Nothing, Nothing>(offer) {
         /** Servers that could not be read. Another [CaughtUp] follows when one has been. */
-        val unreachable: List<String> = fields.getValue("unreachable").jsonArray.map { it.jsonPrimitive.content }
+        val unreachable: List<String> = body.unreachable
 
         /** In a custom protocol, the topics that the server keeps refusing. */
-        val topics: List<String> = fields["topics"]?.jsonArray.orEmpty().map { it.jsonPrimitive.content }
+        val topics: List<String> = body.topics
 
         override fun toString(): String = "CaughtUp(unreachable=$unreachable, topics=$topics)"
     }
 }
 
 /** How a write ended that no caller was waiting for. */
-class ResultItem<out R> internal constructor(offer: Offer, fields: JsonObject, decoder: DeserializationStrategy<R>) :
+class ResultItem<out R> internal constructor(offer: Offer, write: NativeWrite, resultOf: (NativeResponse) -> R) :
     ItemBase(offer) {
-    val id: String = fields.text("id").orEmpty()
+    val id: String = write.id
     val source: Source get() = offer.source
 
     /** The call was cancelled, and this is what was known by then. */
-    val partial: Boolean = fields.text("partial").toBoolean()
-    val result: R? = fields["result"]?.let { json.decodeFromJsonElement(decoder, it) }
-    val error: RestitchException? = fields["error"]?.let { json.decodeFromJsonElement(it) }
-}
-
-private fun JsonObject.text(name: String): String? = when (val value: JsonElement? = get(name)) {
-    is JsonPrimitive -> value.contentOrNull
-    else -> value?.toString()
+    val partial: Boolean = write.partial
+    val result: R? = write.response?.let(resultOf)
+    val error: RestitchException? = write.fault?.toException()
 }

@@ -51,6 +51,9 @@ abstract class ConnectOptions internal constructor() {
      * Without it, each cause goes once to the `java.util.logging` logger `restitch`.
      */
     @Transient var onError: ((RestitchException) -> Unit)? = null
+
+    /** The most writes that may wait for their results. */
+    var maxWaitingWrites: Int? = null
 }
 
 @Serializable
@@ -131,7 +134,7 @@ open class SubscribeOptions internal constructor() {
 /** Where a subscription begins. */
 @Serializable
 @JvmInline
-value class Start private constructor(private val text: String) {
+value class Start private constructor(internal val text: String) {
     companion object {
         val RESUME: Start = Start("resume")
         val FRESH: Start = Start("fresh")

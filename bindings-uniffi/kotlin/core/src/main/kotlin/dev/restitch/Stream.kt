@@ -1,13 +1,16 @@
 package dev.restitch
 
+import dev.restitch.ffi.NativeFilter
+import dev.restitch.ffi.NativeRequest
+import dev.restitch.ffi.NativeResponse
+import dev.restitch.ffi.NativeSubscribeOptions
 import dev.restitch.internal.Handlers
 import dev.restitch.internal.Link
 import dev.restitch.internal.Offer
 import dev.restitch.internal.Reader
 import dev.restitch.internal.awaitUnlessHandling
 import dev.restitch.internal.isConsuming
-import dev.restitch.internal.json
-import dev.restitch.internal.putOptions
+import dev.restitch.internal.wide
 import kotlinx.coroutines.Job
 import kotlinx.coroutines.NonCancellable
 import kotlinx.coroutines.currentCoroutineContext
@@ -16,10 +19,6 @@ import kotlinx.coroutines.flow.FlowCollector
 import kotlinx.coroutines.flow.flow
 import kotlinx.coroutines.withContext
 import kotlinx.serialization.DeserializationStrategy
-import kotlinx.serialization.json.JsonElement
-import kotlinx.serialization.json.JsonObjectBuilder
-import kotlinx.serialization.json.encodeToJsonElement
-import kotlinx.serialization.json.put
 import java.io.Closeable
 
 /**
@@ -37,23 +36,19 @@ sealed class Stream<I : ItemBase>(internal val reader: Reader) :
     fun replay(): Flow<I> = items(replay = true)
 
     private fun items(replay: Boolean): Flow<I> = flow {
-        consume({ put("replay", replay) }) {
+        consume(NativeRequest.Iterate(reader.sub, replay)) {
             reader.collector = currentCoroutineContext()[Job]
             while (true) emit(itemOf(reader.next() ?: break))
         }
     }
 
     internal suspend fun run(handlers: Handlers<I>, maxAttempts: Int?) {
-        val options: JsonObjectBuilder.() -> Unit = {
-            put("run", true)
-            put("concurrency", handlers.concurrency)
-            put("maxAttempts", maxAttempts)
-        }
-        consume(options) { handlers.run(reader, ::itemOf) }
+        val request = NativeRequest.Run(reader.sub, handlers.concurrency.wide(), maxAttempts?.wide())
+        consume(request) { handlers.run(reader, ::itemOf) }
     }
 
-    private suspend fun consume(options: JsonObjectBuilder.() -> Unit, read: suspend () -> Unit) {
-        reader.attach(options)
+    private suspend fun consume(request: NativeRequest, read: suspend () -> Unit) {
+        reader.attach(request)
         val reading = runCatching { read() }
         reader.collector = null
         // No handler runs by now, so there is nothing to drain.
@@ -84,9 +79,9 @@ open class Subscription<E, C, F> internal constructor(
     link: Link,
     private val decoder: DeserializationStrategy<E>,
     private val cursorOf: (String) -> C,
-    private val spell: (F) -> Pair<String, JsonElement>,
+    private val spell: (F) -> NativeFilter,
     filter: F,
-    options: JsonElement,
+    options: NativeSubscribeOptions,
 ) : Stream<Item<E, C>>(Reader.subscribe(link, spell(filter), options)) {
     override fun itemOf(offer: Offer): Item<E, C> = offer.toItem(decoder, cursorOf)
 
@@ -111,8 +106,7 @@ open class Subscription<E, C, F> internal constructor(
 
     /** Changes what is matched, and keeps the cursor and dedupe. */
     fun update(filter: F) {
-        val (name, value) = spell(filter)
-        reader.call("update") { put(name, value) }
+        reader.link.call(NativeRequest.Update(reader.sub, spell(filter)))
     }
 
     /**
@@ -120,10 +114,10 @@ open class Subscription<E, C, F> internal constructor(
      * This subscription's own handler or collector would wait for itself, and gets [ErrorCode.INVALID_STATE].
      */
     suspend fun caughtUp() {
-        val sub: JsonObjectBuilder.() -> Unit = { put("sub", reader.id) }
+        val request = NativeRequest.CaughtUp(reader.sub)
         if (!isConsuming(reader)) {
-            reader.link.request("caughtUp", sub)
-        } else if (reader.link.callOrCancel("caughtUp", sub) == null) {
+            reader.link.request(request)
+        } else if (!reader.link.callOrCancel(request)) {
             val message = "caughtUp() would wait for the consumer that calls it; look for Item.CaughtUp there"
             throw RestitchException(ErrorCode.INVALID_STATE, message)
         }
@@ -131,9 +125,9 @@ open class Subscription<E, C, F> internal constructor(
 }
 
 /** The results of writes that no caller was waiting for: queued, cancelled or cut by a crash. */
-class Results<R> internal constructor(link: Link, private val decoder: DeserializationStrategy<R>, ack: Ack?) :
-    Stream<ResultItem<R>>(Reader.results(link) { putOptions { put("ack", json.encodeToJsonElement(ack)) } }) {
-    override fun itemOf(offer: Offer): ResultItem<R> = ResultItem(offer, offer.fields(), decoder)
+class Results<R> internal constructor(link: Link, private val resultOf: (NativeResponse) -> R, ack: Ack?) :
+    Stream<ResultItem<R>>(Reader.results(link, ack)) {
+    override fun itemOf(offer: Offer): ResultItem<R> = offer.toResult(resultOf)
 
     /** As [Subscription.run], one result at a time. */
     suspend fun run(

@@ -8,21 +8,25 @@ import dev.restitch.Outbox
 import dev.restitch.RestitchException
 import dev.restitch.Results
 import dev.restitch.Subscription
+import dev.restitch.ffi.NativeCallOptions
+import dev.restitch.ffi.NativeFilter
+import dev.restitch.ffi.NativeFunction
 import dev.restitch.ffi.NativeProtocol
-import dev.restitch.internal.HostFunction
+import dev.restitch.ffi.NativeReply
+import dev.restitch.ffi.NativeRequest
+import dev.restitch.ffi.NativeResponse
 import dev.restitch.internal.Link
 import dev.restitch.internal.json
-import dev.restitch.internal.putFieldsOf
-import dev.restitch.internal.putOptions
+import dev.restitch.internal.toNative
+import dev.restitch.internal.wide
 import kotlinx.serialization.DeserializationStrategy
 import kotlinx.serialization.Serializable
 import kotlinx.serialization.SerializationException
 import kotlinx.serialization.json.JsonArray
 import kotlinx.serialization.json.JsonElement
+import kotlinx.serialization.json.JsonNull
 import kotlinx.serialization.json.JsonObject
 import kotlinx.serialization.json.JsonPrimitive
-import kotlinx.serialization.json.encodeToJsonElement
-import kotlinx.serialization.json.put
 
 /** A gap's bounds are text, so that no digit is lost. */
 typealias CustomItem<E> = Item<E, String>
@@ -48,6 +52,10 @@ data class CallResult(
     }
 }
 
+private fun callResultOf(response: NativeResponse): CallResult = with((response as NativeResponse.Called).v1) {
+    CallResult(id, queued, reply?.let(json::parseToJsonElement)?.takeUnless { it is JsonNull }, raw)
+}
+
 /** Speaks a protocol that is described as data. */
 class CustomClient private constructor(link: Link) : Client(link) {
     val outbox: Outbox = Outbox(link)
@@ -63,14 +71,12 @@ class CustomClient private constructor(link: Link) : Client(link) {
         topics: List<String>?,
         event: DeserializationStrategy<E>,
         options: CustomSubscribeOptions.() -> Unit = {},
-    ): CustomSubscription<E> = Subscription(
-        link,
-        event,
-        { it },
-        { "topics" to json.encodeToJsonElement(it) },
-        topics,
-        json.encodeToJsonElement(CustomSubscribeOptions().apply(options)),
-    )
+    ): CustomSubscription<E> {
+        val given = CustomSubscribeOptions().apply(options)
+        val cursor = given.cursor?.let { JsonPrimitive(it).toString() }
+        val native = given.toNative(catchUp = given.catchUp, keep = given.keep, cursor = cursor)
+        return Subscription(link, event, { it }, { NativeFilter.Custom(it) }, topics, native)
+    }
 
     /** Sends the description's `read` for a topic. */
     suspend fun read(topic: String, timeoutMs: Long? = null): CallResult =
@@ -97,19 +103,12 @@ class CustomClient private constructor(link: Link) : Client(link) {
         outbox: Boolean? = null,
         id: String? = null,
         timeoutMs: Long? = null,
-    ): CallResult = json.decodeFromString(
-        link.request("call") {
-            put("name", name)
-            put("values", JsonObject(values))
-            putOptions {
-                put("outbox", outbox)
-                put("id", id)
-                put("timeoutMs", timeoutMs)
-            }
-        },
-    )
+    ): CallResult {
+        val options = NativeCallOptions(outbox, id, timeoutMs?.wide())
+        return callResultOf(link.request(NativeRequest.Call(name, values.toNative(), options)))
+    }
 
-    fun results(ack: Ack? = null): Results<CallResult> = Results(link, CallResult.serializer(), ack)
+    fun results(ack: Ack? = null): Results<CallResult> = Results(link, ::callResultOf, ack)
 
     companion object {
         /**
@@ -120,16 +119,20 @@ class CustomClient private constructor(link: Link) : Client(link) {
          */
         fun connect(url: String, protocol: JsonObject, options: CustomOptions.() -> Unit = {}): CustomClient {
             val given = CustomOptions().apply(options)
-            val functions = buildMap<String, HostFunction> {
+            val page = given.page
+            val wire = NativeProtocol.Custom(
+                url = url,
                 // `toString` keeps every digit of a number, which an encoder does not.
-                given.page?.let { page -> put("page") { JsonArray(page(json.decodeFromString(it))).toString() } }
-            }
-            val link = Link(NativeProtocol.CUSTOM, given, functions) {
-                putFieldsOf(json.encodeToJsonElement(given))
-                put("url", url)
-                put("protocol", protocol)
-                put("values", JsonObject(given.values))
-                put("page", given.page != null)
+                description = protocol.toString(),
+                values = given.values.toNative(),
+                timeoutMs = given.timeoutMs?.wide(),
+                refreshTimeoutMs = given.refreshTimeoutMs?.wide(),
+                hasPage = page != null,
+            )
+            val link = Link(wire, given) { function ->
+                val asked = (function as NativeFunction.CustomPage).v1
+                val rows = checkNotNull(page)(PageRequest(asked.topic, asked.after, asked.before, asked.limit.toInt()))
+                NativeReply.Text(JsonArray(rows).toString())
             }
             return CustomClient(link)
         }

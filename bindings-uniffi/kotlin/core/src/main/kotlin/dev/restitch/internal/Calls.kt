@@ -2,11 +2,15 @@
 
 package dev.restitch.internal
 
+import dev.restitch.Credentials
+import dev.restitch.CredentialsRequest
 import dev.restitch.CustomStore
 import dev.restitch.RestitchException
 import dev.restitch.ffi.NativeAppStore
+import dev.restitch.ffi.NativeFunction
 import dev.restitch.ffi.NativeFunctions
 import dev.restitch.ffi.NativeRecord
+import dev.restitch.ffi.NativeReply
 import kotlinx.coroutines.CompletableDeferred
 import kotlinx.coroutines.CoroutineStart
 import kotlinx.coroutines.Job
@@ -14,22 +18,19 @@ import kotlinx.coroutines.ensureActive
 import kotlinx.coroutines.launch
 import java.util.concurrent.ConcurrentHashMap
 
-/** JSON in, JSON out. */
-internal typealias HostFunction = suspend (String) -> String
-
-internal inline fun <reified A, reified R> hostFunction(crossinline function: suspend (A) -> R): HostFunction =
-    { argument -> json.encodeToString(function(json.decodeFromString<A>(argument))) }
+/** Runs one of the app's callbacks, or an HTTP request. */
+internal typealias HostFunction = suspend (NativeFunction) -> NativeReply
 
 internal abstract class Calls(protected val link: Link) {
     private val running = ConcurrentHashMap<UInt, Job>()
 
     /** Whatever [work] throws becomes the call's answer. */
-    protected fun launch(call: UInt, work: suspend () -> Unit) {
+    protected fun launch(call: UInt, work: suspend () -> NativeReply) {
         val job = link.scope.launch(start = CoroutineStart.LAZY) {
-            runCatching { work() }.onFailure { thrown ->
+            runCatching { link.core.reply(call, work()) }.onFailure { thrown ->
                 ensureActive()
                 val (code, status) = (thrown as? RestitchException)?.code to (thrown as? HttpFailure)?.status
-                link.core.replyFailed(call, thrown.describe(), code?.text, status?.toUShort())
+                link.core.reply(call, NativeReply.Failed(thrown.describe(), code?.text, status?.toUShort()))
             }
         }
         running[call] = job
@@ -42,11 +43,18 @@ internal abstract class Calls(protected val link: Link) {
     }
 }
 
-internal class Functions(link: Link, private val functions: Map<String, HostFunction?>) :
-    Calls(link),
+internal class Functions(
+    link: Link,
+    private val credentials: (suspend (CredentialsRequest) -> Credentials)?,
+    private val others: HostFunction,
+) : Calls(link),
     NativeFunctions {
-    override fun start(call: UInt, name: String, argument: String) = launch(call) {
-        link.core.replyText(call, checkNotNull(functions[name]) { "there is no $name function" }(argument))
+    override fun start(call: UInt, function: NativeFunction) = launch(call) {
+        if (function is NativeFunction.Credentials) {
+            NativeReply.Credentials(checkNotNull(credentials)(function.v1.toPublic()).toNative())
+        } else {
+            others(function)
+        }
     }
 }
 
@@ -61,17 +69,17 @@ internal class AppStore(link: Link, private val store: CustomStore) :
         launch(call) {
             val lock = runCatching { store.lock(name) }.onFailure { unlocks.remove(call) }.getOrThrow()
             unlocked.invokeOnCompletion { runCatching(lock::close).onFailure(link::threw) }
-            link.core.replyDone(call)
+            NativeReply.Done
         }
     }
 
     override fun load(call: UInt, prefix: String) = launch(call) {
-        link.core.replyRecords(call, store.load(prefix).map { (key, value) -> NativeRecord(key, value) })
+        NativeReply.Records(store.load(prefix).map { (key, value) -> NativeRecord(key, value) })
     }
 
     override fun commit(call: UInt, puts: List<NativeRecord>, deletes: List<String>) = launch(call) {
         store.commit(puts.associate { it.key to it.value }, deletes)
-        link.core.replyDone(call)
+        NativeReply.Done
     }
 
     override fun abort(call: UInt) {

@@ -1,4 +1,4 @@
-// JSON and errors, as they cross to and from the core.
+// The JSON of events and values, and errors as they cross to and from the core.
 
 package dev.restitch.internal
 
@@ -12,54 +12,12 @@ import kotlinx.serialization.descriptors.SerialDescriptor
 import kotlinx.serialization.encoding.Decoder
 import kotlinx.serialization.encoding.Encoder
 import kotlinx.serialization.json.Json
-import kotlinx.serialization.json.JsonArray
-import kotlinx.serialization.json.JsonElement
-import kotlinx.serialization.json.JsonObject
-import kotlinx.serialization.json.JsonObjectBuilder
-import kotlinx.serialization.json.JsonPrimitive
-import kotlinx.serialization.json.encodeToJsonElement
-import kotlinx.serialization.json.jsonObject
-import kotlinx.serialization.json.putJsonObject
 
 internal val json = Json {
     ignoreUnknownKeys = true
     explicitNulls = false
     encodeDefaults = true
-    // `toArguments` refuses NaN with the name of the field.
-    allowSpecialFloatingPointValues = true
 }
-
-internal typealias Fields = JsonObjectBuilder.() -> Unit
-
-internal fun JsonObjectBuilder.putOptions(options: Fields) {
-    putJsonObject("options", options)
-}
-
-internal inline fun <reified T> JsonObjectBuilder.putValue(name: String, value: T) {
-    put(name, json.encodeToJsonElement(value))
-}
-
-internal fun JsonObjectBuilder.putFieldsOf(value: JsonElement) {
-    for ((name, field) in value.jsonObject) put(name, field)
-}
-
-private val NOT_FINITE = setOf("NaN", "Infinity", "-Infinity")
-
-/** JSON cannot spell these numbers, so the core could not say where one stood. */
-private fun requireFinite(path: String, value: JsonElement) {
-    when (value) {
-        is JsonObject -> for ((name, member) in value) requireFinite("$path.$name", member)
-
-        is JsonArray -> value.forEachIndexed { at, item -> requireFinite("$path[$at]", item) }
-
-        is JsonPrimitive -> if (!value.isString && value.content in NOT_FINITE) {
-            val field = path.removePrefix(".").removePrefix("options.")
-            throw RestitchException(ErrorCode.INVALID_ARGUMENT, "$field must be a finite number", field)
-        }
-    }
-}
-
-internal fun JsonObject.toArguments(): String = also { requireFinite("", it) }.toString()
 
 private fun codeOf(text: String): ErrorCode = ErrorCode.entries.find { it.text == text } ?: ErrorCode.HOST_FAILED
 

@@ -1,7 +1,7 @@
 package dev.restitch.internal
 
+import dev.restitch.ffi.NativeHttpRequest
 import kotlinx.coroutines.suspendCancellableCoroutine
-import kotlinx.serialization.Serializable
 import okhttp3.Call
 import okhttp3.Callback
 import okhttp3.OkHttpClient
@@ -14,22 +14,13 @@ import kotlin.coroutines.resumeWithException
 /** A page of 5,000 large events fits; a server that streams without end does not. */
 private const val LONGEST_REPLY_BYTES = 64L shl 20
 
-@Serializable
-private class HttpRequest(
-    val url: String,
-    val method: String = "GET",
-    val headers: Map<String, String> = emptyMap(),
-    val body: String? = null,
-)
-
 internal class HttpFailure(val status: Int, body: String) : IOException("HTTP $status $body")
 
 /** The core's `fetch` function. */
 internal class Fetcher(lent: OkHttpClient?) {
     private val client = clientFrom(lent)
 
-    suspend fun fetch(argument: String): String {
-        val wanted = json.decodeFromString<HttpRequest>(argument)
+    suspend fun fetch(wanted: NativeHttpRequest): String {
         val request = Request.Builder().url(wanted.url).method(wanted.method, wanted.body?.toRequestBody())
         for ((name, value) in wanted.headers) request.header(name, value)
         // A pooled connection would outlive the client.

@@ -63,13 +63,14 @@ internal class Handlers<I : ItemBase>(
         val wasInterrupted = !currentCoroutineContext().isActive
         val choice = runCatching { if (wasInterrupted) ErrorChoice.REPLAY else onError(thrown, item) }
         val cause = choice.exceptionOrNull() ?: thrown
+        val message = cause.describe()
         val outcome = when (choice.getOrDefault(ErrorChoice.STOP)) {
-            ErrorChoice.RETRY -> NativeOutcome.RETRY
-            ErrorChoice.SKIP -> NativeOutcome.DISCARD
-            ErrorChoice.REPLAY -> NativeOutcome.REPLAY
-            ErrorChoice.STOP -> NativeOutcome.STOP
+            ErrorChoice.RETRY -> NativeOutcome.Retry(message)
+            ErrorChoice.SKIP -> NativeOutcome.Discard
+            ErrorChoice.REPLAY -> NativeOutcome.Replay(message)
+            ErrorChoice.STOP -> NativeOutcome.Stop(message)
         }
-        if (!wasInterrupted && outcome != NativeOutcome.DISCARD) item.offer.reader.lastThrown = cause
-        item.offer.reader.settle(item.offer, outcome, cause.describe())
+        if (!wasInterrupted && outcome != NativeOutcome.Discard) item.offer.reader.lastThrown = cause
+        item.offer.reader.settle(item.offer, outcome)
     }
 }

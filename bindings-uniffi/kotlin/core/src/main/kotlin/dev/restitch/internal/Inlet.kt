@@ -2,7 +2,6 @@ package dev.restitch.internal
 
 import dev.restitch.CloseInfo
 import dev.restitch.SocketListener
-import dev.restitch.ffi.NativeHeader
 import kotlinx.coroutines.CompletableDeferred
 import kotlinx.coroutines.launch
 import java.nio.ByteBuffer
@@ -103,7 +102,7 @@ internal class Inlet(private val link: Link, private val socket: UInt, private v
     }
 
     private fun tell(close: CloseInfo, headers: Map<String, String> = emptyMap()) {
-        val named = headers.map { (name, value) -> NativeHeader(name, value) }
+        val named = headers.toHeaders()
         link.core.socketClosed(socket, close.code.toUShort(), close.reason, close.status?.toUShort(), named)
     }
 

@@ -10,11 +10,16 @@ import dev.restitch.MemoryStore
 import dev.restitch.RestitchException
 import dev.restitch.Stats
 import dev.restitch.Status
+import dev.restitch.ffi.NativeAsked
 import dev.restitch.ffi.NativeClient
 import dev.restitch.ffi.NativeFault
+import dev.restitch.ffi.NativeItem
 import dev.restitch.ffi.NativeListener
 import dev.restitch.ffi.NativeProtocol
-import dev.restitch.ffi.NativeSignal
+import dev.restitch.ffi.NativeRequest
+import dev.restitch.ffi.NativeResponse
+import dev.restitch.ffi.NativeStatus
+import dev.restitch.ffi.NativeWaiter
 import kotlinx.coroutines.CancellationException
 import kotlinx.coroutines.CompletableDeferred
 import kotlinx.coroutines.CoroutineExceptionHandler
@@ -28,27 +33,37 @@ import kotlinx.coroutines.ensureActive
 import kotlinx.coroutines.flow.MutableStateFlow
 import kotlinx.coroutines.flow.asStateFlow
 import kotlinx.coroutines.launch
-import kotlinx.serialization.json.buildJsonObject
-import kotlinx.serialization.json.put
 import java.util.concurrent.ConcurrentHashMap
 import java.util.concurrent.CountDownLatch
 import java.util.concurrent.atomic.AtomicBoolean
-import java.util.concurrent.atomic.AtomicInteger
+
+/** The answer to one request, as something that a coroutine can wait for. */
+internal class Waiter : NativeWaiter {
+    val answer = CompletableDeferred<NativeResponse>()
+
+    /** What cancels the request. Null if it was answered at once. */
+    var request: UInt? = null
+
+    override fun done(response: NativeResponse) {
+        answer.complete(response)
+    }
+
+    override fun failed(fault: NativeFault) {
+        answer.completeExceptionally(fault.toException())
+    }
+}
 
 /**
  * One client's line to its core. The core's threads and sockets end with the close. What is left
  * of it goes with this object, so a late call is safe and needs no lock.
  */
 internal class Link(
-    protocol: NativeProtocol,
+    wire: NativeProtocol,
     options: ConnectOptions,
-    protocolFunctions: Map<String, HostFunction> = emptyMap(),
-    fields: Fields,
+    protocolFunctions: HostFunction = { error("this protocol has no such function") },
 ) {
     private val reporter = Reporter(options.onError)
     private val currentStatus = MutableStateFlow(Status(ConnectionState.IDLE))
-    private val pending = ConcurrentHashMap<Int, CompletableDeferred<String>>()
-    private val lastId = AtomicInteger()
     private val closed = CompletableDeferred<Unit>()
     private val mustHoldExit = AtomicBoolean(options.store is FileStore || options.store is CustomStore)
 
@@ -56,7 +71,7 @@ internal class Link(
     val scope = CoroutineScope(
         SupervisorJob() + Dispatchers.IO + CoroutineExceptionHandler { _, thrown -> reporter.threw(thrown) },
     )
-    val readers = ConcurrentHashMap<Int, Reader>()
+    val readers = ConcurrentHashMap<UInt, Reader>()
     val status = currentStatus.asStateFlow()
     val core: NativeClient
 
@@ -64,75 +79,58 @@ internal class Link(
         if (options.leaveOpen && options.transport == null) {
             throw RestitchException(ErrorCode.INVALID_ARGUMENT, "leaveOpen needs a `transport`", "leaveOpen")
         }
-        val credentials = options.credentials?.let { hostFunction(it) }
-        val declared = buildJsonObject {
-            fields()
-            put("credentials", credentials != null)
-            put("logErrors", options.onError == null)
-            put("transport", options.transport != null)
-        }.toArguments()
         val sockets = Sockets(this, options)
-        val functions = Functions(this, protocolFunctions + ("credentials" to credentials))
+        val functions = Functions(this, options.credentials, protocolFunctions)
         val store = options.store
         val builtIn = (store as? FileStore)?.native ?: (store as? MemoryStore)?.native
         val custom = (store as? CustomStore)?.let { AppStore(this, it) }
-        core = typed { NativeClient(protocol, declared, sockets, functions, Listener(), builtIn, custom) }
+        core = typed { NativeClient(wire, options.toNative(), sockets, functions, Listener(), builtIn, custom) }
         core.start()
         options.signals?.let { signals -> scope.launch { signals.collect { signal(it) } } }
     }
 
-    fun signal(signal: DeviceSignal) = core.signal(NativeSignal.valueOf(signal.name))
+    fun signal(signal: DeviceSignal) = core.signal(signal.twin())
 
     fun threw(thrown: Throwable) = reporter.threw(thrown)
 
-    fun freshId(): Int = lastId.incrementAndGet()
+    /** A request that the core answers at once. */
+    fun call(request: NativeRequest): NativeResponse =
+        (typed { core.request(request, null) } as NativeAsked.Answered).v1
 
-    /** A request that the core answers at once. Otherwise null. */
-    fun call(name: String, id: Int = freshId(), args: Fields = {}): String? =
-        typed { core.request(id.toUInt(), name, buildJsonObject(args).toArguments()) }
+    /** A request that is only worth an answer at once. False if it had none. */
+    fun callOrCancel(request: NativeRequest): Boolean = begin(request).also(::cancel).request == null
 
-    /** A request that is only worth an answer at once. Otherwise null. */
-    fun callOrCancel(name: String, args: Fields): String? {
-        val id = freshId()
-        return call(name, id, args).also { if (it == null) cancel(id) }
+    private fun cancel(waiter: Waiter) {
+        waiter.request?.let { call(NativeRequest.Cancel(it)) }
     }
 
-    private fun cancel(request: Int) = call("cancel") { put("request", request) }
-
     /** Starts a request. Wrong arguments throw here. */
-    fun begin(name: String, id: Int = freshId(), args: Fields = {}): Deferred<String> {
-        val answer = CompletableDeferred<String>()
-        pending[id] = answer
-        answer.invokeOnCompletion { pending.remove(id) }
-        runCatching { call(name, id, args) }.onFailure { answer.cancel() }.getOrThrow()?.let(answer::complete)
-        return answer
+    fun begin(request: NativeRequest): Waiter = Waiter().also { waiter ->
+        when (val asked = typed { core.request(request, waiter) }) {
+            is NativeAsked.Answered -> waiter.done(asked.v1)
+            is NativeAsked.Waiting -> waiter.request = asked.v1
+        }
     }
 
     /** Cancelling the caller cancels the request in the core. */
-    suspend fun request(name: String, args: Fields = {}): String {
+    suspend fun request(request: NativeRequest): NativeResponse {
         currentCoroutineContext().ensureActive()
-        val id = freshId()
-        val answer = begin(name, id, args)
+        val waiter = begin(request)
         try {
-            return answer.await()
+            return waiter.answer.await()
         } catch (cancelled: CancellationException) {
-            answer.cancel()
-            cancel(id)
+            cancel(waiter)
             throw cancelled
         }
     }
 
-    fun stats(sub: Int?): Stats = json.decodeFromString(call("stats") { put("sub", sub) }.orEmpty())
+    fun stats(sub: UInt?): Stats = (call(NativeRequest.Stats(sub)) as NativeResponse.Stats).v1.toPublic()
 
     fun close(drainMs: Long?): Deferred<Unit> {
         readers.values.forEach(Reader::keepStats)
-        val id = freshId()
-        val answer = CompletableDeferred<String>().also { pending[id] = it }
-        answer.invokeOnCompletion { failure -> if (pending.remove(id) != null) release(failure) }
+        val waiter = begin(NativeRequest.Close(drainMs?.wide()))
         // An answer at once means that an earlier close has ended, and that one does the release.
-        val atOnce = runCatching { call("close", id) { putOptions { put("drainMs", drainMs) } } }
-        if (atOnce.isFailure || atOnce.getOrNull() != null) pending.remove(id)
-        atOnce.getOrThrow()
+        if (waiter.request != null) waiter.answer.invokeOnCompletion(::release)
         if (!closed.isCompleted && mustHoldExit.getAndSet(false)) holdExitUntilClosed()
         return closed
     }
@@ -157,24 +155,19 @@ internal class Link(
     }
 
     private inner class Listener : NativeListener {
+        override fun hold(sub: UInt, forgets: Boolean, items: List<NativeItem>) =
+            untyped { readers[sub]?.hold(forgets, items) }
+
         override fun ready(sub: UInt) {
-            readers[sub.toInt()]?.wake()
+            readers[sub]?.wake()
         }
 
         override fun interrupt(sub: UInt) {
-            readers[sub.toInt()]?.onInterrupt?.invoke()
+            readers[sub]?.onInterrupt?.invoke()
         }
 
-        override fun status(json: String) {
-            currentStatus.value = dev.restitch.internal.json.decodeFromString(json)
-        }
-
-        override fun done(request: UInt, json: String) {
-            pending[request.toInt()]?.complete(json)
-        }
-
-        override fun failed(request: UInt, fault: NativeFault) {
-            pending[request.toInt()]?.completeExceptionally(fault.toException())
+        override fun status(status: NativeStatus) {
+            currentStatus.value = status.toPublic()
         }
 
         override fun report(fault: NativeFault) = reporter.report(fault.toException())

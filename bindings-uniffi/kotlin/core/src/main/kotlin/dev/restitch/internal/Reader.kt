@@ -1,30 +1,34 @@
 package dev.restitch.internal
 
+import dev.restitch.Ack
 import dev.restitch.ErrorCode
 import dev.restitch.RestitchException
 import dev.restitch.Stats
+import dev.restitch.ffi.NativeAck
+import dev.restitch.ffi.NativeFilter
+import dev.restitch.ffi.NativeItem
 import dev.restitch.ffi.NativeOutcome
+import dev.restitch.ffi.NativeRequest
+import dev.restitch.ffi.NativeResponse
+import dev.restitch.ffi.NativeSubscribeOptions
 import kotlinx.coroutines.Deferred
 import kotlinx.coroutines.Job
 import kotlinx.coroutines.channels.Channel
 import kotlinx.coroutines.yield
-import kotlinx.serialization.json.JsonElement
-import kotlinx.serialization.json.put
 import java.util.concurrent.atomic.AtomicBoolean
 
-private const val TAKE = -1L
-private const val FORGET = -2L
-private const val YIELD = -3L
-private const val WAIT = -4L
-private const val DONE = -5L
+// What the core's `next` gives in place of an item's token.
+private const val YIELD = -1L
+private const val WAIT = -2L
+private const val DONE = -3L
 
 /** The id of the subscription that offers the results of writes. */
-private const val RESULTS = 0
+private const val RESULTS = 0u
 
-/** Follows the core's steps for one subscription, holding the items that it has taken. */
-internal class Reader private constructor(val link: Link, val id: Int) {
-    private val sub = id.toUInt()
+/** Gives one subscription's items to a coroutine, which it suspends while the core has none. */
+internal class Reader private constructor(val link: Link, val sub: UInt) {
     private val held = HashMap<Long, Offer>()
+    private var checkpoint = Checkpoint(null, ByteArray(0))
     private val wakes = Channel<Unit>(Channel.CONFLATED)
     private val attached = AtomicBoolean()
 
@@ -42,18 +46,13 @@ internal class Reader private constructor(val link: Link, val id: Int) {
     @Volatile var collector: Job? = null
     var onTaken: ((List<Offer>) -> Unit)? = null
 
-    fun call(name: String, args: Fields) = link.call(name) {
-        put("sub", id)
-        args()
-    }
-
-    fun attach(options: Fields) {
+    fun attach(request: NativeRequest) {
         if (attached.getAndSet(true)) {
             val message = "this subscription has had its one consumer; subscribe again for another"
             throw RestitchException(ErrorCode.INVALID_STATE, message)
         }
         try {
-            if (ended == null) call("consume") { putOptions(options) }
+            if (ended == null) link.call(request)
         } catch (error: RestitchException) {
             // A stream that is closed before it is read simply ends.
             if (error.code == ErrorCode.CLOSED) return
@@ -65,25 +64,22 @@ internal class Reader private constructor(val link: Link, val id: Int) {
     /** The next item, or null at the end. */
     suspend fun next(): Offer? {
         while (ended == null) {
-            when (val step = typed(lastThrown) { link.core.step(sub) }) {
-                TAKE -> {
-                    val offers = readBatch(this, link.core.take(sub))
-                    offers.associateByTo(held, Offer::token)
-                    onTaken?.invoke(offers)
-                }
-
-                FORGET -> held.clear()
-
+            when (val next = typed(lastThrown) { link.core.next(sub) }) {
                 YIELD -> yield()
-
                 WAIT -> wakes.receive()
-
                 DONE -> break
-
-                else -> return checkNotNull(held.remove(step)) { "the core started an item that was not taken" }
+                else -> return checkNotNull(held.remove(next)) { "the core started an item that is not held" }
             }
         }
         return null
+    }
+
+    /** The core calls it inside [next]. */
+    fun hold(forgets: Boolean, items: List<NativeItem>) {
+        if (forgets) held.clear()
+        val offers = items.map { item -> Offer(this, item, checkpoint.followedBy(item).also { checkpoint = it }) }
+        offers.associateByTo(held, Offer::token)
+        onTaken?.invoke(offers)
     }
 
     fun wake() {
@@ -96,54 +92,46 @@ internal class Reader private constructor(val link: Link, val id: Int) {
         if (ended == null) link.core.ack(sub, offer.token)
     }
 
-    fun settle(offer: Offer, outcome: NativeOutcome, message: String) {
-        if (ended == null) link.core.settle(sub, offer.token, outcome, message)
+    fun settle(offer: Offer, outcome: NativeOutcome) {
+        if (ended == null) link.core.settle(sub, offer.token, outcome)
     }
 
     fun stats(): Stats = try {
-        link.stats(id)
+        link.stats(sub)
     } catch (error: RestitchException) {
         finalStats ?: throw error
     }
 
     fun keepStats() {
-        if (finalStats == null) runCatching { finalStats = link.stats(id) }
+        if (finalStats == null) runCatching { finalStats = link.stats(sub) }
     }
 
     fun close(drainMs: Long?): Deferred<*> {
         ended?.let { return it }
         keepStats()
-        val closing = link.begin("unsubscribe") {
-            put("sub", id)
-            putOptions { put("drainMs", drainMs) }
-        }
+        val closing = link.begin(NativeRequest.Unsubscribe(sub, drainMs?.wide())).answer
         closing.invokeOnCompletion {
             if (ended == null) ended = closing
-            link.readers.remove(id, this)
+            link.readers.remove(sub, this)
             wake()
         }
         return closing
     }
 
-    private fun open(request: () -> Unit): Reader {
-        if (link.readers.putIfAbsent(id, this) != null) {
-            throw RestitchException(ErrorCode.INVALID_STATE, "results() is open already; close it first")
-        }
-        runCatching(request).onFailure { link.readers.remove(id) }.getOrThrow()
-        return this
-    }
-
     companion object {
-        fun subscribe(link: Link, filter: Pair<String, JsonElement>, options: JsonElement): Reader {
-            val id = link.freshId()
-            return Reader(link, id).open {
-                link.call("subscribe", id) {
-                    put(filter.first, filter.second)
-                    put("options", options)
-                }
-            }
+        fun subscribe(link: Link, filter: NativeFilter, options: NativeSubscribeOptions): Reader {
+            val sub = (link.call(NativeRequest.Subscribe(filter, options)) as NativeResponse.Subscribed).v1
+            return Reader(link, sub).also { link.readers[sub] = it }
         }
 
-        fun results(link: Link, args: Fields): Reader = Reader(link, RESULTS).open { link.call("results", args = args) }
+        fun results(link: Link, ack: Ack?): Reader {
+            val reader = Reader(link, RESULTS)
+            if (link.readers.putIfAbsent(RESULTS, reader) != null) {
+                throw RestitchException(ErrorCode.INVALID_STATE, "results() is open already; close it first")
+            }
+            val opening = runCatching { link.call(NativeRequest.OpenResults(ack?.twin<NativeAck>())) }
+            opening.onFailure { link.readers.remove(RESULTS) }.getOrThrow()
+            return reader
+        }
     }
 }

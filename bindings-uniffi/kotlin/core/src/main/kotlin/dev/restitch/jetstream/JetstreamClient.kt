@@ -5,16 +5,18 @@ import dev.restitch.ConnectOptions
 import dev.restitch.Item
 import dev.restitch.SubscribeOptions
 import dev.restitch.Subscription
+import dev.restitch.ffi.NativeFilter
+import dev.restitch.ffi.NativeJetstreamOptions
 import dev.restitch.ffi.NativeProtocol
+import dev.restitch.ffi.NativeWire
 import dev.restitch.internal.Link
-import dev.restitch.internal.json
-import dev.restitch.internal.putFieldsOf
-import dev.restitch.internal.putValue
+import dev.restitch.internal.toNative
+import dev.restitch.internal.twin
+import dev.restitch.internal.wide
 import kotlinx.serialization.KSerializer
 import kotlinx.serialization.SerialName
 import kotlinx.serialization.Serializable
 import kotlinx.serialization.json.JsonObject
-import kotlinx.serialization.json.encodeToJsonElement
 
 @Serializable
 class JetstreamOptions internal constructor() : ConnectOptions() {
@@ -72,20 +74,19 @@ class JetstreamClient private constructor(link: Link) : Client(link) {
         link,
         JetstreamEvent.serializer(record),
         String::toLong,
-        { "filter" to json.encodeToJsonElement(it) },
+        { NativeFilter.Jetstream(it.collections, it.dids, it.kinds?.map(JetstreamKind::text), it.cursor?.wide()) },
         filter,
-        json.encodeToJsonElement(SubscribeOptions().apply(options)),
+        SubscribeOptions().apply(options).toNative(),
     )
 
     companion object {
         /** [urls] are instances of one stream, tried in turn. Returns at once, without waiting for the network. */
         fun connect(urls: List<String>, options: JetstreamOptions.() -> Unit = {}): JetstreamClient {
             val given = JetstreamOptions().apply(options)
-            val link = Link(NativeProtocol.JETSTREAM, given) {
-                putFieldsOf(json.encodeToJsonElement(given))
-                putValue("urls", urls)
+            val own = with(given) {
+                NativeJetstreamOptions(urls, wire?.twin<NativeWire>(), failoverRewindMs?.wide(), retentionMs?.wide())
             }
-            return JetstreamClient(link)
+            return JetstreamClient(Link(NativeProtocol.Jetstream(own), given))
         }
     }
 }

@@ -2,33 +2,22 @@ package dev.restitch.nostr
 
 import dev.restitch.Ack
 import dev.restitch.Client
-import dev.restitch.ErrorCode
 import dev.restitch.Item
 import dev.restitch.Outbox
 import dev.restitch.RestitchException
 import dev.restitch.Results
 import dev.restitch.Subscription
+import dev.restitch.ffi.NativeBefore
+import dev.restitch.ffi.NativeFilter
 import dev.restitch.ffi.NativeProtocol
-import dev.restitch.internal.Fetcher
-import dev.restitch.internal.HostFunction
+import dev.restitch.ffi.NativePublishOptions
+import dev.restitch.ffi.NativeQueryOptions
+import dev.restitch.ffi.NativeRequest
 import dev.restitch.internal.Link
-import dev.restitch.internal.hostFunction
 import dev.restitch.internal.json
-import dev.restitch.internal.putFieldsOf
-import dev.restitch.internal.putOptions
-import dev.restitch.internal.putValue
-import kotlinx.serialization.json.JsonArray
-import kotlinx.serialization.json.JsonElement
-import kotlinx.serialization.json.JsonObject
-import kotlinx.serialization.json.JsonPrimitive
-import kotlinx.serialization.json.encodeToJsonElement
-import kotlinx.serialization.json.jsonObject
-import kotlinx.serialization.json.jsonPrimitive
-import kotlinx.serialization.json.put
-import kotlinx.serialization.json.putJsonObject
+import dev.restitch.internal.toNative
+import dev.restitch.internal.wide
 import java.util.concurrent.atomic.AtomicReference
-
-private fun spell(filters: List<Filter>): JsonElement = JsonArray(filters.map(Filter::toJson))
 
 /** A gap's range is in Unix seconds. */
 typealias NostrItem = Item<NostrEvent, Long>
@@ -41,13 +30,13 @@ class NostrSubscription internal constructor(link: Link, filters: List<Filter>, 
         link,
         NostrEvent.serializer(),
         String::toLong,
-        { "filters" to spell(it) },
+        { NativeFilter.Nostr(it.map(Filter::toNative)) },
         filters,
-        json.encodeToJsonElement(options),
+        options.toNative(options.relays, options.catchUp, options.keep),
     ) {
     /** Repairs this subscription before the others. */
     fun setForeground(foreground: Boolean = true) {
-        reader.call("setForeground") { put("foreground", foreground) }
+        reader.link.call(NativeRequest.SetForeground(reader.sub, foreground))
     }
 }
 
@@ -67,7 +56,7 @@ class NostrClient private constructor(link: Link, private val signer: AtomicRefe
         limit: Int? = null,
         relays: List<String>? = null,
         timeoutMs: Long? = null,
-    ): QueryResult = readPage(filters, JsonPrimitive(before), limit, relays, timeoutMs)
+    ): QueryResult = readPage(filters, before?.let(NativeBefore::Next), limit, relays, timeoutMs)
 
     /** Reads the page that ends just [before] a Unix time in seconds. */
     suspend fun query(
@@ -76,25 +65,18 @@ class NostrClient private constructor(link: Link, private val signer: AtomicRefe
         limit: Int? = null,
         relays: List<String>? = null,
         timeoutMs: Long? = null,
-    ): QueryResult = readPage(filters, JsonPrimitive(before), limit, relays, timeoutMs)
+    ): QueryResult = readPage(filters, NativeBefore.Time(before.wide()), limit, relays, timeoutMs)
 
     private suspend fun readPage(
         filters: List<Filter>,
-        before: JsonElement,
+        before: NativeBefore?,
         limit: Int?,
         relays: List<String>?,
         timeoutMs: Long?,
-    ): QueryResult = json.decodeFromString(
-        link.request("query") {
-            put("filters", spell(filters))
-            putOptions {
-                put("before", before)
-                put("limit", limit)
-                putValue("relays", relays)
-                put("timeoutMs", timeoutMs)
-            }
-        },
-    )
+    ): QueryResult {
+        val options = NativeQueryOptions(before, limit?.wide(), timeoutMs?.wide(), relays)
+        return queryResultOf(link.request(NativeRequest.Query(filters.map(Filter::toNative), options)))
+    }
 
     /** With [outbox], the event is stored first and sent when a relay is connected, also after a restart. */
     suspend fun publish(
@@ -102,7 +84,7 @@ class NostrClient private constructor(link: Link, private val signer: AtomicRefe
         relays: List<String>? = null,
         outbox: Boolean? = null,
         timeoutMs: Long? = null,
-    ): PublishResult = send(json.encodeToJsonElement(event), relays, outbox, timeoutMs)
+    ): PublishResult = send(relays, outbox, timeoutMs) { NativeRequest.Publish(json.encodeToString(event), it) }
 
     /** Has the `signer` sign the event first. */
     suspend fun publish(
@@ -110,32 +92,26 @@ class NostrClient private constructor(link: Link, private val signer: AtomicRefe
         relays: List<String>? = null,
         outbox: Boolean? = null,
         timeoutMs: Long? = null,
-    ): PublishResult = send(json.encodeToJsonElement(template), relays, outbox, timeoutMs)
+    ): PublishResult = send(relays, outbox, timeoutMs) { NativeRequest.SignAndPublish(template.toNative(), it) }
 
     private suspend fun send(
-        event: JsonElement,
         relays: List<String>?,
         outbox: Boolean?,
         timeoutMs: Long?,
-    ): PublishResult = json.decodeFromString(
-        link.request("publish") {
-            put("event", event)
-            putOptions {
-                putValue("relays", relays)
-                put("outbox", outbox)
-                put("timeoutMs", timeoutMs)
-            }
-        },
-    )
+        request: (NativePublishOptions) -> NativeRequest,
+    ): PublishResult {
+        val options = NativePublishOptions(relays, timeoutMs?.wide(), outbox == true)
+        return publishResultOf(link.request(request(options)))
+    }
 
-    fun results(ack: Ack? = null): Results<PublishResult> = Results(link, PublishResult.serializer(), ack)
+    fun results(ack: Ack? = null): Results<PublishResult> = Results(link, ::publishResultOf, ack)
 
     /** Replaces the signer, as when the user signs in or out. */
     fun setSigner(signer: Signer?) {
         // The core may ask for a signature before it answers.
         val previous = this.signer.getAndSet(signer)
         try {
-            link.call("setSigner") { put("signer", signer != null) }
+            link.call(NativeRequest.SetSigner(signer != null))
         } catch (error: RestitchException) {
             this.signer.set(previous)
             throw error
@@ -143,46 +119,20 @@ class NostrClient private constructor(link: Link, private val signer: AtomicRefe
     }
 
     fun addRelay(url: String) {
-        link.call("addRelay") { put("url", url) }
+        link.call(NativeRequest.AddRelay(url))
     }
 
     fun removeRelay(url: String) {
-        link.call("removeRelay") { put("url", url) }
+        link.call(NativeRequest.RemoveRelay(url))
     }
 
     companion object {
         /** Returns at once, without waiting for the network. */
         fun connect(relays: List<String>, options: NostrOptions.() -> Unit = {}): NostrClient {
             val given = NostrOptions().apply(options)
-            val page = given.repair?.page
             val signer = AtomicReference(given.signer)
-            val functions = buildMap<String, HostFunction> {
-                put("fetch", Fetcher(given.httpClient)::fetch)
-                put("sign", hostFunction { template: EventTemplate -> required(signer.get()).signEvent(template) })
-                given.authOfRelay?.let { put("auth", hostFunction { asked: JsonObject -> it(relayOf(asked)) }) }
-                page?.let { put("page", hostFunction { request: JsonObject -> page(pageRequestOf(request)) }) }
-            }
-            val link = Link(NativeProtocol.NOSTR, given, functions) {
-                putFieldsOf(json.encodeToJsonElement(given))
-                putValue("relays", relays)
-                put("signer", given.signer != null)
-                if (given.authOfRelay != null) put("auth", true)
-                putJsonObject("repair") {
-                    given.repair?.let { putFieldsOf(json.encodeToJsonElement(it)) }
-                    put("page", page != null)
-                }
-            }
+            val link = Link(NativeProtocol.Nostr(given.toNative(relays)), given, nostrFunctions(given, signer))
             return NostrClient(link, signer)
-        }
-
-        private fun required(signer: Signer?): Signer =
-            signer ?: throw RestitchException(ErrorCode.AUTH_REQUIRED, "the signer has been removed")
-
-        private fun relayOf(request: JsonObject): String = request.getValue("relay").jsonPrimitive.content
-
-        private fun pageRequestOf(request: JsonObject): PageRequest {
-            val filter = request.getValue("filter").jsonObject
-            return PageRequest(relayOf(request), filterOf(filter), filter["before_id"]?.jsonPrimitive?.content)
         }
     }
 }

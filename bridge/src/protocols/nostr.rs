@@ -1,0 +1,71 @@
+//! Nostr's filters, events and calls, from JSON.
+
+use restitch_core::Error;
+use restitch_core::nostr::{Call, EventTemplate, Post};
+use restitch_core::protocol::Nostr;
+
+use super::Bridged;
+use crate::field::Field;
+use crate::mistake::Read;
+use crate::paths::Paths;
+
+impl Bridged for Nostr {
+    const SERVERS: &str = "relays";
+    const FILTER: &str = "filters";
+
+    fn read_filter(filters: Field) -> Read<Self::Filter> {
+        filters.required()?;
+        filters.read()
+    }
+
+    fn read_call(name: &str, args: &mut Field) -> Read<Call> {
+        Ok(match name {
+            "publish" => {
+                Call::Publish { options: args.take_options()?.read()?, event: post(args.take("event")?)? }
+            }
+            "query" => Call::Query {
+                filters: Self::read_filter(args.take_filter(Self::FILTER)?)?,
+                options: args.take_options()?.read()?,
+            },
+            "addRelay" => Call::AddRelay { url: args.take_text("url")? },
+            "removeRelay" => Call::RemoveRelay { url: args.take_text("url")? },
+            "setSigner" => Call::SetSigner { has_signer: args.take("signer")?.read()? },
+            "setForeground" => Call::SetForeground {
+                sub: args.take_id("sub")?,
+                foreground: args.take("foreground")?.read::<Option<bool>>()?.unwrap_or(true),
+            },
+            _ => return Err(Error::no_such_call(name).into()),
+        })
+    }
+}
+
+/// Reads an event to publish. One that has no `sig` is a template for the signer.
+pub fn read_post(json: &str) -> Result<Post, Error> {
+    Ok(post(Field::parse("event", json, &Paths::default())?)?)
+}
+
+/// A template may have other members, such as `pubkey`, which the signer sets anew.
+fn post(mut event: Field) -> Read<Post> {
+    let whole = event.required()?;
+    if event.take("sig")?.value().is_some() {
+        return Ok(Post::Signed(whole.into()));
+    }
+    Ok(Post::Template(EventTemplate {
+        kind: event.take("kind")?.read()?,
+        created_at: event.take("created_at")?.read()?,
+        tags: tags(&event.take("tags")?)?,
+        content: event.take_text("content")?,
+    }))
+}
+
+/// Here a lone value is no list: `["t", "news"]` would become two tags, and be signed that way.
+fn tags(tags: &Field) -> Read<Vec<Vec<String>>> {
+    let check_is_list = |field: &Field| match field.value() {
+        Some(value) if value.raw().starts_with('[') => Ok(()),
+        _ => Err(field.wrong("must be a list")),
+    };
+    if tags.value().is_some() {
+        check_is_list(tags)?;
+    }
+    tags.items().into_iter().map(|tag| check_is_list(&tag).and_then(|()| tag.read())).collect()
+}

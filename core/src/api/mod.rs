@@ -1,0 +1,30 @@
+//! All that a caller sees: options, requests, items, status, errors and the host's inputs and actions.
+
+pub mod custom;
+mod error;
+mod function;
+mod host;
+mod ids;
+mod item;
+pub mod jetstream;
+mod named;
+pub mod nostr;
+mod options;
+mod request;
+mod status;
+mod time;
+
+pub(crate) use error::Result;
+pub use error::{Error, ErrorCode};
+pub use function::{Credentials, CredentialsRequest, Function, HttpRequest, LastClose};
+pub use host::{Action, Answer, Call, Check, Close, HostError, Input, Record, Reply, Signal, Target};
+pub use ids::{CallId, RESULTS, RequestId, SocketId, SubId, Token};
+pub use item::{CaughtUp, Gap, GapReason, Item, ItemKind, Outcome, Position, Source, Step, WriteResult};
+pub use named::Named;
+pub use options::{
+    Ack, BufferOptions, CatchUp, CloseOptions, ConnectOptions, ConsumeOptions, Keep, ResultsOptions,
+    RetryOptions, Start, SubscribeOptions, WatchdogOptions,
+};
+pub use request::{ClientRequest, Immediate, Response};
+pub use status::{CatchUpStatus, ConnectionState, ServerStatus, Stats, Status};
+pub use time::Now;

@@ -1,0 +1,15 @@
+//! The options, filters and calls of a Nostr client. `None` means the default.
+
+mod calls;
+mod filter;
+mod options;
+
+pub use calls::{
+    Before, Call, EventTemplate, PageRequest, Post, PublishOptions, PublishResult, PublishStatus,
+    QueryOptions, QueryResult, RelayResult,
+};
+pub use filter::Filter;
+pub use options::{
+    Auth, AuthPolicy, Backdating, Options, RelayLimits, RepairOptions, RepairSource, ResumeOptions,
+    SubscribeOptions,
+};

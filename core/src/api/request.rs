@@ -1,0 +1,61 @@
+//! What the app can ask of any client, and the answers.
+
+use serde::Serialize;
+
+use super::custom::CallResult;
+use super::error::Result;
+use super::ids::{RequestId, SubId};
+use super::nostr::{PublishResult, QueryResult};
+use super::options::{CloseOptions, ConsumeOptions, ResultsOptions};
+use super::status::Stats;
+
+/// A request that is the same in every protocol.
+#[derive(Clone, Debug)]
+#[allow(missing_docs, reason = "the variants explain their fields")]
+pub enum ClientRequest {
+    /// The figures of one subscription, or of the whole client. Answered at once.
+    Stats { sub: Option<SubId> },
+    /// Answered once a server is connected.
+    Connected,
+    /// Disconnects. Answered once everything is committed.
+    Pause,
+    /// Dials at once, also after a failure. Answered at once.
+    Resume,
+    /// Erases what is stored under a name. Answered once that is committed.
+    Forget { name: String },
+    /// Gives a subscription its one consumer. Answered at once.
+    Consume { sub: SubId, options: ConsumeOptions },
+    /// Answered once the subscription's consumer has had everything that the servers had.
+    CaughtUp { sub: SubId },
+    /// Answered once the subscription's handlers have ended and its position is committed.
+    Unsubscribe { sub: SubId, options: CloseOptions },
+    /// Makes [`RESULTS`](crate::RESULTS) ready for a consumer. Answered at once.
+    OpenResults(ResultsOptions),
+    /// Drops the writes that wait in the outbox. Answered once that is committed.
+    ClearOutbox,
+    /// Ends a request that has no answer yet. Answered at once.
+    Cancel { request: RequestId },
+    /// Answered once every subscription has closed.
+    Close(CloseOptions),
+}
+
+/// The answer to a request. It serialises as the value that it holds.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(untagged)]
+pub enum Response {
+    /// The request has no result.
+    Done,
+    /// The new subscription.
+    Subscribed(SubId),
+    /// For [`ClientRequest::Stats`].
+    Stats(Stats),
+    /// For a Nostr publish.
+    Published(PublishResult),
+    /// For a Nostr query.
+    Queried(QueryResult),
+    /// For a custom read, write or call.
+    Called(CallResult),
+}
+
+/// What a request gives at once. `None` means that [`Action::Done`](crate::Action::Done) will answer it.
+pub type Immediate = Result<Option<Response>>;

@@ -1,0 +1,9 @@
+//! Writes from the app's call to their recorded result. The protocol sends them.
+
+mod clearing;
+mod results;
+mod write;
+mod writes;
+
+pub(crate) use write::Write;
+pub(crate) use writes::Outbox;

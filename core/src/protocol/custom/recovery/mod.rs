@@ -1,0 +1,25 @@
+//! What each subscription has had of each topic, and what it is still owed. Nothing here sends a frame.
+
+mod absence;
+mod exchange;
+mod guess;
+mod held;
+mod identity;
+mod latest;
+mod memory;
+mod outflow;
+mod position;
+mod promise;
+mod replay;
+mod saver;
+mod sequence;
+mod stream;
+mod subscriber;
+mod tally;
+
+pub(super) use exchange::{Arrival, Flow, Need, Resume, Subscribed};
+pub(super) use outflow::Outflow;
+pub(super) use replay::QUIET_MS;
+pub(super) use stream::Stream;
+pub(super) use subscriber::{Newcomer, Subscriber};
+pub(super) use tally::Share;

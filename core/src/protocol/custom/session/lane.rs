@@ -1,0 +1,209 @@
+//! Sending on one socket: its login, its frames, and replacing it without cutting a call short.
+
+use super::requests::{Awaited, Purpose, Requests};
+use crate::api::{Error, Result};
+use crate::protocol::custom::description::{Exchange, Setup, Template, Values};
+use crate::protocol::custom::parts::Piece;
+use crate::protocol::seam::Context;
+use crate::runtime::LinkId;
+
+/// After so many failures in a row, `caughtUp` no longer waits for a topic.
+pub(super) const REFUSALS: u32 = 2;
+/// A server may explain a failed login first, and then close with a fatal code.
+const CLOSE_WAIT_MS: u64 = 1000;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum State {
+    /// It is down, or has not logged in.
+    Out,
+    /// It is down for a moment by the client's own choice, so calls wait for it.
+    Cycling,
+    LoggedIn,
+}
+
+pub(crate) struct Lane {
+    link: LinkId,
+    /// Otherwise it exists for one topic alone.
+    is_shared: bool,
+    state: State,
+    /// A new socket is needed, as soon as no call is in flight.
+    wants_cycle: bool,
+    /// When to drop the socket, and why.
+    failed_login: Option<(u64, Error)>,
+    requests: Requests,
+}
+
+pub(super) fn exchange_for<'a>(setup: &'a Setup, awaited: &Awaited) -> Option<&'a Exchange> {
+    match awaited.purpose {
+        Purpose::Hello => setup.wire.hello.as_ref(),
+        Purpose::Reauth => setup.wire.reauth.as_ref(),
+        Purpose::Subscribe(_) => setup.wire.subscribe.as_ref(),
+        Purpose::Refresh(_) | Purpose::Call(_) => setup.wire.calls.get(&awaited.call),
+    }
+}
+
+impl Lane {
+    pub(super) fn new(link: LinkId, is_shared: bool) -> Self {
+        Self {
+            link,
+            is_shared,
+            state: State::Out,
+            wants_cycle: false,
+            failed_login: None,
+            requests: Requests::default(),
+        }
+    }
+
+    pub fn link(&self) -> LinkId {
+        self.link
+    }
+
+    pub fn is_shared(&self) -> bool {
+        self.is_shared
+    }
+
+    pub fn is_logged_in(&self) -> bool {
+        self.state == State::LoggedIn
+    }
+
+    /// Whether new requests may be sent on it.
+    pub fn is_usable(&self) -> bool {
+        self.is_logged_in() && !self.wants_cycle
+    }
+
+    /// Whether a call is worth holding for it.
+    pub fn is_up_or_cycling(&self) -> bool {
+        self.state != State::Out
+    }
+
+    /// Whether it serves one topic, and has failed to connect more often than this.
+    pub(super) fn has_failed_alone(&self, cx: &Context, times: u32) -> bool {
+        !self.is_shared && cx.view_link(self.link).is_some_and(|link| link.attempt() > times)
+    }
+
+    pub(super) fn requests(&self) -> &Requests {
+        &self.requests
+    }
+
+    /// Whatever changes them may let the socket go on.
+    pub(super) fn edit_requests(&mut self, cx: &mut Context) -> &mut Requests {
+        self.wake(cx);
+        &mut self.requests
+    }
+
+    pub(super) fn take_late(&mut self, cx: &mut Context) -> Option<Awaited> {
+        self.requests.take_late(cx)
+    }
+
+    pub(super) fn wake(&self, cx: &mut Context) {
+        cx.wake(Piece::Socket(self.link).part());
+    }
+
+    /// These values, then those of the credentials, then the client's.
+    pub(super) fn values<'a>(
+        &self,
+        cx: &'a Context,
+        setup: &'a Setup,
+        own: &Values<'a>,
+    ) -> Vec<(&'a str, &'a str)> {
+        let given = cx
+            .view_link(self.link)
+            .into_iter()
+            .flat_map(|link| &link.credentials().values().0)
+            .chain(&setup.values.0);
+        own.iter().copied().chain(given.map(|(name, value)| (name.as_str(), value.as_str()))).collect()
+    }
+
+    /// Sends a frame, and returns the `{id}` that it had.
+    fn send(&self, cx: &mut Context, setup: &Setup, template: &Template, own: &Values) -> Result<u32> {
+        let id = cx.fresh_id();
+        let frame = template.render(&self.values(cx, setup, &[&[("id", &*id.to_string())], own].concat()))?;
+        cx.link(self.link).send(frame);
+        Ok(id)
+    }
+
+    /// For the frames that keep a connection going. One that cannot be written never will be.
+    pub(super) fn send_or_fail(&self, cx: &mut Context, setup: &Setup, template: &Template, own: &Values) {
+        if let Err(error) = self.send(cx, setup, template, own) {
+            cx.link(self.link).fail(error);
+        }
+    }
+
+    /// Sends the exchange for a purpose. Returns whether an answer is now awaited.
+    pub(super) fn ask(
+        &mut self,
+        cx: &mut Context,
+        setup: &Setup,
+        awaited: Awaited,
+        own: &Values,
+    ) -> Result<bool> {
+        let Some(exchange) = exchange_for(setup, &awaited) else { return Ok(false) };
+        let id = self.send(cx, setup, &exchange.send, own)?;
+        if exchange.is_awaited {
+            self.edit_requests(cx).insert(id, awaited);
+        }
+        Ok(exchange.is_awaited)
+    }
+
+    pub(super) fn log_in(&mut self, cx: &mut Context, setup: &Setup, purpose: Purpose) {
+        let awaited =
+            Awaited { purpose, call: String::new(), topic: None, deadline: cx.after(setup.timeout_ms) };
+        match self.ask(cx, setup, awaited, &[]) {
+            Ok(true) => {}
+            Ok(false) => self.set_logged_in(cx),
+            Err(error) => cx.link(self.link).fail(error),
+        }
+    }
+
+    pub(super) fn set_logged_in(&mut self, cx: &mut Context) {
+        self.state = State::LoggedIn;
+        self.wake(cx);
+    }
+
+    pub(super) fn fail_login(&mut self, cx: &mut Context, setup: &Setup, error: Error) {
+        let wait_ms = if setup.wire.fatal_close_codes.is_empty() { 0 } else { CLOSE_WAIT_MS };
+        self.failed_login.get_or_insert((cx.after(wait_ms), error));
+        self.wake(cx);
+    }
+
+    /// Drops the socket once a failed login has had its time. Returns whether it did.
+    pub(super) fn watch_login(&mut self, cx: &mut Context) -> bool {
+        let failed = self.failed_login.take_if(|(at, _)| cx.due("the close after a failed login", *at));
+        failed.map(|(_, error)| cx.link(self.link).reset(error)).is_some()
+    }
+
+    pub(super) fn want_cycle(&mut self, cx: &mut Context) {
+        self.wants_cycle = true;
+        self.wake(cx);
+    }
+
+    pub(super) fn cycle_if_wanted(&mut self, cx: &mut Context) {
+        if self.wants_cycle && !self.requests.has_calls() {
+            (self.wants_cycle, self.state) = (false, State::Cycling);
+            cx.link(self.link).cycle(0);
+        }
+    }
+
+    /// Ends every wait on a socket that has gone.
+    pub(super) fn close(&mut self, cx: &mut Context, error: &Error) {
+        self.wants_cycle = false;
+        if self.is_logged_in() {
+            self.state = State::Out;
+        }
+        if let Some((_, error)) = self.failed_login.take() {
+            cx.report(error);
+        }
+        for (_, awaited) in std::mem::take(self.edit_requests(cx)).iter() {
+            if let Purpose::Call(caller) = awaited.purpose {
+                caller.give_up(cx, error);
+            }
+        }
+    }
+
+    /// The socket is not coming straight back.
+    pub(super) fn note_failure(&mut self) {
+        if self.state == State::Cycling {
+            self.state = State::Out;
+        }
+    }
+}

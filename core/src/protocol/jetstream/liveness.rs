@@ -1,0 +1,104 @@
+//! Whether one session's replay is over, and whether the session has stalled. No frame says either.
+
+use super::pace::Pace;
+use crate::api::Now;
+use crate::protocol::seam::Context;
+
+/// Silence at two looks this far apart stands for the end of a replay. One look could follow a stall of our own.
+const QUIET_MS: u64 = 500;
+
+#[derive(Default)]
+pub(super) struct Liveness {
+    is_live: bool,
+    /// Silence has shown that the replay is over, whatever the clocks say.
+    fell_silent: bool,
+    has_events: bool,
+    can_ping: bool,
+    /// It was ended for sending no frames, though it answered pings.
+    has_stalled: bool,
+    /// The monotonic time of its latest frame, or of its opening.
+    heard_at: u64,
+    next_look: u64,
+    quiet_looks: u8,
+    pace: Pace,
+    /// The monotonic time of its first new event.
+    first_new_at: Option<u64>,
+}
+
+impl Liveness {
+    pub fn is_live(&self) -> bool {
+        self.is_live
+    }
+
+    pub fn set_live(&mut self, is_live: bool) {
+        self.is_live = is_live;
+    }
+
+    pub fn fell_silent(&self) -> bool {
+        self.fell_silent
+    }
+
+    pub fn note_silence(&mut self) {
+        self.fell_silent = true;
+    }
+
+    pub fn has_events(&self) -> bool {
+        self.has_events
+    }
+
+    pub fn can_ping(&self) -> bool {
+        self.can_ping
+    }
+
+    pub fn has_stalled(&self) -> bool {
+        self.has_stalled
+    }
+
+    pub fn heard_at(&self) -> u64 {
+        self.heard_at
+    }
+
+    pub fn note_opened(&mut self, now: Now, can_ping: bool) {
+        (self.heard_at, self.next_look, self.can_ping) = (now.monotonic_ms, now.after(QUIET_MS), can_ping);
+    }
+
+    pub fn note_frame(&mut self, now: Now) {
+        self.heard_at = now.monotonic_ms;
+    }
+
+    /// Returns true for the session's first event.
+    pub fn note_event(&mut self) -> bool {
+        self.quiet_looks = 0;
+        !std::mem::replace(&mut self.has_events, true)
+    }
+
+    /// Time in which the client does not read is no silence of the server's.
+    pub fn note_throttled(&mut self, now: Now) {
+        (self.quiet_looks, self.pace, self.heard_at) = (0, Pace::default(), now.monotonic_ms);
+    }
+
+    pub fn keeps_pace(&mut self, now: Now, time_us: u64) -> bool {
+        self.pace.is_live(now, time_us)
+    }
+
+    /// Takes a new event. Returns how long ago the session's first one came.
+    pub fn note_new_event(&mut self, now: Now) -> u64 {
+        now.monotonic_ms - *self.first_new_at.get_or_insert(now.monotonic_ms)
+    }
+
+    /// Returns true if the session has been silent for long enough to end its replay.
+    pub fn look_for_quiet(&mut self, cx: &mut Context) -> bool {
+        let mut has_looked = false;
+        while cx.due("a look for the end of a replay", self.next_look) {
+            (self.next_look, self.quiet_looks, has_looked) =
+                (cx.after(QUIET_MS), self.quiet_looks.saturating_add(1), true);
+        }
+        has_looked && self.quiet_looks > 2
+    }
+
+    /// Returns true if the session has sent no frame for this long.
+    pub fn look_for_stall(&mut self, cx: &mut Context, limit_ms: u64) -> bool {
+        self.has_stalled |= cx.due("a frame from a stalled instance", self.heard_at + limit_ms);
+        self.has_stalled
+    }
+}

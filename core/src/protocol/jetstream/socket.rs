@@ -1,0 +1,218 @@
+//! One subscription's link: when it exists, what it dials, and when it stops reading.
+
+use std::sync::Arc;
+
+use super::filter::Filter;
+use super::frame::Message;
+use super::instances::{Instances, endpoint, is_v2};
+use super::plan::Errand;
+use super::stream::{Session, Stream};
+use crate::api::{CaughtUp, Close, Error, ErrorCode, Result, SubId};
+use crate::connection::{Link, LinkOptions};
+use crate::delivery::{Progress, Rewind};
+use crate::json::Json;
+use crate::protocol::seam::{Context, Frame, Usage};
+use crate::runtime::LinkId;
+use crate::runtime::url::append_query;
+use crate::storage::Restored;
+
+/// The pause before a stream is read again for a frame that may have been damaged on its way.
+const REREAD_MS: u64 = 100;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum State {
+    /// The subscription has not started.
+    Unstarted,
+    /// Its filter matches nothing, or it has stopped.
+    Unneeded,
+    Linked(LinkId),
+}
+
+pub(super) struct Socket {
+    stream: Stream,
+    state: State,
+    wants_v2: bool,
+    /// The frame that carries a filter which is too long for a URL.
+    hello: Option<String>,
+}
+
+impl Socket {
+    pub fn new(cx: &Context, sub: SubId, instances: &Arc<Instances>, filter: Filter) -> Self {
+        Self {
+            stream: Stream::new(cx, sub, instances, filter),
+            state: State::Unstarted,
+            wants_v2: instances.wants_v2,
+            hello: None,
+        }
+    }
+
+    pub fn link(&self) -> Option<LinkId> {
+        if let State::Linked(link) = self.state { Some(link) } else { None }
+    }
+
+    pub fn wake(&self, cx: &mut Context) {
+        self.stream.wake(cx);
+    }
+
+    pub fn usage(&self, cx: &Context) -> Usage {
+        let reconnects = self.link().and_then(|link| cx.view_link(link)).map_or(0, Link::reconnects);
+        Usage { remembered_ids: self.stream.remembered_ids(), reconnects }
+    }
+
+    pub fn start(&mut self, cx: &mut Context, restored: &Restored) {
+        match self.stream.restore(cx, restored) {
+            Ok(()) => self.connect(cx),
+            Err(error) => cx.sub(self.stream.sub()).fail_to_restore(error),
+        }
+    }
+
+    pub fn update(&mut self, cx: &mut Context, filter: Filter) {
+        if self.stream.set_filter(filter) && self.state != State::Unstarted {
+            self.connect(cx);
+        }
+    }
+
+    /// Gives the subscription the socket that its filter needs.
+    fn connect(&mut self, cx: &mut Context) {
+        cx.sub(self.stream.sub()).set_behind();
+        if self.stream.filter().matches_nothing() {
+            self.disconnect(cx);
+        } else if let Some(link) = self.link() {
+            cx.link(link).cycle(0);
+        } else {
+            self.state = State::Linked(cx.add_link(self.stream.server().clone(), LinkOptions::default()));
+        }
+        self.wake(cx);
+    }
+
+    fn disconnect(&mut self, cx: &mut Context) {
+        self.link().inspect(|link| cx.remove_link(*link));
+        self.state = State::Unneeded;
+    }
+
+    pub fn stop(&mut self, cx: &mut Context) {
+        let open =
+            self.link().and_then(|link| cx.view_link(link)).filter(|link| link.open_socket().is_some());
+        if let Some(heard) = open.map(Link::last_heard) {
+            self.stream.note_quiet(cx, heard.monotonic_ms, None);
+        }
+        self.disconnect(cx);
+    }
+
+    pub fn fail(&self, cx: &mut Context, error: Error) {
+        cx.sub(self.stream.sub()).fail(error);
+    }
+
+    pub fn rewind(&mut self, cx: &mut Context, rewind: &Rewind) {
+        self.stream.rewind(rewind);
+        self.wake(cx);
+    }
+
+    pub fn dial(&mut self, cx: &mut Context) {
+        let Some(link) = self.link() else { return };
+        let url = self.next_url(cx, link);
+        cx.link(link).dial(url);
+    }
+
+    fn next_url(&mut self, cx: &mut Context, link: LinkId) -> Result<String> {
+        let endpoint = match cx.view_link(link).and_then(|link| link.credentials().url()) {
+            Some(url) => {
+                endpoint(url, self.wants_v2).map_err(|problem| Error::invalid("credentials.url", problem))?
+            }
+            None => self.stream.server().to_string(),
+        };
+        let mut url;
+        let plan = self.stream.plan_dial(cx, is_v2(&endpoint));
+        (url, self.hello) = match plan.errand {
+            Some(Errand::Sound { .. }) => (endpoint, None),
+            _ => self.stream.filter().url(&endpoint),
+        };
+        plan.cursor.inspect(|cursor| append_query(&mut url, "cursor", &cursor.to_string()));
+        Ok(url)
+    }
+
+    pub fn handle_opened(&mut self, cx: &mut Context) {
+        let Some(link) = self.link() else { return };
+        if self.stream.handle_opened(cx, cx.view_link(link).is_some_and(Link::can_probe)) == Session::IsOver {
+            return cx.link(link).cycle(0);
+        }
+        if let Some(hello) = self.hello.take() {
+            cx.link(link).send(hello);
+        }
+        cx.link(link).set_restored();
+    }
+
+    pub fn handle_down(&mut self, cx: &mut Context, failure: Option<&Close>) {
+        if let Some(link) = self.link() {
+            self.stream.handle_down(cx, link, failure);
+        }
+    }
+
+    pub fn handle_frame(&mut self, cx: &mut Context, frame: Frame) {
+        let Some(link) = self.link() else { return };
+        let (text, is_oversized) = match frame {
+            Frame::Text(text) => (text, false),
+            Frame::Oversized(text) => (text, true),
+            Frame::Binary => return self.handle_unreadable(cx, link, "", Some("it is binary")),
+        };
+        self.stream.note_frame(cx);
+        let server = self.stream.server();
+        match Message::read(&text) {
+            Ok(Message::Event(mut event)) => {
+                let depth = Json::check_depth(&text);
+                event.is_unreadable = is_oversized || depth.is_err();
+                match depth {
+                    _ if is_oversized => cx.oversized_frame(server),
+                    Err(cause) => cx.bad_frame(server, cause),
+                    Ok(()) => {}
+                }
+                if self.stream.handle_event(cx, event, text) == Session::IsOver {
+                    return cx.link(link).cycle(0);
+                }
+            }
+            _ if is_oversized => return self.handle_unreadable(cx, link, &text, None),
+            Ok(Message::Outdated) => self.stream.note_outdated(cx),
+            Ok(Message::Error(name)) => cx
+                .report(Error::because(ErrorCode::ServerError, "the server sent an error", &name).at(server)),
+            Ok(Message::Unknown) => cx.bad_frame(server, "its type is unknown"),
+            Err(cause) => return self.handle_unreadable(cx, link, &text, Some(cause)),
+        }
+        cx.slow_down_for(self.stream.sub(), link);
+    }
+
+    /// Reads the stream again from the last acknowledgement, in case the frame was damaged on its way.
+    /// Without a cause, the frame is too large.
+    fn handle_unreadable(&mut self, cx: &mut Context, link: LinkId, frame: &str, cause: Option<&str>) {
+        match cause {
+            Some(cause) => cx.bad_frame(self.stream.server(), cause),
+            None => cx.oversized_frame(self.stream.server()),
+        }
+        if self.stream.handle_unreadable(cx, frame, cause.is_none())
+            && !cx.sub(self.stream.sub()).rewind_after(REREAD_MS)
+        {
+            cx.link(link).cycle(REREAD_MS);
+        }
+    }
+
+    pub fn run(&mut self, cx: &mut Context) {
+        let sub = self.stream.sub();
+        match self.state {
+            State::Unstarted => {}
+            State::Unneeded => cx.sub(sub).push_caught_up(&CaughtUp::default()),
+            State::Linked(link) if cx.sub(sub).is_rewinding() => cx.link(link).suspend(),
+            State::Linked(link) if cx.link(link).is_throttled() => {
+                self.stream.note_throttled(cx);
+                if cx.sub(sub).wants_more() {
+                    cx.link(link).read_on();
+                }
+            }
+            State::Linked(link) => {
+                if cx.link(link).is_open() && self.stream.watch(cx, link) == Session::IsOver {
+                    cx.link(link).cycle(0);
+                }
+            }
+        }
+        let throttled = self.link().is_some_and(|link| cx.link(link).is_throttled());
+        cx.sub(sub).set_progress(Progress { throttled, ..Progress::default() });
+    }
+}

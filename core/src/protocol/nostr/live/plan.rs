@@ -1,0 +1,96 @@
+//! Which filters a feed sends, and in how many REQs.
+
+use std::sync::Arc;
+
+use crate::api::SubId;
+use crate::collections::Fingerprints;
+use crate::protocol::nostr::config::PageSource;
+use crate::protocol::nostr::on_relay::OnRelay;
+use crate::protocol::nostr::walk::Split;
+use crate::protocol::nostr::wire::Scope;
+
+const FALLBACK_LIMIT: u32 = 500;
+
+pub(super) struct Plan<'a> {
+    members: &'a [SubId],
+    is_fallback: bool,
+    /// The date at which every live REQ on this relay must start.
+    since: Option<u64>,
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(members: &'a [SubId], is_fallback: bool, since: Option<u64>) -> Self {
+        Self { members, is_fallback, since }
+    }
+
+    /// The filters of each REQ.
+    pub fn requests(&self, at: &OnRelay) -> Vec<Vec<String>> {
+        let requests = self.pack(at, true);
+        // Lists that only stored events were refused for can stay whole here.
+        if requests.len() > at.relay.slots().most() / 2 { self.pack(at, false) } else { requests }
+    }
+
+    /// Whether the members' cut filters would take more than half of the relay's slots.
+    pub fn is_cut_too_fine(&self, at: &OnRelay) -> bool {
+        self.pack(at, true).len() > at.relay.slots().most() / 2
+    }
+
+    /// Each scope of the members once, with how it must be split.
+    fn scopes(&self, at: &OnRelay) -> Vec<(Arc<Scope>, Split)> {
+        let (mut listed, mut scopes) = (Fingerprints::default(), Vec::new());
+        for (sub, track) in self.members.iter().filter_map(|sub| at.subs.get(*sub).zip(at.track(*sub))) {
+            for (filter, history) in sub.filters().iter().zip(track.histories()) {
+                if listed.insert(filter.scope().fingerprint(), 0).is_none() {
+                    scopes.push((filter.scope().clone(), history.split()));
+                }
+            }
+        }
+        scopes
+    }
+
+    fn pack(&self, at: &OnRelay, cuts_lists: bool) -> Vec<Vec<String>> {
+        let (now, most_bytes, config) = (at.cx.now(), at.filter_bytes(), at.config());
+        let mut scopes = self.scopes(at);
+        let mut cut: Vec<_> = scopes
+            .extract_if(.., |(scope, split)| cuts_lists && split.cuts(now, scope, usize::MAX))
+            .collect();
+        let whole: Vec<_> = scopes.into_iter().map(|scope| scope.0).collect();
+        cut.extend(
+            Scope::cover(&whole, config.max_filters).into_iter().map(|scope| (scope, Split::default())),
+        );
+        let (mut requests, mut bytes): (Vec<Vec<String>>, _) = (Vec::new(), 0);
+        for (scope, split) in cut {
+            let bounds = self.is_fallback.then(|| self.fallback_bounds(at, &scope)).flatten();
+            // Only Buzz is known to answer `limit: 0` with a bare EOSE.
+            let limit = bounds.map_or((config.source != PageSource::Buzz).into(), |bounds| bounds.1);
+            let since = bounds.map(|bounds| bounds.0).max(self.since);
+            for part in split.apply(now, &scope, most_bytes) {
+                let json = part.to_json().maybe_number("until", part.until().map(|until| until + 1));
+                let filter = json.maybe_number("since", since).number("limit", limit.into()).end();
+                bytes += filter.len();
+                match requests
+                    .last_mut()
+                    .filter(|last| last.len() < config.max_filters && bytes <= most_bytes)
+                {
+                    Some(last) => last.push(filter),
+                    None => {
+                        bytes = filter.len();
+                        requests.push(vec![filter]);
+                    }
+                }
+            }
+        }
+        requests
+    }
+
+    /// The floor of the holes, and as many events as a fallback may ask for. A fallback has one member.
+    fn fallback_bounds(&self, at: &OnRelay, scope: &Arc<Scope>) -> Option<(u64, u32)> {
+        let member = *self.members.first()?;
+        let (filters, histories) = (at.subs.get(member)?.filters(), at.track(member)?.histories());
+        let is_merged = !filters.iter().any(|filter| filter.scope() == scope);
+        let own = || filters.iter().zip(histories).filter(|(filter, _)| is_merged || filter.scope() == scope);
+        let since = own().filter_map(|(_, history)| history.holes().lowest_floor()).min()?;
+        let quota = own().filter_map(|(_, history)| history.quota()).min();
+        Some((since, quota.unwrap_or(FALLBACK_LIMIT).clamp(1, FALLBACK_LIMIT)))
+    }
+}

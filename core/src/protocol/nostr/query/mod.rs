@@ -1,0 +1,6 @@
+//! One-shot reads and scroll-back. A query is a first load that never goes live.
+
+mod collector;
+mod token;
+
+pub(super) use collector::Query;

@@ -1,0 +1,43 @@
+//! A relay's apparent time, so that a fast device clock moves no cursor ahead.
+
+use std::collections::VecDeque;
+
+use crate::api::Now;
+
+#[derive(Default)]
+pub(crate) struct RelayClock {
+    /// `created_at` minus arrival, for the latest live events.
+    offsets: VecDeque<i64>,
+    median: i64,
+    /// The distance between the device's two clocks when the offsets were taken.
+    device_drift_ms: i64,
+}
+
+impl RelayClock {
+    const SAMPLES: usize = 9;
+    const JUMP_MS: u64 = 30_000;
+
+    fn drift(now: Now) -> i64 {
+        now.wall_ms as i64 - now.monotonic_ms as i64
+    }
+
+    pub fn sample(&mut self, created_at: u64, arrival: Now) {
+        if Self::drift(arrival).abs_diff(self.device_drift_ms) > Self::JUMP_MS {
+            *self = Self { device_drift_ms: Self::drift(arrival), ..Self::default() };
+        }
+        self.offsets.drain(..usize::from(self.offsets.len() == Self::SAMPLES));
+        self.offsets.push_back(created_at as i64 - arrival.unix_seconds() as i64);
+        let has_half_below = |offset: &i64| {
+            self.offsets.iter().filter(|other| *other <= offset).count() * 2 >= self.offsets.len()
+        };
+        self.median = self.offsets.iter().copied().filter(has_half_below).min().unwrap_or(0);
+    }
+
+    /// Never later than the device's own time.
+    pub fn read(&self, now: Now) -> u64 {
+        // The wall clock may have been stepped ahead since, so that time does not count.
+        let stepped =
+            if self.offsets.is_empty() { 0 } else { (Self::drift(now) - self.device_drift_ms).max(0) / 1000 };
+        now.unix_seconds().saturating_add_signed((self.median - stepped).min(0))
+    }
+}

@@ -1,0 +1,55 @@
+//! Which events a run that crashed may have shown the app, once the first catch-up after it is over.
+
+use crate::api::Result;
+use crate::protocol::seam::SubHandle;
+use crate::storage::stored::nostr::{self as stored, CRASH};
+use crate::storage::{Restored, decode, encode};
+
+/// How far ahead of their clocks relays commonly let an event be dated.
+const AHEAD_SECONDS: u64 = 900;
+
+#[derive(Default)]
+pub(super) struct Crash {
+    record: stored::Crash,
+    is_unsaved: bool,
+}
+
+impl Crash {
+    pub fn restore(&mut self, restored: &Restored) -> Result<()> {
+        for (_, body) in restored.under(CRASH) {
+            self.record = decode(body)?;
+        }
+        Ok(())
+    }
+
+    pub fn note_restart(&mut self, now: u64) {
+        (self.record.restarted_at, self.is_unsaved) = (now, true);
+    }
+
+    pub fn may_have_shown(&self, at: u64) -> bool {
+        at < self.record.doubt_below
+    }
+
+    /// Whether an event is old enough that a run which has crashed may have had it from any relay.
+    pub fn is_before_restart(&self, at: u64) -> bool {
+        at < self.record.restarted_at
+    }
+
+    pub fn doubt_below(&mut self, at: u64) {
+        self.is_unsaved |= at > self.record.doubt_below;
+        self.record.doubt_below = self.record.doubt_below.max(at);
+    }
+
+    /// For a filter or relay that the crashed run may have used.
+    pub fn doubt_source(&mut self) {
+        if self.record.restarted_at > 0 {
+            self.doubt_below(self.record.restarted_at.saturating_add(AHEAD_SECONDS));
+        }
+    }
+
+    pub fn save(&mut self, sub: &mut SubHandle) {
+        if sub.is_stored() && std::mem::take(&mut self.is_unsaved) {
+            sub.store(CRASH, Some(&encode(&self.record)));
+        }
+    }
+}

@@ -1,0 +1,22 @@
+//! What one subscription wants, has had, and has yet to read on each relay. Nothing here sends a frame.
+
+mod audit_schedule;
+mod crash;
+mod cursor;
+mod dedupe;
+mod earlier;
+mod filter;
+mod history;
+mod shown;
+mod sub;
+mod succession;
+mod table;
+mod track;
+mod tracks;
+
+pub(super) use audit_schedule::AUDITED_SECONDS;
+pub(super) use filter::Filter;
+pub(super) use history::{History, LARGEST_CLOCK_ERROR};
+pub(super) use sub::{Admission, Mode, Sub, read_checkpoint};
+pub(super) use table::Subs;
+pub(super) use track::{Live, Track};

@@ -1,0 +1,69 @@
+//! The built-in stores: one in memory and one in a file.
+//!
+//! The app holds a [`Store`], and each client has a [`Session`] on it. Nothing here starts a thread.
+
+#![deny(missing_docs)]
+
+#[cfg(feature = "test-hooks")]
+mod census;
+#[cfg(not(target_family = "wasm"))]
+mod file;
+#[cfg(not(target_family = "wasm"))]
+mod lock;
+mod names;
+#[cfg(not(target_family = "wasm"))]
+mod open_files;
+mod session;
+mod shared;
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+#[cfg(feature = "test-hooks")]
+pub use census::live_stores;
+pub use session::{Job, Session};
+use shared::Shared;
+
+type Result<T> = std::result::Result<T, restitch_core::Error>;
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The app's hold on a store that several clients may share. Dropping it shuts it.
+pub struct Store {
+    shared: Mutex<Option<Arc<Shared>>>,
+}
+
+impl Store {
+    /// A store that lasts as long as this value and its sessions.
+    pub fn memory() -> Self {
+        Self::of(Arc::new(Shared::in_memory()))
+    }
+
+    /// Opens or creates a database file. This blocks.
+    ///
+    /// A file has one owner at a time: a second gets `store-locked` until the first is shut.
+    #[cfg(not(target_family = "wasm"))]
+    pub fn file(path: impl AsRef<std::path::Path>) -> Result<Self> {
+        open_files::open(path.as_ref()).map(Self::of)
+    }
+
+    /// Gives up the store. Its sessions keep it until they end, so that their last commit is
+    /// written. A session that is opened after this gets `store-failed`.
+    pub fn shut(&self) {
+        let shared = locked(&self.shared).take();
+        if let Some(shared) = shared {
+            shared.disown();
+        }
+    }
+
+    fn of(shared: Arc<Shared>) -> Self {
+        Self { shared: Mutex::new(Some(shared)) }
+    }
+}
+
+impl Drop for Store {
+    fn drop(&mut self) {
+        self.shut();
+    }
+}

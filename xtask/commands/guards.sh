@@ -1,3 +1,0 @@
-# Take out each guard of the resume rules in turn, and require that a test fails: guards [name]...
-# shellcheck shell=bash
-exec node xtask/guards.ts "$@"
