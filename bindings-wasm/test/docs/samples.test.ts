@@ -90,6 +90,12 @@ test("every sample in the manual type-checks against the built package", () => {
   );
 });
 
+test("every sample in the manual of 0.1 still type-checks", async () => {
+  const released = samplesOf([await parsePage("bindings-wasm/test/docs/released-samples.md")]);
+  assert.equal(released.size, 23);
+  assert.deepEqual(typeErrors(released), []);
+});
+
 test("a wrong sample is found, in TypeScript and in JavaScript", () => {
   const places = errors.filter(isPlanted).map((error) => error.split(": ")[0]);
   assert.deepEqual(places, ["wrong.md:4", "wrong.md:9"]);
