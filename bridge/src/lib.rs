@@ -13,12 +13,16 @@ mod field;
 mod functions;
 mod mistake;
 mod paths;
+#[cfg(feature = "custom")]
+mod presets;
 mod protocols;
 mod requests;
 
 pub use field::read;
 pub use functions::{function_name, reply};
 pub use paths::Paths;
+#[cfg(feature = "custom")]
+pub use presets::Preset;
 pub use protocols::Bridged;
 #[cfg(feature = "nostr")]
 pub use protocols::read_post;

@@ -17,11 +17,17 @@ pub enum Input {
     Opened { socket: SocketId, can_pause: bool, can_ping: bool },
     /// A text message arrived.
     Text { socket: SocketId, text: String },
-    /// A binary message arrived. No protocol reads them.
-    Binary { socket: SocketId },
+    /// A binary message arrived, or the next part of a response's body.
+    Binary { socket: SocketId, bytes: Vec<u8> },
+    /// The status and headers that answer a [`Transport::EventStream`] dial, whatever they are.
+    Responded { socket: SocketId, status: u16, headers: Vec<(String, String)> },
+    /// The app's codec has turned a message into frames of JSON, or has thrown these words.
+    Decoded { socket: SocketId, frames: std::result::Result<Vec<String>, String> },
+    /// The app's codec has thrown on the text of an [`Action::Send`], which was therefore not sent.
+    NotEncoded { socket: SocketId, text: String, cause: String },
     /// A WebSocket ping or pong arrived.
     Heartbeat { socket: SocketId },
-    /// The dial failed or the connection ended.
+    /// The dial failed or the connection ended. A response whose body is whole ends with [`Close::NORMAL`].
     Closed { socket: SocketId, close: Close },
     /// The time of the last [`Action::WakeAt`] has come.
     Timer,
@@ -60,6 +66,8 @@ pub struct Close {
 }
 
 impl Close {
+    /// The close code for a connection that ended in good order.
+    pub const NORMAL: u16 = 1000;
     /// The close code for a connection that ended without one.
     pub const NO_CODE: u16 = 1006;
     /// The close code for a message that is too large for whoever received it.
@@ -79,12 +87,27 @@ impl Close {
     }
 }
 
+/// What carries a server's messages.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
+pub enum Transport {
+    /// A WebSocket.
+    #[default]
+    #[serde(rename = "websocket")]
+    WebSocket,
+    /// The body of an HTTP `GET`, as Server-Sent Events. The host follows no redirect and reads nothing itself.
+    /// While reads are paused, it reports neither bytes nor their end.
+    #[serde(rename = "sse")]
+    EventStream,
+}
+
 /// Where to dial.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Target {
-    /// A `ws` or `wss` URL.
+    /// What to open.
+    pub transport: Transport,
+    /// A `ws` or `wss` URL, or for an event stream an `http` or `https` one.
     pub url: String,
-    /// Extra headers for the upgrade.
+    /// Extra headers for the request. A value that is not ASCII is sent as UTF-8.
     pub headers: Vec<(String, String)>,
     /// Subprotocols to offer.
     pub protocols: Vec<String>,
@@ -164,9 +187,9 @@ pub trait Check: Send + fmt::Debug {
 #[derive(Debug)]
 #[allow(missing_docs, reason = "the variants explain their fields")]
 pub enum Action {
-    /// Open a WebSocket.
+    /// Open a WebSocket or an event stream.
     Dial { socket: SocketId, target: Target },
-    /// Send a text message.
+    /// Send a text message. With a codec, it is the JSON of the frame to encode.
     Send { socket: SocketId, text: String },
     /// Send a WebSocket ping.
     Ping { socket: SocketId },

@@ -32,7 +32,7 @@ pub enum Source {
     Live,
     /// From a catch-up.
     Replay,
-    /// A latest value, read again.
+    /// A latest value that was read, or a snapshot.
     Refresh,
     /// Consumed in an earlier run, and shown again by `replay()`.
     Journal,

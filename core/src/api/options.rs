@@ -174,6 +174,8 @@ pub enum CatchUp {
     Cursor,
     /// It reads the current values.
     RefreshLatest,
+    /// It starts again from a snapshot, after a gap if it has missed something.
+    Snapshot,
 }
 
 /// Which versions of one value a buffer keeps.

@@ -20,6 +20,8 @@ pub(super) struct Backoff {
     /// The monotonic time before which each server wants no dial.
     holds: Vec<(Arc<str>, u64)>,
     is_offline: bool,
+    /// The least wait after a connection, which an event stream can set.
+    asked_delay_ms: u64,
 }
 
 impl Backoff {
@@ -29,6 +31,16 @@ impl Backoff {
 
     pub fn set_offline(&mut self, is_offline: bool) {
         self.is_offline = is_offline;
+    }
+
+    pub fn set_asked_delay(&mut self, delay_ms: u64) {
+        self.asked_delay_ms = delay_ms.min(LONGEST_HOLD_MS);
+    }
+
+    /// The wait after a response that ended in good order, as servers end them every so often.
+    pub fn note_orderly_end(&mut self, io: &mut Io, lasted_ms: u64) -> u64 {
+        self.note_success();
+        self.asked_delay_ms.max(io.backoff_ms(1).saturating_sub(lasted_ms))
     }
 
     /// The server was reached, and the client chose to leave.
@@ -53,7 +65,8 @@ impl Backoff {
             let retry = io.settings().retry;
             return retry.restart_delay_ms(self.attempt, io.random());
         }
-        io.backoff_ms(if self.is_offline && self.attempt > 0 { u32::MAX } else { self.attempt })
+        let failures = if self.is_offline && self.attempt > 0 { u32::MAX } else { self.attempt };
+        io.backoff_ms(failures).max(self.asked_delay_ms)
     }
 
     pub fn last_close(&self) -> Option<LastClose> {

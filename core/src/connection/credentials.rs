@@ -1,5 +1,6 @@
 //! What the app's `credentials` callback returned, checked.
 
+use super::dial::check_header;
 use crate::api::{self, Answer, Error, ErrorCode, Named, Now, Reply, Result, Target};
 use crate::json::RawJson;
 use crate::runtime::{check, url};
@@ -34,14 +35,8 @@ impl Credentials {
     fn new(mut given: api::Credentials) -> Result<Self> {
         given.url = given.url.map(|given| url::normalize("credentials.url", &given)).transpose()?;
         given.protocols = check::distinct("credentials.protocols", &given.protocols, check::non_empty)?;
-        let is_token = |byte: u8| byte.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(&byte);
-        // Sockets refuse anything else, and some put the secret in their error.
-        let is_printable = |byte: u8| matches!(byte, b'\t' | b' '..=b'~');
         for (name, value) in &given.headers.0 {
-            if name.is_empty() || !name.bytes().all(is_token) || !value.bytes().all(is_printable) {
-                let field = ["credentials.headers.", name].concat();
-                return Err(Error::invalid(&field, "is not a valid HTTP header in printable ASCII"));
-            }
+            check_header("credentials.headers", name, value)?;
         }
         Ok(Self(given))
     }
@@ -55,7 +50,12 @@ impl Credentials {
     }
 
     pub(super) fn target(&self, url: String) -> Target {
-        Target { url, headers: self.0.headers.0.clone(), protocols: self.0.protocols.clone() }
+        Target {
+            url,
+            headers: self.0.headers.0.clone(),
+            protocols: self.0.protocols.clone(),
+            ..Target::default()
+        }
     }
 
     /// How long these may be used before asking again.

@@ -5,13 +5,15 @@ use std::sync::Arc;
 
 use super::backoff::Backoff;
 use super::credentials::{Credentials, Failure};
+use super::dial::DialOptions;
+use super::response::{BODY_WAIT_MS, NO_CONTENT, Refusal};
 use super::route::Route;
 use super::secrets::Secrets;
 use super::session::{Expiry, Session};
 use super::watchdog::Verdict;
 use crate::api::{
     Action, Answer, Call, CallId, Close, ConnectionState, CredentialsRequest, Error, ErrorCode, Function,
-    Now, ServerStatus, SocketId, Target,
+    Now, ServerStatus, SocketId,
 };
 use crate::runtime::{Io, LinkId, Owner};
 
@@ -66,8 +68,10 @@ pub(crate) struct Link {
     is_paused_by_app: bool,
     /// A dial that is still under way at this time is made again, because the network has changed.
     redial_at: Option<u64>,
-    /// How long a socket without probes may be silent, where that is more than the watchdog's limit.
-    least_silence_ms: u64,
+    /// How long a socket without probes may be silent, in place of the watchdog's limit.
+    silence_ms: Option<u64>,
+    /// The dial has been refused, and the reason may be in the body that follows.
+    refusal: Option<Refusal>,
     went_silent: bool,
     last_heard: Now,
     dialled: Now,
@@ -91,7 +95,8 @@ impl Link {
             is_suspended: false,
             is_paused_by_app,
             redial_at: None,
-            least_silence_ms: 0,
+            silence_ms: None,
+            refusal: None,
             went_silent: false,
             last_heard: Now::default(),
             dialled: Now::default(),
@@ -251,9 +256,10 @@ impl Link {
             Phase::Asking { deadline, .. } if io.due("the credentials callback", deadline) => {
                 self.give_up_asking(io)
             }
-            Phase::Dialing { deadline, .. } if io.due("a dial", deadline) => {
-                self.reset(io, Error::new(ErrorCode::Timeout, "the dial timed out"));
-            }
+            Phase::Dialing { deadline, .. } if io.due("a dial", deadline) => match self.refusal {
+                Some(_) => self.handle_closed(io, Close::default()),
+                None => self.reset(io, Error::new(ErrorCode::Timeout, "the dial timed out")),
+            },
             _ => self.watch(io),
         }
     }
@@ -267,7 +273,8 @@ impl Link {
         {
             self.backoff.note_stable();
         }
-        match session.watch(io, self.options.keepalive_ms, self.least_silence_ms) {
+        let silence_ms = self.silence_ms.unwrap_or(io.settings().watchdog.silence_ms);
+        match session.watch(io, self.options.keepalive_ms, silence_ms) {
             Verdict::Alive => {}
             Verdict::Probe if self.options.has_probe => self.events.push_back(LinkEvent::Probe),
             Verdict::Probe => {
@@ -324,13 +331,14 @@ impl Link {
         }
     }
 
-    pub fn dial(&mut self, io: &mut Io, url: String) {
-        self.route = Route::new(&url);
-        self.open(io, self.credentials.target(url));
+    pub fn dial(&mut self, io: &mut Io, url: String, options: DialOptions) {
+        self.route = Route::new(url, options);
+        self.open(io);
     }
 
-    fn open(&mut self, io: &mut Io, target: Target) {
-        self.secrets = Secrets::of(&target);
+    fn open(&mut self, io: &mut Io) {
+        let target;
+        (target, self.secrets) = self.route.target(&self.credentials);
         let deadline = io.now().after(io.settings().dial_timeout_ms);
         self.phase = Phase::Dialing { socket: io.dial(Owner::Link(self.id), target), deadline };
         self.wake_if(io, true);
@@ -347,9 +355,35 @@ impl Link {
         true
     }
 
+    pub fn is_event_stream(&self) -> bool {
+        self.route.is_event_stream()
+    }
+
+    /// Returns whether the response opens an event stream.
+    pub fn handle_responded(&mut self, io: &mut Io, status: u16, headers: Vec<(String, String)>) -> bool {
+        let Phase::Dialing { deadline, .. } = &mut self.phase else { return false };
+        self.refusal = Refusal::of(status, headers);
+        if self.refusal.is_none() {
+            return self.handle_opened(io, true, false);
+        }
+        *deadline = io.now().after(BODY_WAIT_MS);
+        self.wake_if(io, true);
+        self.handle_body(io, &[])
+    }
+
+    /// Returns whether the bytes belong to an open event stream.
+    pub fn handle_body(&mut self, io: &mut Io, bytes: &[u8]) -> bool {
+        let Some(refusal) = &mut self.refusal else { return self.handle_frame(io) };
+        refusal.add_body(bytes);
+        if !refusal.wants_body() {
+            self.handle_closed(io, Close::default());
+        }
+        false
+    }
+
     /// Returns false if the socket is not open.
     pub fn handle_frame(&mut self, io: &mut Io) -> bool {
-        self.change_session(io, |session, io| session.watchdog_mut().note_life(io.now()));
+        self.change_session(io, |session, io| session.note_message(io.now()));
         self.session().is_some()
     }
 
@@ -364,19 +398,30 @@ impl Link {
         self.secrets.hide(text)
     }
 
-    pub fn handle_closed(&mut self, io: &mut Io, mut close: Close) {
+    pub fn handle_closed(&mut self, io: &mut Io, close: Close) {
+        let mut close = self.refusal.take().map_or(close, Refusal::into_close);
         close.reason = self.secrets.hide(close.reason);
         if self.session().is_some_and(Session::reads_paused) {
             // Servers drop a reader that stops reading, which is no failure.
             return self.suspend(io);
         }
+        if self.is_event_stream() {
+            let ended = self.session().filter(|it| close.code == Close::NORMAL && it.has_had_message());
+            if let Some(lasted_ms) = ended.map(|session| session.age_ms(io.now())) {
+                let delay_ms = self.backoff.note_orderly_end(io, lasted_ms);
+                return self.drop_socket(io, None, delay_ms);
+            } else if close.status == Some(NO_CONTENT) {
+                let delay_ms = self.backoff.note_orderly_end(io, 0);
+                return self.drop_socket(io, Some(close), delay_ms);
+            }
+        }
         if let Phase::Dialing { socket, .. } = self.phase
             && let Some(redirect) = self.route.follow(&close, &self.server, &self.credentials)
         {
             return match redirect {
-                Ok(target) => {
+                Ok(()) => {
                     io.hang_up(socket);
-                    self.open(io, target);
+                    self.open(io);
                 }
                 Err(error) => self.back_off(io, error, close),
             };
@@ -415,7 +460,7 @@ impl Link {
             io.abort(call);
         }
         self.events.retain(|event| matches!(event, LinkEvent::Down(_) | LinkEvent::Failed(_)));
-        self.last_heard = self.last_heard();
+        (self.last_heard, self.refusal) = (self.last_heard(), None);
         if let Some(socket) = self.socket() {
             io.hang_up(socket);
             self.events.push_back(LinkEvent::Down(failure));
@@ -462,9 +507,18 @@ impl Link {
         self.change_session(io, |session, io| session.set_resting(io.now(), is_resting));
     }
 
-    pub fn tolerate_silence(&mut self, io: &mut Io, silence_ms: u64) {
-        let has_changed = std::mem::replace(&mut self.least_silence_ms, silence_ms) != silence_ms;
+    pub fn limit_silence(&mut self, io: &mut Io, silence_ms: u64) {
+        let has_changed = self.silence_ms.replace(silence_ms) != Some(silence_ms);
         self.wake_if(io, has_changed);
+    }
+
+    pub fn probe_every(&mut self, io: &mut Io, interval_ms: u64) {
+        self.options.keepalive_ms = Some(interval_ms);
+        self.wake_if(io, true);
+    }
+
+    pub fn set_asked_delay(&mut self, delay_ms: u64) {
+        self.backoff.set_asked_delay(delay_ms);
     }
 
     pub fn pause_reads(&mut self, io: &mut Io) {

@@ -1,7 +1,9 @@
 //! Where a dial leads once the server's redirects are followed.
 
 use super::credentials::Credentials;
-use crate::api::{Close, Error, ErrorCode, Result, Target};
+use super::dial::DialOptions;
+use super::secrets::Secrets;
+use crate::api::{Close, Error, ErrorCode, Result, Target, Transport};
 use crate::runtime::url;
 
 const REDIRECTS: [u16; 5] = [301, 302, 303, 307, 308];
@@ -13,11 +15,24 @@ pub(super) struct Route {
     first: String,
     latest: String,
     hops: u8,
+    options: DialOptions,
 }
 
 impl Route {
-    pub fn new(url: &str) -> Self {
-        Self { first: url.to_owned(), latest: url.to_owned(), hops: 0 }
+    pub fn new(url: String, options: DialOptions) -> Self {
+        Self { first: url.clone(), latest: url, hops: 0, options }
+    }
+
+    pub fn is_event_stream(&self) -> bool {
+        self.options.transport == Transport::EventStream
+    }
+
+    /// What to dial now, and the parts of it that may be secret.
+    pub fn target(&self, credentials: &Credentials) -> (Target, Secrets) {
+        let (url, is_own_origin) = (self.latest.clone(), !self.has_left_origin());
+        let target =
+            if is_own_origin { credentials.target(url) } else { Target { url, ..Target::default() } };
+        self.options.complete(target, is_own_origin)
     }
 
     /// The URL that a redirect led to, less its query, which may hold a secret.
@@ -29,23 +44,15 @@ impl Route {
         url::split(&self.first).0 != url::split(&self.latest).0
     }
 
-    /// What to dial next, or why the redirect is not followed. `None` if the close is no redirect.
-    pub fn follow(
-        &mut self,
-        close: &Close,
-        server: &str,
-        credentials: &Credentials,
-    ) -> Option<Result<Target>> {
+    /// Moves on to where a redirect leads, or says why not. `None` if the close is no redirect.
+    pub fn follow(&mut self, close: &Close, server: &str, credentials: &Credentials) -> Option<Result<()>> {
         let is_redirect = close.status.is_some_and(|status| REDIRECTS.contains(&status));
         let location = close.header("location").filter(|_| is_redirect)?;
-        let target = self.move_to(location, credentials.url().unwrap_or(server)).and_then(|url| {
-            match self.has_left_origin() {
-                false => Ok(credentials.target(url)),
-                true if credentials.values().0.is_empty() => Ok(Target { url, ..Target::default() }),
-                true => Err("the login would take credentials to another origin"),
-            }
+        let moved = self.move_to(location, credentials.url().unwrap_or(server)).and_then(|()| {
+            let is_safe = !self.has_left_origin() || credentials.values().0.is_empty();
+            is_safe.then_some(()).ok_or("the login would take credentials to another origin")
         });
-        Some(target.map_err(|cause| {
+        Some(moved.map_err(|cause| {
             let to = self.redirected_to().map_or(String::new(), |url| [" to ", url].concat());
             Error::because(
                 ErrorCode::ConnectionLost,
@@ -61,6 +68,9 @@ impl Route {
             _ if close.is_oversized_frame() => {
                 return Error::new(ErrorCode::FrameTooLarge, "a frame was too large for the socket to hold");
             }
+            Some(200) if self.is_event_stream() => String::from("the response is no event stream"),
+            Some(status) if self.is_event_stream() => format!("the server answered with HTTP {status}"),
+            None if was_open && self.is_event_stream() => String::from("the stream ended"),
             Some(status) => format!("the server refused the upgrade with HTTP {status}"),
             None if was_open => format!("the connection closed with code {}", close.code),
             None => String::from("the dial failed"),
@@ -73,7 +83,7 @@ impl Route {
     }
 
     /// `given` is the URL as the app wrote it.
-    fn move_to(&mut self, location: &str, given: &str) -> std::result::Result<String, &'static str> {
+    fn move_to(&mut self, location: &str, given: &str) -> std::result::Result<(), &'static str> {
         let Ok(next) = url::resolve(&self.latest, location) else {
             return Err("its target is not a WebSocket or HTTP URL");
         };
@@ -85,7 +95,7 @@ impl Route {
             return Err("there are more than five in a row");
         }
         self.carry_query(given);
-        Ok(self.latest.clone())
+        Ok(())
     }
 
     /// A redirect that drops the cursor or the filter would lose events. What the app wrote in the

@@ -28,6 +28,7 @@ pub(super) struct Session {
     is_resting: bool,
     /// The protocol has its live subscriptions back.
     is_restored: bool,
+    has_had_message: bool,
     renewal: Renewal,
     probed: Now,
 }
@@ -42,6 +43,7 @@ impl Session {
             reads_paused: false,
             is_resting: false,
             is_restored: false,
+            has_had_message: false,
             renewal: Renewal::Never,
             probed: now,
         }
@@ -49,6 +51,20 @@ impl Session {
 
     pub fn socket(&self) -> SocketId {
         self.socket
+    }
+
+    pub fn age_ms(&self, now: Now) -> u64 {
+        now.since(self.opened)
+    }
+
+    /// Returns whether that ends a wait for an answer.
+    pub fn note_message(&mut self, now: Now) -> bool {
+        self.has_had_message = true;
+        self.watchdog.note_life(now)
+    }
+
+    pub fn has_had_message(&self) -> bool {
+        self.has_had_message
     }
 
     pub fn stable_at(&self, io: &Io) -> u64 {
@@ -96,12 +112,12 @@ impl Session {
     }
 
     /// `keepalive_ms` is the longest time between two probes, however busy the socket is.
-    pub fn watch(&mut self, io: &mut Io, keepalive_ms: Option<u64>, least_silence_ms: u64) -> Verdict {
+    pub fn watch(&mut self, io: &mut Io, keepalive_ms: Option<u64>, silence_ms: u64) -> Verdict {
         let verdict = if self.reads_paused || self.is_resting {
             self.watchdog.note_life(io.now());
             Verdict::Alive
         } else {
-            self.watchdog.check(io, least_silence_ms)
+            self.watchdog.check(io, silence_ms)
         };
         match verdict {
             Verdict::Dead => Verdict::Dead,

@@ -51,8 +51,8 @@ impl Watchdog {
         }
     }
 
-    /// `least_silence_ms` raises the limit of a socket that cannot be probed.
-    pub fn check(&mut self, io: &mut Io, least_silence_ms: u64) -> Verdict {
+    /// `silence_ms` is the limit of a socket that cannot be probed.
+    pub fn check(&mut self, io: &mut Io, silence_ms: u64) -> Verdict {
         let (now, policy) = (io.now(), io.settings().watchdog);
         if let Some(deadline) = self.answer_by {
             return if io.due("a sign of life", deadline) {
@@ -61,8 +61,7 @@ impl Watchdog {
                 Verdict::Alive
             };
         }
-        let limit =
-            if self.can_probe { policy.probe_after_ms } else { policy.silence_ms.max(least_silence_ms) };
+        let limit = if self.can_probe { policy.probe_after_ms } else { silence_ms };
         let silence = now.since(self.last_heard);
         if silence < limit && !self.doubted {
             io.due("a silence", now.after(limit - silence));

@@ -21,6 +21,8 @@ use crate::storage::{Checkpoint, Claim, Loaded, Restored, Stamp};
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Life {
     Open,
+    /// It gets no more items, and closes after the last.
+    Finished,
     /// It starts no more items, and waits until this time for running handlers.
     Draining {
         until: u64,
@@ -116,7 +118,7 @@ impl Outlet {
     }
 
     pub fn is_closing(&self) -> bool {
-        self.life != Life::Open
+        !matches!(self.life, Life::Open | Life::Finished)
     }
 
     pub fn is_halted(&self) -> bool {
@@ -331,6 +333,10 @@ impl Outlet {
             Step::Wait => {
                 consumer.wait();
                 let has_more = consumer.running() > 0 || !is_stopped && self.inbox.has_queued();
+                if self.life == Life::Finished && self.failure.is_none() && !has_more && !is_stopped {
+                    self.close(io, 0);
+                    return (Step::Done, None);
+                }
                 (self.failure.clone().filter(|_| !has_more).map_or(Step::Wait, Step::Failed), None)
             }
             step => (step, None),
@@ -425,6 +431,8 @@ impl Outlet {
         }
         if self.is_closing() || self.is_halted() {
             self.wake_holder(io);
+        } else if self.life == Life::Finished {
+            self.wake_consumer(io);
         }
     }
 
@@ -486,10 +494,17 @@ impl Outlet {
         }
     }
 
+    pub fn set_finished(&mut self, io: &mut Io, is_finished: bool) {
+        let life = if is_finished { Life::Finished } else { Life::Open };
+        if !self.is_closing() && std::mem::replace(&mut self.life, life) != life {
+            self.wake_consumer(io);
+        }
+    }
+
     pub fn close(&mut self, io: &mut Io, drain_ms: u64) {
         let until = io.now().after(drain_ms);
         self.life = match self.life {
-            Life::Open => Life::Draining { until },
+            Life::Open | Life::Finished => Life::Draining { until },
             Life::Draining { until: earlier } => Life::Draining { until: until.min(earlier) },
             Life::Sealed => Life::Sealed,
         };

@@ -6,6 +6,7 @@ use super::commits::Commits;
 use super::holders::{Holder, Holders};
 use super::names::{DRAIN_MS, Names};
 use super::request::Request;
+use super::sockets;
 use super::status::{StatusBoard, add_counts, stats};
 use super::timers::Timers;
 use crate::api::{
@@ -13,10 +14,10 @@ use crate::api::{
     Outcome, RESULTS, RequestId, Response, Result, Signal, SocketId, Stats, Step, SubId, Token,
 };
 use crate::collections::Table;
-use crate::connection::{Link, LinkEvent, Links};
+use crate::connection::{LinkEvent, Links};
 use crate::delivery::{Eraser, Notice, Offer, Subscription};
 use crate::outbox::Outbox;
-use crate::protocol::{Context, Event, Frame, Mechanisms, Protocol};
+use crate::protocol::{Context, Event, Mechanisms, Protocol};
 use crate::runtime::{Io, LinkId, Owner, Settings, check};
 
 /// A client that is closing.
@@ -103,29 +104,14 @@ impl Engine {
     pub fn handle(&mut self, now: Now, input: Input) {
         self.enter(now, matches!(input, Input::Timer));
         match input {
-            Input::Opened { socket, can_pause, can_ping } => {
-                self.on_socket(socket, |id, link, io| {
-                    link.handle_opened(io, can_pause, can_ping).then_some(Event::Opened(id))
-                });
-            }
-            Input::Text { socket, text } => self.on_socket(socket, |id, link, io| {
-                let is_oversized = text.len() > io.settings().max_frame_bytes;
-                let frame = if is_oversized { Frame::Oversized(text) } else { Frame::Text(text) };
-                link.handle_frame(io).then_some(Event::Frame(id, frame))
-            }),
-            Input::Binary { socket } => {
-                self.on_socket(socket, |id, link, io| {
-                    link.handle_frame(io).then_some(Event::Frame(id, Frame::Binary))
-                });
-            }
-            Input::Heartbeat { socket } => self.on_socket(socket, |_, link, io| {
-                link.handle_heartbeat(io);
-                None
-            }),
-            Input::Closed { socket, close } => self.on_socket(socket, |_, link, io| {
-                link.handle_closed(io, close);
-                None
-            }),
+            Input::Opened { socket, .. }
+            | Input::Responded { socket, .. }
+            | Input::Text { socket, .. }
+            | Input::Binary { socket, .. }
+            | Input::Decoded { socket, .. }
+            | Input::NotEncoded { socket, .. }
+            | Input::Heartbeat { socket }
+            | Input::Closed { socket, .. } => self.handle_socket(socket, input),
             Input::Timer => {
                 self.timers.note_host_fired(&mut self.mechanisms.io);
                 self.timers.wake_due(&mut self.mechanisms.io);
@@ -151,14 +137,10 @@ impl Engine {
     }
 
     /// Input from a socket that has been hung up finds no link, and is ignored.
-    fn on_socket(
-        &mut self,
-        socket: SocketId,
-        handle: impl FnOnce(LinkId, &mut Link, &mut Io) -> Option<Event>,
-    ) {
+    fn handle_socket(&mut self, socket: SocketId, input: Input) {
         let Mechanisms { io, links, .. } = &mut self.mechanisms;
         if let Some(Owner::Link(id)) = io.owner_of(socket)
-            && let Some(event) = links.get_mut(id).and_then(|link| handle(id, link, io))
+            && let Some(event) = links.get_mut(id).and_then(|link| sockets::handle(id, link, io, input))
         {
             self.tell(event);
         }

@@ -5,6 +5,7 @@ mod commits;
 mod holders;
 mod names;
 mod request;
+mod sockets;
 mod status;
 mod timers;
 

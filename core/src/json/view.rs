@@ -139,9 +139,10 @@ impl<'a> Json<'a> {
         Some(found.1)
     }
 
-    /// Follows an RFC 6901 pointer.
+    /// Follows an RFC 6901 pointer, in which `-1` is the last item of an array.
     pub fn pointer(self, pointer: &str) -> Option<Self> {
         pointer.split('/').skip(1).try_fold(self, |value, step| match value.items() {
+            Some(items) if step == "-1" => items.last().copied(),
             Some(items) => items.get(step.parse::<usize>().ok()?).copied(),
             None if step.contains('~') => value.get(&step.replace("~1", "/").replace("~0", "~")),
             None => value.get(step),

@@ -18,7 +18,7 @@ mod world;
 pub use app::{Asked, Consume, Delivery, Handler, Sub, Subscriber, Work};
 pub use clock::{Clock, DAY, EPOCH_MS, HOUR, MINUTE, Monotonic, SECOND};
 pub use engine::{Ask, Engine};
-pub use network::{Answer, Dial, Network, Reach, Server, Socket};
+pub use network::{Answer, Codec, Dial, Network, Reach, Server, Socket};
 pub use puppet::Puppet;
 pub use search::{Fired, never_fired};
 pub use store::{CrashPoint, Store};

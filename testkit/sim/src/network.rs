@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use restitch_core::{Close, HostError, Input, SocketId, Target};
+use restitch_core::{Close, HostError, Input, SocketId, Target, Transport};
 
 use crate::clock::EPOCH_MS;
 use crate::queue::Queue;
@@ -15,7 +15,8 @@ pub type Answer = Option<(u64, Result<String, HostError>)>;
 
 /// Every host that the client may reach, and the app's callbacks.
 pub trait Server: 'static {
-    /// Accepts or refuses an upgrade. What it sends here arrives after the handshake.
+    /// Accepts or refuses a dial. What it sends here arrives after the handshake.
+    /// For an event stream, a refusal with a status is a response without a body.
     fn accept(&mut self, net: &mut Network, socket: Socket, target: &Target) -> Result<(), Close>;
     /// A text message arrived.
     fn receive(&mut self, net: &mut Network, socket: Socket, text: &str);
@@ -27,6 +28,13 @@ pub trait Server: 'static {
     fn call(&mut self, _net: &mut Network, name: &str, _argument: &str) -> Answer {
         Some((1, Err(HostError { message: format!("nothing answers {name}"), ..HostError::default() })))
     }
+}
+
+/// The app's codec. An error is the words that it throws.
+#[derive(Clone, Copy)]
+pub struct Codec {
+    pub decode: fn(&[u8]) -> Result<Vec<String>, String>,
+    pub encode: fn(&str) -> Result<String, String>,
 }
 
 /// What a dial meets on its way to a host.
@@ -52,7 +60,7 @@ pub struct Dial {
     /// What the client sent on it, and when.
     pub sent: Vec<(u64, String)>,
     pub pings: usize,
-    /// The bytes of text that the server sent on it.
+    /// The bytes that the server sent on it.
     pub downloaded: usize,
     pub(crate) id: SocketId,
     pub(crate) run: u32,
@@ -63,6 +71,12 @@ pub struct Dial {
     in_flight: usize,
     last_up: u64,
     last_down_us: u64,
+}
+
+impl Dial {
+    fn is_event_stream(&self) -> bool {
+        self.target.transport == Transport::EventStream
+    }
 }
 
 pub(crate) enum Packet {
@@ -86,12 +100,18 @@ pub struct Network {
     pub can_pause: bool,
     pub can_ping: bool,
     pub answers_pings: bool,
+    /// A half-open link swallows the client's hangup too, so only its own timeout tells the server.
+    pub loses_hangups: bool,
+    /// What the host passes every message through.
+    pub codec: Option<Codec>,
+    /// The content type of an event stream that a server accepts.
+    pub content_type: &'static str,
     /// The host goes on passing input from sockets that the client has let go of.
     pub stale_input: bool,
     /// How many inputs came from such sockets.
     pub stale_inputs: usize,
     pub dials: Vec<Dial>,
-    /// The length of the longest text that a server has sent.
+    /// The length of the longest message that a server has sent.
     pub largest_frame: u64,
     pub random: fastrand::Rng,
     pub(crate) time: u64,
@@ -112,6 +132,9 @@ impl Network {
             can_pause: false,
             can_ping: false,
             answers_pings: true,
+            loses_hangups: false,
+            codec: None,
+            content_type: "text/event-stream",
             stale_input: true,
             stale_inputs: 0,
             dials: Vec::new(),
@@ -140,15 +163,50 @@ impl Network {
 
     /// Sends a text message to the client.
     pub fn send(&mut self, socket: Socket, text: String) {
-        if self.dials[socket].accepted {
-            self.dials[socket].downloaded += text.len();
-            self.largest_frame = self.largest_frame.max(text.len() as u64);
-            self.down(socket, Input::Text { socket: self.dials[socket].id, text });
-        }
+        self.send_message(socket, text.len(), Input::Text { socket: self.dials[socket].id, text });
     }
 
+    /// Sends a binary message, or the next chunk of an event stream.
+    pub fn send_bytes(&mut self, socket: Socket, bytes: Vec<u8>) {
+        self.send_message(socket, bytes.len(), Input::Binary { socket: self.dials[socket].id, bytes });
+    }
+
+    /// Sends a binary message that is not UTF-8.
     pub fn send_binary(&mut self, socket: Socket) {
-        self.down(socket, Input::Binary { socket: self.dials[socket].id });
+        self.down(socket, Input::Binary { socket: self.dials[socket].id, bytes: vec![0xff, 0xfe] });
+    }
+
+    fn send_message(&mut self, socket: Socket, size: usize, message: Input) {
+        if !self.dials[socket].accepted {
+            return;
+        }
+        self.dials[socket].downloaded += size;
+        self.largest_frame = self.largest_frame.max(size as u64);
+        let input = match (self.codec, &message) {
+            (Some(codec), Input::Text { socket, text }) => {
+                Input::Decoded { socket: *socket, frames: (codec.decode)(text.as_bytes()) }
+            }
+            (Some(codec), Input::Binary { socket, bytes }) => {
+                Input::Decoded { socket: *socket, frames: (codec.decode)(bytes) }
+            }
+            _ => message,
+        };
+        self.down(socket, input);
+    }
+
+    /// Sends the client's frame to the server. Returns what the engine is told if the codec throws on it.
+    pub(crate) fn send_up(&mut self, socket: Socket, text: String) -> Option<Input> {
+        assert!(!self.dials[socket].is_event_stream(), "the engine sent {text} on an event stream");
+        let message = match self.codec.map(|codec| (codec.encode)(&text)) {
+            Some(Err(cause)) => {
+                return Some(Input::NotEncoded { socket: self.dials[socket].id, text, cause });
+            }
+            Some(Ok(encoded)) => encoded,
+            None => text,
+        };
+        self.dials[socket].sent.push((self.time, message.clone()));
+        self.up(socket, Packet::Up(socket, message));
+        None
     }
 
     pub fn send_ping(&mut self, socket: Socket) {
@@ -158,6 +216,9 @@ impl Network {
     /// Ends a connection from the server's side, after what was sent before.
     pub fn close(&mut self, socket: Socket, code: u16, reason: &str) {
         if std::mem::take(&mut self.dials[socket].accepted) {
+            // A response ends in good order or breaks off, and has no other close codes.
+            let is_whole = self.dials[socket].is_event_stream() && code != Close::NO_CODE;
+            let code = if is_whole { Close::NORMAL } else { code };
             let close = Close { code, reason: reason.to_owned(), ..Close::default() };
             self.down(socket, Input::Closed { socket: self.dials[socket].id, close });
             self.packets.push(self.time, Packet::Ended(socket));
@@ -285,14 +346,30 @@ impl Network {
 
     fn upgrade(&mut self, server: &mut impl Server, socket: Socket) {
         let (id, target) = (self.dials[socket].id, self.dials[socket].target.clone());
-        let opened = Input::Opened { socket: id, can_pause: self.can_pause, can_ping: self.can_ping };
+        let is_stream = self.dials[socket].is_event_stream();
         let closed = |close| Input::Closed { socket: id, close };
+        let responded = |status, headers| Input::Responded { socket: id, status, headers };
+        let opened = match is_stream {
+            true => responded(200, vec![("content-type".into(), self.content_type.into())]),
+            false => Input::Opened { socket: id, can_pause: self.can_pause, can_ping: self.can_ping },
+        };
+        let refusal = |close: Close| match close.status.filter(|_| is_stream) {
+            Some(status) => {
+                vec![
+                    responded(status, close.headers),
+                    closed(Close { code: Close::NORMAL, ..Close::default() }),
+                ]
+            }
+            None => vec![closed(close)],
+        };
         match self.reach(&target.url) {
             Reach::Silent => {}
             Reach::Refused => self.down(socket, closed(abnormal("connection refused"))),
             Reach::Http(status, wait) => {
                 let headers = Vec::from_iter(wait.map(|seconds| ("Retry-After".into(), seconds.to_string())));
-                self.down(socket, closed(Close { status: Some(status), headers, ..abnormal("") }));
+                for input in refusal(Close { status: Some(status), headers, ..abnormal("") }) {
+                    self.down(socket, input);
+                }
             }
             Reach::Reset => {
                 self.down(socket, opened);
@@ -306,9 +383,9 @@ impl Network {
                 let verdict = server.accept(self, socket, &target);
                 let dial = &mut self.dials[socket];
                 dial.accepted &= verdict.is_ok();
-                dial.in_flight += 1;
-                let answer = Packet::Down(socket, verdict.map_or_else(closed, |()| opened));
-                self.packets.push_first(answered_at, [answer].into_iter());
+                let answer = verdict.map_or_else(refusal, |()| vec![opened]);
+                dial.in_flight += answer.len();
+                self.packets.push_first(answered_at, answer.into_iter().map(|it| Packet::Down(socket, it)));
             }
         }
     }
@@ -323,6 +400,7 @@ impl Network {
                 self.send_ping(socket)
             }
             Packet::Up(..) | Packet::Ping(_) => {}
+            Packet::Hangup(socket) if self.loses_hangups && self.dials[socket].half_open => {}
             Packet::Hangup(socket) => self.close(socket, 1005, ""),
             Packet::Ended(socket) => server.disconnect(self, socket),
             Packet::Alarm(tag) => server.alarm(self, tag),
@@ -330,9 +408,10 @@ impl Network {
                 let dial = &mut self.dials[socket];
                 dial.in_flight -= 1;
                 let is_reset = matches!(&input, Input::Closed { close, .. } if close.code == 1006);
+                let jumps_queue = is_reset && !dial.is_event_stream();
                 match &mut dial.unread {
                     _ if dial.half_open && !is_reset => {}
-                    Some(unread) if !is_reset => unread.push_back(input),
+                    Some(unread) if !jumps_queue => unread.push_back(input),
                     _ => return Some((socket, input)),
                 }
             }

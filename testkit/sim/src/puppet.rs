@@ -12,7 +12,7 @@ const BEAT_MS: u64 = 100;
 
 #[derive(Default)]
 pub struct Puppet {
-    /// How the next upgrades are refused.
+    /// How the next dials are refused.
     pub refusals: VecDeque<Close>,
     /// What each callback answers, in turn. After that it fails.
     pub answers: BTreeMap<&'static str, VecDeque<Answer>>,
@@ -49,6 +49,12 @@ impl World<Puppet> {
     /// Sends a frame on the newest socket, and lets it arrive.
     pub fn say(&mut self, frame: impl ToString) {
         self.net.send(self.net.dials.len() - 1, frame.to_string());
+        self.beat();
+    }
+
+    /// Sends a binary message or a chunk of an event stream on the newest socket, and lets it arrive.
+    pub fn say_bytes(&mut self, bytes: impl AsRef<[u8]>) {
+        self.net.send_bytes(self.net.dials.len() - 1, bytes.as_ref().to_vec());
         self.beat();
     }
 

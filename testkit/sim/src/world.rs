@@ -298,7 +298,7 @@ impl<S: Server> World<S> {
 
     fn trace(&self, line: impl FnOnce() -> String) {
         if self.traces {
-            println!("{:>10} {:.400}", self.time(), line());
+            println!("{:>10} {:.400}", self.time(), line().replace("\\\"", "'"));
         }
     }
 
@@ -383,7 +383,10 @@ impl<S: Server> World<S> {
     }
 
     fn input(&mut self, input: Input) {
-        self.trace(|| format!("<- {input:?}").replace("\\\"", "'"));
+        self.trace(|| match &input {
+            Input::Binary { socket, bytes } => format!("<- {socket} {:?}", String::from_utf8_lossy(bytes)),
+            other => format!("<- {other:?}"),
+        });
         let now = self.now();
         if let Some(engine) = &mut self.engine {
             engine.handle(now, input);
@@ -393,7 +396,7 @@ impl<S: Server> World<S> {
 
     pub(crate) fn drain(&mut self) {
         while let Some(action) = self.engine.as_mut().and_then(|engine| engine.poll_action()) {
-            self.trace(|| format!("-> {action:?}").replace("\\\"", "'"));
+            self.trace(|| format!("-> {action:?}"));
             self.count_step();
             self.perform(action);
         }
@@ -411,9 +414,9 @@ impl<S: Server> World<S> {
         match action {
             Action::Dial { socket, target } => self.net.dial(self.run, socket, target),
             Action::Send { socket, text } => {
-                let socket = self.socket(socket);
-                self.net.dials[socket].sent.push((time, text.clone()));
-                self.net.up(socket, Packet::Up(socket, text));
+                if let Some(not_encoded) = self.net.send_up(self.socket(socket), text) {
+                    self.schedule(0, Task::Input(not_encoded));
+                }
             }
             Action::Ping { socket } => {
                 let socket = self.socket(socket);

@@ -145,7 +145,7 @@ pub struct RelayLimits {
 pub struct SubscribeOptions {
     /// The relays to use in place of the client's.
     pub relays: Option<Vec<String>>,
-    /// How it makes up for an outage. [`CatchUp::None`] is refused.
+    /// How it makes up for an outage. [`CatchUp::None`] and [`CatchUp::Snapshot`] are refused.
     pub catch_up: Option<CatchUp>,
     /// Which versions of a replaceable event the buffer keeps.
     pub keep: Option<Keep>,

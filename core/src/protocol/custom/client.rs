@@ -4,9 +4,9 @@ use super::description::Setup;
 use super::parts::{ChannelId, Piece};
 use super::recovery::{Newcomer, Subscriber};
 use super::session::{Calls, Shared, Socket};
-use crate::api::{CatchUp, Immediate, RequestId, Result, SubId, custom};
+use crate::api::{Immediate, RequestId, Result, SubId, custom};
 use crate::collections::Table;
-use crate::protocol::seam::{Context, Event, Frame, Protocol, Usage};
+use crate::protocol::seam::{Context, Event, Protocol, Usage};
 use crate::runtime::{LinkId, Part};
 use crate::storage::Restored;
 use crate::storage::stored::custom::{Checkpoint, Place};
@@ -46,12 +46,15 @@ impl Custom {
     }
 
     fn join(&mut self, cx: &mut Context, sub: SubId, newcomer: Newcomer) {
-        let by_cursor = self.subs.get(sub).is_some_and(|sub| sub.catch_up() == CatchUp::Cursor);
-        // Opaque cursors cannot be compared, so there is no earliest one for two subscriptions to share.
-        let must_be_first = by_cursor && self.setup.wire.cursor.is_opaque();
+        // The topics of a connection with one cursor go where their subscription follows that.
+        let followed =
+            self.subs.get(sub).filter(|_| self.setup.is_per_connection).and_then(Subscriber::first_channel);
         let shared = self.shared_link.and_then(|link| self.sockets.get(link));
-        let shared = shared.filter(|socket| !must_be_first || socket.channel_of(&newcomer.topic).is_none());
-        let link = shared.map(Socket::link).unwrap_or_else(|| self.add_socket(cx, false));
+        let shared = shared.filter(|socket| socket.can_take(&self.setup, &newcomer)).map(Socket::link);
+        let link = followed
+            .map(|channel| self.home_of(channel))
+            .or(shared)
+            .unwrap_or_else(|| self.add_socket(cx, false));
         if let Some(channel) = self.on(cx, link, |socket, shared| socket.join(shared, sub, newcomer)) {
             self.homes.insert(channel, link);
         }
@@ -148,7 +151,7 @@ impl Protocol for Custom {
     fn update(&mut self, cx: &mut Context, id: SubId, topics: Self::Filter) -> Result<()> {
         let topics = self.setup.check_topics(topics)?;
         if let Some(sub) = self.subs.get_mut(id) {
-            sub.set_topics(topics);
+            sub.set_topics(&self.setup, topics);
         }
         self.sync_topics(cx, id, &[], false);
         Ok(())
@@ -160,10 +163,18 @@ impl Protocol for Custom {
 
     fn handle(&mut self, cx: &mut Context, event: Event) {
         match event {
-            Event::Frame(link, Frame::Text(text) | Frame::Oversized(text)) => {
-                _ = self.on(cx, link, |socket, shared| socket.handle_text(shared, &text))
+            Event::Frame(link, message) => {
+                _ = self.on(cx, link, |socket, shared| socket.handle_message(shared, &message))
             }
-            Event::Frame(_, Frame::Binary) => cx.bad_frame(&self.setup.server, "it is binary"),
+            Event::Body(link, bytes) => {
+                _ = self.on(cx, link, |socket, shared| socket.handle_body(shared, &bytes))
+            }
+            Event::Decoded(link, frames) => {
+                _ = self.on(cx, link, |socket, shared| socket.handle_decoded(shared, frames))
+            }
+            Event::NotEncoded(link, frame, words) => {
+                _ = self.on(cx, link, |socket, shared| socket.handle_not_encoded(shared, &frame, &words))
+            }
             Event::Woke(part) => self.run(cx, part),
             Event::Dial(link) => _ = self.on(cx, link, Socket::dial),
             Event::Opened(link) => _ = self.on(cx, link, Socket::handle_opened),

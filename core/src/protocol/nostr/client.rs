@@ -256,7 +256,7 @@ impl Protocol for Nostr {
         let mode = match options.catch_up {
             None | Some(CatchUp::Cursor) => Mode::Follow,
             Some(CatchUp::RefreshLatest) => Mode::Refresh,
-            Some(CatchUp::None) => {
+            Some(CatchUp::None | CatchUp::Snapshot) => {
                 return Err(Error::invalid("catchUp", r#"must be "cursor" or "refreshLatest""#));
             }
         };
@@ -347,6 +347,8 @@ impl Protocol for Nostr {
             }
             // A link's failure reaches each subscription as it is reviewed.
             Event::Failed(..) | Event::Renewed(_) | Event::Rewound(..) => {}
+            // A relay is dialled as a plain WebSocket.
+            Event::Body(..) | Event::Decoded(..) | Event::NotEncoded(..) => {}
         }
     }
 

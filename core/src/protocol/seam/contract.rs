@@ -78,6 +78,12 @@ pub enum Event {
     Opened(LinkId),
     /// A message has arrived.
     Frame(LinkId, Frame),
+    /// The next bytes of an event stream have arrived.
+    Body(LinkId, Vec<u8>),
+    /// The app's codec has read a message as these frames, or has thrown these words.
+    Decoded(LinkId, std::result::Result<Vec<String>, String>),
+    /// The app's codec has thrown the second text on the first, which was not sent.
+    NotEncoded(LinkId, String, String),
     /// Send something that the server must answer.
     Probe(LinkId),
     /// The link's socket or dial has ended. It holds the close if that was a failure, and not the client's choice.
@@ -114,11 +120,11 @@ pub enum Event {
 
 /// A message from a server.
 pub enum Frame {
-    /// Text.
+    /// Text, from a message of either kind.
     Text(String),
     /// Text that is longer than `maxFrameBytes`. It must not reach the app.
     Oversized(String),
-    /// Bytes, which no protocol reads.
+    /// Bytes that are not UTF-8.
     Binary,
 }
 

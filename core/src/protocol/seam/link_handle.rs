@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::api::Error;
-use crate::connection::Link;
+use crate::connection::{DialOptions, Link};
 use crate::runtime::Io;
 
 /// One link. If that is gone, every method does nothing.
@@ -40,8 +40,12 @@ impl<'a> LinkHandle<'a> {
 
     /// Answers [`Event::Dial`](super::Event::Dial) with a URL, or with why there can be none.
     pub fn dial(self, url: Result<String, Error>) {
-        self.with(|link, io| match url {
-            Ok(url) => link.dial(io, url),
+        self.dial_with(url.map(|url| (url, DialOptions::default())));
+    }
+
+    pub(crate) fn dial_with(self, dial: Result<(String, DialOptions), Error>) {
+        self.with(|link, io| match dial {
+            Ok((url, options)) => link.dial(io, url, options),
             Err(error) => link.fail(io, error),
         });
     }
@@ -93,7 +97,22 @@ impl<'a> LinkHandle<'a> {
 
     /// Lets a socket that cannot be probed be silent for longer than the watchdog allows.
     pub fn tolerate_silence(self, silence_ms: u64) {
-        self.with(|link, io| link.tolerate_silence(io, silence_ms));
+        self.with(|link, io| link.limit_silence(io, silence_ms.max(io.settings().watchdog.silence_ms)));
+    }
+
+    /// Says that the server is never silent for longer than this.
+    pub fn expect_life_within(self, silence_ms: u64) {
+        self.with(|link, io| link.limit_silence(io, silence_ms));
+    }
+
+    /// Asks for an [`Event::Probe`](super::Event::Probe) at least this often, however busy the socket is.
+    pub fn probe_every(self, interval_ms: u64) {
+        self.with(|link, io| link.probe_every(io, interval_ms));
+    }
+
+    /// Sets the least wait between the end of a connection and the next dial.
+    pub fn set_asked_delay(self, delay_ms: u64) {
+        self.with(|link, _| link.set_asked_delay(delay_ms));
     }
 
     /// Stops reading, if the socket can.

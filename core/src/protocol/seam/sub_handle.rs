@@ -175,6 +175,11 @@ impl<'a> SubHandle<'a> {
         self.with(Subscription::commit_before_next_item);
     }
 
+    /// Says whether the server will send it nothing more. It then closes once the app has settled every item.
+    pub fn set_finished(&mut self, is_finished: bool) {
+        self.with(|sub, io| sub.outlet_mut().set_finished(io, is_finished));
+    }
+
     /// Ends it. The app still gets what is buffered.
     pub fn fail(&mut self, error: Error) {
         self.with(|sub, io| sub.outlet_mut().fail(io, error));

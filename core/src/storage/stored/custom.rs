@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::api::{Named, Result};
 use crate::json::{Json, RawJson};
-use crate::storage::envelope::{decode, decode_tagged, encode_tagged};
+use crate::storage::envelope::{decode, decode_tagged, encode, encode_tagged};
 
 const FORMAT_1_TAG: u8 = b'c';
 const TAG: u8 = b'C';
@@ -18,7 +18,7 @@ const RECENT: usize = 32;
 pub(crate) struct Cursor {
     /// As the server wrote it.
     pub json: String,
-    /// A number that orders it. `None` for a cursor that has no order.
+    /// A number that orders it: its own, or the client's count of the events up to it. `None` if it has neither.
     pub rank: Option<u128>,
 }
 
@@ -50,7 +50,7 @@ pub(crate) struct Place {
     pub cursor: Option<Cursor>,
     /// The cursor is an event's own or the server's head, so the next in a sequence is known.
     pub is_exact: bool,
-    /// Nothing older than this was asked for, whatever the overlap.
+    /// Nothing older than this was asked for, whatever the overlap. With batches, the count of events delivered.
     pub floor: Option<u128>,
     pub epoch: Option<String>,
     /// The topic has been live, so from now on a time without a connection may hide events.
@@ -58,7 +58,26 @@ pub(crate) struct Place {
     /// Format 2 stores these after all of format 1.
     #[serde(skip)]
     pub additions: Additions,
+    /// The server's values that a resume sends back. They are stored last, and only if there are any.
+    #[serde(skip)]
+    pub remembered: Remembered,
 }
+
+impl Place {
+    /// Returns whether the value is new.
+    pub fn remember(&mut self, name: &str, value: &str) -> bool {
+        if self.remembered.iter().any(|own| own.0 == name && own.1 == value) {
+            return false;
+        }
+        self.remembered.retain(|own| own.0 != name);
+        let at = self.remembered.partition_point(|own| own.0.as_str() < name);
+        self.remembered.insert(at, (name.to_owned(), value.to_owned()));
+        true
+    }
+}
+
+/// Names and their JSON, in the order of the names.
+pub(crate) type Remembered = Vec<(String, String)>;
 
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Additions {
@@ -82,7 +101,7 @@ pub(crate) struct Checkpoint {
 pub(crate) struct Step {
     pub count: u64,
     /// Each by its position in the checkpoint.
-    pub places: Vec<(u32, Place, Additions)>,
+    pub places: Vec<(u32, Place, Additions, Remembered)>,
     pub recent: Vec<[u8; 16]>,
 }
 
@@ -93,12 +112,20 @@ impl Checkpoint {
         }
         let (mut stored, additions): (Self, Vec<Additions>) = decode_tagged(TAG, bytes)?;
         stored.places.iter_mut().zip(additions).for_each(|(place, additions)| place.1.additions = additions);
+        if let Ok((_, _, remembered)) = decode_tagged::<(Self, Vec<Additions>, Vec<Remembered>)>(TAG, bytes) {
+            stored.places.iter_mut().zip(remembered).for_each(|(place, values)| place.1.remembered = values);
+        }
         Ok(stored)
     }
 
     pub fn to_bytes(&self) -> Vec<u8> {
         let additions: Vec<_> = self.places.iter().map(|place| &place.1.additions).collect();
-        encode_tagged(TAG, &(self, additions))
+        let mut bytes = encode_tagged(TAG, &(self, additions));
+        let remembered: Vec<_> = self.places.iter().map(|place| &place.1.remembered).collect();
+        if remembered.iter().any(|values| !values.is_empty()) {
+            bytes.extend(encode(&remembered));
+        }
+        bytes
     }
 
     pub fn add_recent(&mut self, identity: [u8; 16]) {
@@ -112,9 +139,9 @@ impl Checkpoint {
         for step in steps {
             let Step { count, places, recent } = decode(step)?;
             whole.count = count;
-            for (at, place, additions) in places {
+            for (at, place, additions, remembered) in places {
                 if let Some(entry) = whole.places.get_mut(at as usize) {
-                    entry.1 = Place { additions, ..place };
+                    entry.1 = Place { additions, remembered, ..place };
                 }
             }
             recent.into_iter().for_each(|identity| whole.add_recent(identity));

@@ -5,6 +5,7 @@ pub mod jetstream;
 mod oracle;
 mod play;
 mod schedule;
+pub mod wires;
 
 use std::collections::BTreeSet;
 use std::fmt::Debug;
@@ -16,7 +17,7 @@ pub use oracle::{judge, number, numbers};
 pub use play::{crash_at_every_commit, search};
 pub use schedule::{Act, Habit, Memory, Schedule};
 
-use crate::{Delivery, MINUTE, Network, Server, World};
+use crate::{Delivery, MINUTE, Network, Server, Subscriber, World};
 
 /// What a model server knows of its own past. An event's number is its place in `topics`.
 #[derive(Default)]
@@ -76,6 +77,10 @@ pub trait Model: Server + Sized {
     /// Whether the wire showed nothing by which a client could know that the event was lost.
     fn hid_loss_of(&self, _event: usize) -> bool {
         false
+    }
+    /// Checks what only this model's wires promise.
+    fn judge_further(_world: &World<Self>, _sub: &Subscriber) -> Result<(), String> {
+        Ok(())
     }
     /// Whether a resume went further back than the events that one checkpoint lists.
     fn outreaches_checkpoints(world: &World<Self>) -> bool;

@@ -25,7 +25,7 @@ pub fn numbers(sub: &Subscriber) -> Vec<usize> {
 /// Judges every subscription, each of which must have been made before the first event.
 pub fn judge<M: Model>(world: &World<M>) -> Result<(), String> {
     for (at, sub) in world.subs.iter().enumerate().filter(|(_, sub)| !is_rightly_refused(world, sub)) {
-        let checks = [is_running, is_whole, is_once, is_flagged_fairly, is_in_order];
+        let checks = [is_running, is_whole, is_once, is_flagged_fairly, is_in_order, M::judge_further];
         let verdict = checks.iter().try_for_each(|check| check(world, sub));
         verdict.map_err(|fault| format!("subscription {at}: {fault}"))?;
     }

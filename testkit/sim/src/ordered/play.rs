@@ -84,7 +84,8 @@ fn begin<M: Model>(schedule: &Schedule<M::Setup>, traces: bool) -> World<M> {
         world.after(schedule.late_start_ms, |world| world.net.set_reach("", Reach::Open));
     }
     for (at, mut args) in world.server.subscriptions().into_iter().enumerate() {
-        args["options"] = json!({ "ack": "onNext", "journal": habit.memory == Memory::Journal });
+        args["options"]["ack"] = "onNext".into();
+        args["options"]["journal"] = (habit.memory == Memory::Journal).into();
         if habit.memory != Memory::Checkpoint {
             args["options"]["name"] = format!("feed{at}").into();
         }

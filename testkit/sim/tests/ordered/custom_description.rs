@@ -32,6 +32,73 @@ fn a_wrong_description_fails_at_connect_with_the_field_named() {
 }
 
 #[test]
+fn a_wrong_use_of_framing_sessions_or_batches_names_its_member() {
+    let resume = json!({ "send": { "at": "{cursor}" }, "reply": "ok" });
+    let cases = [
+        (json!({ "transport": "smoke" }), "transport"),
+        (json!({ "transport": "sse" }), "subscribe"),
+        (json!({ "address": { "path": "{base}" } }), "address.path"),
+        (json!({ "headers": { "no spaces": "x" } }), "headers"),
+        (json!({ "headers": { "X-Key": "{key}" } }), "headers.X-Key"),
+        (json!({ "subprotocols": [""] }), "subprotocols[0]"),
+        (json!({ "framing": { "separator": "," } }), "framing.separator"),
+        (json!({ "framing": { "prefixes": [""] } }), "framing.prefixes[0]"),
+        (json!({ "framing": { "list": "/~" } }), "framing.list"),
+        (json!({ "framing": { "text": true } }), "framing.text"),
+        (json!({ "values": [1] }), "values"),
+        (json!({ "remember": { "cursor": "at" } }), "remember.cursor"),
+        (json!({ "greeting": [1] }), "greeting[0]"),
+        (json!({ "resume": resume }), "resume"),
+        (json!({ "heartbeat": {} }), "heartbeat.intervalMs"),
+        (json!({ "heartbeat": { "intervalMs": 0 } }), "heartbeat.intervalMs"),
+        (json!({ "heartbeat": { "interval": "/~" } }), "heartbeat.interval"),
+        (json!({ "heartbeat": { "interval": "i", "timeout": "/~" } }), "heartbeat.timeout"),
+        (json!({ "heartbeat": { "interval": "i", "unit": "iso" } }), "heartbeat.unit"),
+        (json!({ "heartbeat": { "interval": "i", "blocksResume": 1 } }), "heartbeat.blocksResume"),
+        (
+            json!({ "subscribeId": "of", "subscribe": { "send": { "id": null }, "head": null } }),
+            "subscribe.send",
+        ),
+        (json!({ "subscribe": { "silenceMs": 0 } }), "subscribe.silenceMs"),
+        (json!({ "read": { "silenceMs": 1000 } }), "read.silenceMs"),
+        (json!({ "read": { "noHistory": { "a": 1 } } }), "read.noHistory"),
+        (json!({ "event": [] }), "event"),
+        (json!({ "event": [{}, { "each": "/~" }] }), "event[1].each"),
+        (json!({ "event": { "previous": "/~" } }), "event.previous"),
+        (json!({ "catchUp": "snapshot", "read": null }), "event.snapshot"),
+        (json!({ "catchUp": "snapshot", "cursor": { "per": "batch" } }), "cursor.per"),
+        (json!({ "mark": { "cursor": "at" } }), "mark.when"),
+        (json!({ "mark": { "when": "mark" } }), "mark.cursor"),
+        (json!({ "caughtUp": [1] }), "caughtUp[0]"),
+        (json!({ "end": [1] }), "end[0]"),
+        (json!({ "reconnect": [1] }), "reconnect[0]"),
+        (json!({ "error": { "maybeGap": [1] } }), "error.maybeGap[0]"),
+        (json!({ "fatalCloseCodes": [[4001, 4000]] }), "fatalCloseCodes[0]"),
+        (json!({ "fatalCloseCodes": [[4000, 5000]] }), "fatalCloseCodes[0]"),
+        (json!({ "cursor": { "type": "text" } }), "cursor.type"),
+        (json!({ "cursor": { "verify": true } }), "cursor.verify"),
+        (json!({ "cursor": { "first": "soon" } }), "cursor.first"),
+        (json!({ "cursor": { "optional": "yes" } }), "cursor.optional"),
+        (json!({ "cursor": { "per": "connection" } }), "subscribe.send"),
+    ];
+    for (protocol, field) in cases {
+        assert_eq!(refused_field(&protocol, json!({})), Some(format!("protocol.{field}")), "{protocol}");
+    }
+}
+
+#[test]
+fn an_option_that_clashes_with_the_description_is_named() {
+    let cases = [
+        (json!({ "framing": { "separator": "\n" } }), json!({ "codec": true }), "codec"),
+        (json!({ "address": { "query": { "v": "4" } } }), json!({ "url": "wss://api.test/?v=3" }), "url"),
+        (json!({}), json!({ "headers": { "X-Key": "a\nb" } }), "headers"),
+    ];
+    for (protocol, others, field) in cases {
+        assert_eq!(refused_field(&protocol, others).as_deref(), Some(field), "{protocol}");
+    }
+}
+
+#[test]
 fn a_placeholder_needs_a_value_unless_credentials_may_bring_it() {
     let protocol = json!({ "hello": { "send": { "token": "{token}" } } });
     let cases = [

@@ -1,6 +1,6 @@
 //! A small described protocol, whose server says only what the test tells it.
 
-use restitch_core::Error;
+use restitch_core::{Close, Error};
 use restitch_sim::Engine;
 
 pub use crate::support::*;
@@ -189,4 +189,37 @@ pub fn wrong_field<T>(result: Result<T, Error>) -> Option<String> {
     let error = result.err()?;
     assert_eq!(error.code, ErrorCode::InvalidArgument, "{error}");
     Some(error.field.expect("it names a field"))
+}
+
+/// A client of this whole description, whose backoffs are exact.
+pub fn client_of(protocol: Value, others: Value) -> Client {
+    let retry = json!({ "jitter": false, "stableAfterMs": 1 });
+    World::puppet(Engine::custom, merged(json!({ "url": URL, "protocol": protocol, "retry": retry }), others))
+}
+
+/// Subscribes to all that the connection carries, and lets it open.
+pub fn watch_all(world: &mut Client, options: Value) -> Sub {
+    let sub = world.subscribe(json!({ "options": options }), Consume::run(1));
+    world.beat();
+    sub
+}
+
+/// What each event holds, in order and with any repeats.
+pub fn payloads(world: &Client, sub: Sub) -> Value {
+    world.sub(sub).events().map(Delivery::payload).collect()
+}
+
+pub fn gap_reasons(world: &Client, sub: Sub) -> Value {
+    world.sub(sub).gaps().iter().map(|gap| gap["reason"].clone()).collect()
+}
+
+/// The value of a header of the newest dial.
+pub fn header<'a>(world: &'a Client, name: &str) -> Option<&'a str> {
+    let mut headers = world.net.dials.last()?.target.headers.iter();
+    headers.find(|header| header.0.eq_ignore_ascii_case(name)).map(|header| &*header.1)
+}
+
+/// Makes the next dial get this HTTP status.
+pub fn will_refuse(world: &mut Client, status: u16) {
+    world.server.refusals.push_back(Close { code: Close::NO_CODE, status: Some(status), ..Close::default() });
 }

@@ -18,6 +18,16 @@ fn two_thousand_custom_schedules_keep_the_promise() {
 }
 
 #[test]
+fn two_thousand_schedules_on_nine_wires_keep_the_promise() {
+    play_two_thousand::<wires::Broker>();
+}
+
+#[test]
+fn nine_wires_survive_a_crash_at_every_commit() {
+    assert!(crash_at_every_commit::<wires::Broker>(0, 25).unwrap() > 200);
+}
+
+#[test]
 fn jetstream_survives_a_crash_at_every_commit() {
     assert!(crash_at_every_commit::<Jetstream>(0, 25).unwrap() > 200);
 }

@@ -1,6 +1,6 @@
 //! How a wire's cursors are read and compared.
 
-use crate::api::custom::{CursorKind, CursorShape, TimeUnit};
+use crate::api::custom::{CursorKind, CursorScope, CursorShape, TimeUnit};
 use crate::api::{Error, Result};
 use crate::json::Json;
 use crate::protocol::timestamp::parse_timestamp;
@@ -14,6 +14,10 @@ pub(crate) struct CursorRule {
     overlap_ms: u64,
     /// The cursor that asks for everything.
     earliest: Option<Cursor>,
+    first: Option<Cursor>,
+    scope: CursorScope,
+    is_optional: bool,
+    verifies: bool,
 }
 
 impl CursorRule {
@@ -21,6 +25,11 @@ impl CursorRule {
         const UNIT: &str = "protocol.cursor.unit";
         const OVERLAP: &str = "protocol.cursor.overlapMs";
         let kind = shape.kind.unwrap_or(CursorKind::Opaque);
+        let scope = shape.per.unwrap_or(CursorScope::Topic);
+        let for_batches = (kind == CursorKind::Text).then_some("type").or(shape.verify.then_some("verify"));
+        if let Some(member) = for_batches.filter(|_| scope != CursorScope::Batch) {
+            return Err(Error::invalid(&["protocol.cursor.", member].concat(), "needs per: \"batch\""));
+        }
         if kind == CursorKind::Time {
             check::required(UNIT, shape.unit)?;
         } else if let Some(field) = shape.unit.map(|_| UNIT).or(shape.overlap_ms.map(|_| OVERLAP)) {
@@ -37,28 +46,69 @@ impl CursorRule {
             unit_us,
             overlap_ms: check::millis(OVERLAP, shape.overlap_ms, 0, 5000)?,
             earliest: None,
+            first: None,
+            scope,
+            is_optional: shape.optional,
+            verifies: shape.verify,
         };
-        Ok(Self { earliest: shape.earliest.as_ref().map(|json| rule.read(json.view())), ..rule })
+        let [earliest, first] =
+            [&shape.earliest, &shape.first].map(|json| json.as_ref().map(|json| rule.read(json.view())));
+        if first.as_ref().is_some_and(|first| !rule.fits(first)) {
+            return Err(Error::invalid("protocol.cursor.first", "must be of the cursor's type"));
+        }
+        Ok(Self { earliest, first, ..rule })
     }
 
+    /// How events' cursors compare. A batch's cursor says nothing of the events in it.
     pub fn kind(&self) -> CursorKind {
-        self.kind
+        if self.is_per_batch() { CursorKind::Opaque } else { self.kind }
     }
 
     pub fn is_sequence(&self) -> bool {
-        self.kind == CursorKind::Sequence
+        self.kind() == CursorKind::Sequence
     }
 
     pub fn is_time(&self) -> bool {
-        self.kind == CursorKind::Time
+        self.kind() == CursorKind::Time
     }
 
     pub fn is_opaque(&self) -> bool {
-        self.kind == CursorKind::Opaque
+        self.kind() == CursorKind::Opaque
+    }
+
+    pub fn is_per_batch(&self) -> bool {
+        self.scope == CursorScope::Batch
+    }
+
+    pub fn is_per_connection(&self) -> bool {
+        self.scope == CursorScope::Connection
+    }
+
+    /// Whether an event may lack a cursor.
+    pub fn is_optional(&self) -> bool {
+        self.is_optional || self.is_per_batch()
+    }
+
+    pub fn verifies(&self) -> bool {
+        self.verifies
     }
 
     pub fn unit_us(&self) -> Option<u64> {
-        self.unit_us
+        self.unit_us.filter(|_| self.is_time())
+    }
+
+    /// Where a first run starts, unless it names a cursor.
+    pub fn first(&self) -> Option<&Cursor> {
+        self.first.as_ref()
+    }
+
+    /// Whether one batch's cursor is known to lie before another's.
+    pub fn sorts_before(&self, one: &Cursor, other: &Cursor) -> bool {
+        let rank = |cursor: &Cursor| self.rank(Json::parse(&cursor.json).ok()?);
+        match self.kind {
+            CursorKind::Text => one.text() < other.text(),
+            _ => rank(one).zip(rank(other)).is_some_and(|(one, other)| one < other),
+        }
     }
 
     pub fn earliest(&self) -> Option<&Cursor> {
@@ -67,17 +117,18 @@ impl CursorRule {
 
     /// How many steps before a numeric time a resume starts.
     pub fn overlap(&self) -> Option<u128> {
-        self.unit_us.map(|unit| (self.overlap_ms * 1000).div_ceil(unit).max(1).into())
+        self.unit_us().map(|unit| (self.overlap_ms * 1000).div_ceil(unit).max(1).into())
     }
 
     pub fn read(&self, json: Json) -> Cursor {
-        Cursor { json: json.raw().to_owned(), rank: self.rank(json).filter(|rank| *rank < u128::MAX) }
+        let rank = self.rank(json).filter(|rank| *rank < u128::MAX && !self.is_per_batch());
+        Cursor { json: json.raw().to_owned(), rank }
     }
 
     fn rank(&self, cursor: Json) -> Option<u128> {
         let text = cursor.to_text();
         match self.kind {
-            CursorKind::Opaque => None,
+            CursorKind::Opaque | CursorKind::Text => None,
             CursorKind::Time if self.unit_us.is_none() => parse_timestamp(&text).map(u128::from),
             CursorKind::Time => text.split('.').next()?.parse().ok(),
             CursorKind::Sequence | CursorKind::Number => text.parse().ok(),

@@ -1,5 +1,6 @@
 //! Finding a value in a frame, and testing what a frame is.
 
+use super::template::{Template, Values};
 use crate::api::custom::Tests;
 use crate::api::{Error, Result};
 use crate::json::{Indexed, Json, quote};
@@ -28,6 +29,15 @@ impl Pointer {
             return Err(Error::invalid(field, "is not a JSON pointer: write ~ as ~0"));
         }
         Ok(Self(pointer))
+    }
+
+    /// With its placeholders filled, each by a pointer. Without values, braces are part of a name.
+    pub fn filled(field: &str, text: Option<String>, values: &Values) -> Result<Self> {
+        let has_placeholder = |text: &&String| !values.is_empty() || text.contains("?}");
+        match text.as_ref().filter(has_placeholder) {
+            Some(text) => Self::new(field, Template::text(field, text).render_text(values, as_pointer)?),
+            None => Self::new(field, text),
+        }
     }
 
     pub fn is_set(&self) -> bool {

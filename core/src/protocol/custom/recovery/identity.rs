@@ -14,6 +14,8 @@ pub(super) struct Identity {
     content: u32,
     /// The key that it would have had before the server last started over.
     former_key: Option<u128>,
+    /// The app may have had it under another key.
+    is_doubted: bool,
 }
 
 impl Identity {
@@ -38,7 +40,33 @@ impl Identity {
             key: key ^ restarts,
             content: if is_by_cursor { digest(&event.payload) } else { ANY_CONTENT },
             former_key: restarts.checked_sub(1).map(|restarts| key ^ restarts),
+            is_doubted: false,
         })
+    }
+
+    fn within(place: &Place, topic: &str, name: &str, content: u32) -> Self {
+        let (epoch, restarts) = (place.epoch.as_deref().unwrap_or(""), place.additions.restarts.to_string());
+        let key = fingerprint([&quote(topic), epoch, "\r", &restarts, "\r", name].concat());
+        Self { key, content, former_key: None, is_doubted: false }
+    }
+
+    /// For an event that is known only by the count of those before it.
+    pub fn counted(place: &Place, topic: &str, count: u128, payload: &str) -> Self {
+        Self::within(place, topic, &count.to_string(), digest(payload))
+    }
+
+    /// For an event that is known only by what it says.
+    pub fn of_content(place: &Place, topic: &str, event: &Event) -> Self {
+        Self::within(place, topic, &event.payload, ANY_CONTENT)
+    }
+
+    /// The identity of the same content in one spot among several.
+    pub fn at(self, spot: u128) -> Self {
+        Self { key: self.key ^ spot, ..self }
+    }
+
+    pub fn doubted(self) -> Self {
+        Self { is_doubted: true, ..self }
     }
 
     pub fn key(&self) -> u128 {
@@ -65,9 +93,8 @@ impl Identity {
 
     /// Whether the app had the same content at this cursor before the server seemed to start over.
     pub fn may_be_repeat(&self, memory: &Memory) -> bool {
-        self.former_key
-            .and_then(|key| memory.content_of(key))
-            .is_some_and(|content| !self.differs_from(content))
+        let former = self.former_key.and_then(|key| memory.content_of(key));
+        self.is_doubted || former.is_some_and(|content| !self.differs_from(content))
     }
 
     /// Cursors may have no order, so a stamp is placed by the count of events.

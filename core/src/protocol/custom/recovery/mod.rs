@@ -1,9 +1,13 @@
 //! What each subscription has had of each topic, and what it is still owed. Nothing here sends a frame.
 
 mod absence;
+mod batches;
+mod book;
+mod clock;
 mod exchange;
 mod guess;
 mod held;
+mod holes;
 mod identity;
 mod latest;
 mod memory;
@@ -13,9 +17,12 @@ mod promise;
 mod replay;
 mod saver;
 mod sequence;
+mod session_events;
 mod stream;
 mod subscriber;
+mod tail;
 mod tally;
+mod track;
 
 pub(super) use exchange::{Arrival, Flow, Need, Resume, Subscribed};
 pub(super) use outflow::Outflow;

@@ -16,6 +16,8 @@ use crate::storage::stored::custom::{Cursor, Place};
 pub(super) enum Admission {
     New,
     Known,
+    /// It is of a topic that the subscription has not asked for.
+    Unwanted,
     /// The buffer has no room for it.
     Full,
 }
@@ -56,6 +58,24 @@ impl<'a> Outflow<'a> {
         self.channel
     }
 
+    pub(super) fn topic(&self) -> &'a str {
+        self.topic
+    }
+
+    /// Whether the topic is only kept subscribed, while its events and gaps go by the connection's cursor.
+    fn is_carried(&self) -> bool {
+        self.setup.is_per_connection && !self.topic.is_empty()
+    }
+
+    pub(super) fn wants(&self, event: &Event) -> bool {
+        self.sub.picks(self.topic_of(event))
+    }
+
+    pub(super) fn drop_held(&mut self) {
+        self.sub.held().clear(self.channel);
+        self.limit_held();
+    }
+
     pub(super) fn seen(&self) -> &Memory {
         self.sub.seen()
     }
@@ -89,7 +109,7 @@ impl<'a> Outflow<'a> {
     }
 
     pub(super) fn catch_up(&self) -> CatchUp {
-        self.sub.catch_up()
+        if self.is_carried() { CatchUp::None } else { self.sub.catch_up() }
     }
 
     pub fn set_behind(&mut self) {
@@ -132,17 +152,21 @@ impl<'a> Outflow<'a> {
             reason,
             suspected,
             server: self.setup.server.to_string(),
-            topic: Some(topic.to_owned()),
+            topic: Some(topic.to_owned()).filter(|topic| !topic.is_empty()),
         }
     }
 
     pub(super) fn gap(&mut self, range: [Option<&Cursor>; 2], reason: GapReason) {
-        let gap = self.gap_of(self.topic, range, reason);
-        self.cx.sub(self.sub.id()).push_gap(gap);
+        let own = [self.topic.to_owned()];
+        let topics = if self.is_carried() { &[] } else { self.sub.picked().unwrap_or(&own) };
+        for topic in topics {
+            let gap = self.gap_of(topic, range, reason);
+            self.cx.sub(self.sub.id()).push_gap(gap);
+        }
     }
 
     /// The topic that the app is told, which for a subscription to everything is the event's.
-    fn topic_of<'e>(&self, event: &'e Event) -> &'e str
+    pub(super) fn topic_of<'e>(&self, event: &'e Event) -> &'e str
     where
         'a: 'e,
     {
@@ -168,12 +192,16 @@ impl<'a> Outflow<'a> {
         is_doubted: bool,
     ) -> Admission {
         let (id, topic) = (self.sub.id(), self.topic_of(event));
-        if identity.is_some_and(|identity| self.seen().contains(identity.key())) {
+        if !self.wants(event) {
+            return Admission::Unwanted;
+        } else if identity.is_some_and(|identity| self.seen().contains(identity.key())) {
             self.count_duplicate();
             return Admission::Known;
         }
         let slot = (self.cx.sub(id).keeps_latest() && !event.is_unreadable).then(|| fingerprint(topic));
-        if !self.cx.sub(id).accepts(slot) {
+        // The gap before a snapshot must not take the room that the snapshot was promised.
+        let is_snapshot = source == Source::Refresh && self.catch_up() == CatchUp::Snapshot;
+        if !is_snapshot && !self.cx.sub(id).accepts(slot) {
             return Admission::Full;
         }
         let time = event.rank().and_then(|rank| u64::try_from(rank).ok());

@@ -26,11 +26,13 @@ pub(super) struct Position {
     has_delivered: bool,
     /// The server refused the cursor less the overlap, which says nothing of the cursor itself.
     overlap_was_refused: bool,
+    /// The cursor came without an event, so the event that has it may be still to come.
+    is_marked: bool,
 }
 
 impl Position {
     pub fn new(place: Place) -> Self {
-        Self { place, backdated: 0, has_delivered: false, overlap_was_refused: false }
+        Self { place, backdated: 0, has_delivered: false, overlap_was_refused: false, is_marked: false }
     }
 
     pub fn place(&self) -> &Place {
@@ -102,8 +104,45 @@ impl Position {
         (self.place.cursor, self.place.is_exact, self.place.floor) = (cursor, false, floor);
     }
 
-    pub fn forget_rewind(&mut self) {
-        self.place.additions.rewound_to = None;
+    /// Returns whether a resume would have started before the cursor.
+    pub fn forget_rewind(&mut self) -> bool {
+        self.place.additions.rewound_to.take().is_some()
+    }
+
+    pub fn rewind_to(&mut self, cursor: Option<Cursor>) {
+        self.place.additions.rewound_to = cursor;
+    }
+
+    pub fn set_floor(&mut self, floor: u128) {
+        self.place.floor = Some(floor);
+    }
+
+    /// Returns whether the value is new.
+    pub fn remember(&mut self, name: &str, value: &str) -> bool {
+        self.place.remember(name, value)
+    }
+
+    /// Takes what it lacks from where its connection stands. Returns whether there was any.
+    pub fn adopt(&mut self, connection: &Place) -> bool {
+        let (had_cursor, place) = (self.place.cursor.is_some(), &mut self.place);
+        let mut is_changed = false;
+        for (name, value) in &connection.remembered {
+            if !had_cursor || place.remembered.iter().all(|own| own.0 != *name) {
+                is_changed |= place.remember(name, value);
+            }
+        }
+        let Some(cursor) = connection.cursor.as_ref().filter(|_| !had_cursor) else { return is_changed };
+        place.epoch = connection.epoch.clone().or(place.epoch.take());
+        self.start_after(cursor.clone(), cursor.rank);
+        true
+    }
+
+    /// Moves to a cursor that came without an event, unless that is known to lie behind.
+    pub fn pass_mark(&mut self, mark: &Cursor) {
+        if Some(mark) != self.cursor() && (mark.rank.is_none() || mark.rank > self.rank()) {
+            self.start_after(mark.clone(), self.place.floor);
+            self.is_marked = true;
+        }
     }
 
     /// Gives the cursor up for another, as if the topic had never been live. Returns the old one.
@@ -136,6 +175,7 @@ impl Position {
             }
         } else if may_advance {
             (place.cursor, place.is_exact, self.backdated) = (event.cursor.clone(), true, 0);
+            self.is_marked = false;
             place.additions.rewound_to.take_if(|_| !is_known);
         }
         if !rule.is_time() {
@@ -168,6 +208,7 @@ impl Position {
             Some(_) if is_equal && is_opening => Standing::Duplicate,
             Some(_) if is_equal => return (Standing::Late, identity.beside()),
             Some(_) => Standing::Restarted,
+            None if is_equal && self.is_marked && !is_opening => Standing::Ahead,
             None => self.judge_unknown(rule, memory, (event, identity), is_equal, is_opening),
         };
         (standing, identity)

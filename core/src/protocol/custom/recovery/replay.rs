@@ -2,7 +2,7 @@
 
 use super::promise::{Promise, Verdict};
 use crate::api::Now;
-use crate::protocol::custom::description::CursorRule;
+use crate::protocol::custom::description::Setup;
 use crate::protocol::seam::Context;
 use crate::storage::stored::custom::Cursor;
 
@@ -38,7 +38,7 @@ pub(super) struct Replay {
     is_overlapping: bool,
     /// The server was not asked for this cursor, so the first event must show that it reaches back to it.
     is_unproven: bool,
-    /// It has come to a head that has no rank.
+    /// It has come to a head that has no rank, or to the frame that ends it.
     has_reached_head: bool,
     promise: Option<Promise>,
 }
@@ -55,6 +55,21 @@ impl Replay {
     pub fn begin(&mut self, now: Now, has_cursor: bool) {
         (self.is_on, self.is_opening, self.has_reached_head, self.head) = (has_cursor, true, false, None);
         self.restart_clock(now);
+    }
+
+    /// A first event has come. A slow server may be only beginning a replay that was taken to be over,
+    /// and then this returns true.
+    pub fn begin_late(&mut self, now: Now) -> bool {
+        let is_late =
+            !self.is_on && self.head.is_none() && !self.has_reached_head && now.monotonic_ms < self.ends_by;
+        self.is_on |= is_late;
+        is_late
+    }
+
+    /// The server says that it is over.
+    pub fn note_end(&mut self) {
+        (self.has_reached_head, self.head) = (true, None);
+        self.end_opening();
     }
 
     pub fn restart_clock(&mut self, now: Now) {
@@ -107,15 +122,11 @@ impl Replay {
         self.is_opening = self.is_opening && (self.is_overlapping || !cx.due("the start of a replay", ends));
     }
 
-    pub fn watch(
-        &mut self,
-        cx: &mut Context,
-        rule: &CursorRule,
-        rank: Option<u128>,
-        quiet_at: u64,
-    ) -> Ending {
+    pub fn watch(&mut self, cx: &mut Context, setup: &Setup, rank: Option<u128>, quiet_at: u64) -> Ending {
         const TIMER: &str = "the end of a replay";
-        let ends_by = if self.head.is_some() { u64::MAX } else { self.ends_by };
+        let (rule, is_marked) = (&setup.wire.cursor, setup.wire.caught_up.is_set() && !self.has_reached_head);
+        let ends_by = if self.head.is_some() || is_marked { u64::MAX } else { self.ends_by };
+        let quiet_at = quiet_at + if is_marked { setup.timeout_ms } else { 0 };
         // More events may share the head's time.
         let has_arrived = self.has_reached_head
             || self.head.is_some_and(|head| rank >= Some(head + u128::from(rule.is_time())));

@@ -75,7 +75,9 @@ impl Saver {
         let changed =
             std::iter::from_fn(|| self.changed.pop_first()).filter_map(|channel| self.topics.get(channel));
         let places: Vec<_> = changed
-            .map(|topic| (topic.position, topic.place.clone(), topic.place.additions.clone()))
+            .map(|Topic { position, place, .. }| {
+                (*position, place.clone(), place.additions.clone(), place.remembered.clone())
+            })
             .collect();
         let has_events = std::mem::replace(&mut self.saved_count, count) != count;
         if self.steps_left == 0 {

@@ -1,33 +1,36 @@
 //! One topic of one subscription: what each event, answer and silence on that topic means for it.
 
-use super::absence::Absence;
+use super::batches::{Batches, History};
+use super::book::Book;
 use super::exchange::{Arrival, Flow, Need, Resume, Subscribed};
 use super::guess::{Guess, Step};
 use super::identity::Identity;
 use super::latest::Latest;
-use super::outflow::{Admission, Outflow};
-use super::position::{Position, Standing};
+use super::outflow::Outflow;
+use super::position::Standing;
 use super::promise::{Promise, Verdict};
-use super::replay::{Ending, Replay};
-use super::sequence::{Hole, Remedy, Sequence};
+use super::replay::Ending;
+use super::sequence::{Hole, Sequence};
+use super::session_events::{is_for_others, is_mistaken};
 use super::subscriber::Newcomer;
+use super::tail::Tail;
+use super::track::Track;
+use super::{clock, holes};
 use crate::api::custom::CursorKind;
 use crate::api::{CatchUp, GapReason, Now, Source};
-use crate::collections::fingerprint;
 use crate::protocol::custom::description::{CursorRule, Event};
 use crate::storage::stored::custom::{Cursor, Place};
 
 pub(crate) struct Stream {
-    catch_up: CatchUp,
-    flow: Flow,
-    position: Position,
-    replay: Replay,
+    track: Track,
     sequence: Sequence,
     latest: Latest,
-    absence: Absence,
     guess: Option<Guess>,
-    /// After an unclean stop, the app may have seen what is replayed before the first live event.
-    is_doubted: bool,
+    tail: Tail,
+    batches: Option<Batches>,
+    book: Option<Book>,
+    /// The server has ended the topic, so it ends once it has no hole.
+    is_ending: bool,
 }
 
 impl Stream {
@@ -35,51 +38,61 @@ impl Stream {
         if may_have_lost {
             out.gap([None, None], GapReason::NoCursor);
         }
-        let start = place.floor.filter(|_| is_guessed && !place.is_exact);
+        let (rule, start) = (&out.setup().wire.cursor, place.floor.filter(|_| is_guessed && !place.is_exact));
         Self {
-            catch_up: out.catch_up(),
-            flow: Flow::Joining,
-            replay: Replay::default(),
             sequence: Sequence::default(),
             latest: Latest::default(),
-            absence: Absence::new(place.has_run),
-            guess: start.and_then(|start| Guess::new(&out.setup().wire.cursor, start, place.has_run)),
-            is_doubted: out.may_repeat(),
-            position: Position::new(place),
+            guess: start.and_then(|start| Guess::new(rule, start, place.has_run)),
+            tail: Tail::default(),
+            batches: (out.catch_up() == CatchUp::Cursor && rule.is_per_batch()).then(Batches::default),
+            book: (out.catch_up() == CatchUp::Snapshot).then(Book::default),
+            is_ending: false,
+            track: Track::new(out, place),
         }
     }
 
     pub fn flow(&self) -> Flow {
-        self.flow
+        self.track.flow
     }
 
     pub fn place(&self) -> &Place {
-        self.position.place()
-    }
-
-    pub fn rank(&self) -> Option<u128> {
-        self.position.rank()
+        self.track.place()
     }
 
     pub fn by_cursor(&self) -> bool {
-        self.catch_up == CatchUp::Cursor
+        self.track.by_cursor()
+    }
+
+    pub fn by_snapshot(&self) -> bool {
+        self.book.is_some()
     }
 
     /// Whether it has a cursor to resume from.
     pub fn resumes(&self) -> bool {
-        self.by_cursor() && self.position.cursor().is_some()
+        self.track.resumes()
     }
 
     pub fn is_replaying(&self) -> bool {
-        self.replay.is_on()
+        self.track.replay.is_on()
+    }
+
+    /// Its rank, if the server may still be dealing with its cursor.
+    pub fn pending_rank(&self) -> Option<Option<u128>> {
+        let is_pending = self.is_replaying() || self.resumes() && !self.latest.has_live();
+        (is_pending && self.flow() == Flow::On).then(|| self.track.rank())
     }
 
     pub fn needs_refresh(&self) -> bool {
-        self.latest.needs_refresh()
+        self.latest.needs_refresh() || self.book.as_ref().is_some_and(Book::needs_read)
+    }
+
+    /// Whether it waits for a current value or a snapshot.
+    pub fn is_stale(&self) -> bool {
+        self.latest.needs_refresh() || self.book.as_ref().is_some_and(|book| !book.is_whole())
     }
 
     pub fn has_hole(&self) -> bool {
-        self.sequence.is_repairing() || self.needs_refresh()
+        self.sequence.is_repairing() || self.is_stale()
     }
 
     /// Whether it is looking at the topic's past only to learn the server's clock.
@@ -94,69 +107,66 @@ impl Stream {
 
     /// The cursor that it needs the next subscribe to have.
     pub fn wanted_cursor(&self, rule: &CursorRule) -> Option<Cursor> {
-        let cursor = self.position.cursor().filter(|_| self.by_cursor() && self.flow != Flow::Throttled)?;
+        let cursor = self.track.cursor().filter(|_| self.by_cursor() && self.flow().wants_events())?;
         let sampled = self.guess.and_then(|guess| guess.sample_from()).map(|time| cursor.at(time));
-        sampled.or_else(|| self.position.resume_cursor(rule))
+        sampled.or_else(|| self.track.position.resume_cursor(rule))
     }
 
     pub fn skip_past_max_catch_up(&mut self, out: &mut Outflow) {
-        let Some((most_ms, unit_us)) = out.max_catch_up_ms().zip(out.setup().wire.cursor.unit_us()) else {
-            return;
-        };
-        let line = self.absence.oldest_wanted(out.now(), most_ms, unit_us);
-        if let Some(old) =
-            self.position.cursor().filter(|it| it.rank.is_some_and(|rank| rank < line)).cloned()
-        {
-            self.position.start_near(Some(old.at(line)), Some(line));
-            self.position.forget_rewind();
+        if self.track.skip_past_max_catch_up(out) {
             self.guess = None;
-            out.gap([Some(&old), Some(&old.at(line))], GapReason::MaxCatchUp);
         }
     }
 
     /// Starts taking events, after a subscribe for it or on a topic that is subscribed already. Returns whether it did.
-    pub fn let_in(&mut self, now: Now, is_subscribe: bool) -> bool {
-        let enters = self.flow == Flow::Joining || is_subscribe && self.flow == Flow::On;
+    pub fn let_in(&mut self, out: &mut Outflow, is_subscribe: bool) -> bool {
+        let track = &mut self.track;
+        let enters = track.flow == Flow::Joining || is_subscribe && track.flow == Flow::On;
         if enters {
-            self.flow = Flow::On;
-            self.sequence.note_request(self.rank().filter(|_| is_subscribe));
-            self.replay.begin(now, self.resumes());
-            self.latest = Latest::new(self.catch_up == CatchUp::RefreshLatest);
+            (track.flow, self.is_ending) = (Flow::On, false);
+            self.sequence.note_request(track.rank().filter(|_| is_subscribe));
+            track.replay.begin(out.now(), track.resumes());
+            self.latest = Latest::new(track.catch_up == CatchUp::RefreshLatest);
+            self.book.iter_mut().for_each(|book| book.begin(out));
+            let asked = || track.position.resume_cursor(&out.setup().wire.cursor);
+            self.batches.iter_mut().for_each(|batches| batches.begin(track, asked()));
         }
         enters
     }
 
     pub fn note_request(&mut self, out: &Outflow, Resume { asked, wanted }: Resume) {
         let (setup, asked_rank) = (out.setup(), asked.and_then(|cursor| cursor.rank));
-        let is_overlapping =
-            asked_rank.is_some() && asked_rank < self.rank() && self.place().additions.rewound_to.is_none();
+        let is_overlapping = asked_rank.is_some()
+            && asked_rank < self.track.rank()
+            && self.place().additions.rewound_to.is_none();
         // No server refuses the earliest cursor, so asking for it tests no other.
-        let is_untested = asked.is_some() && asked == setup.earliest() && asked != self.position.cursor();
-        self.replay.note_request(is_overlapping, is_untested && !setup.wire.cursor.is_sequence());
+        let is_untested = asked.is_some() && asked == setup.earliest() && asked != self.track.cursor();
+        self.track.replay.note_request(is_overlapping, is_untested && !setup.wire.cursor.is_sequence());
+        self.tail.begin(asked);
         if asked.is_none() {
             self.sequence.note_refused(wanted);
         }
     }
 
-    /// The topic is live. A stream that could not ask for what happened meanwhile says so.
-    pub fn handle_live(&mut self, out: &mut Outflow) {
-        if self.flow != Flow::On {
-            return;
+    /// The topic is live. `connection` is where the connection stands, for a stream that has no place yet.
+    pub fn handle_live(&mut self, out: &mut Outflow, connection: &Place) {
+        if self.flow() == Flow::On && self.by_cursor() && self.track.position.adopt(connection) {
+            self.tail.begin(self.track.cursor());
+            out.save_before_next_item(self.place());
         }
-        let (had_run, was_away) = (self.position.note_live(), self.absence.take());
-        if had_run && was_away && self.catch_up != CatchUp::RefreshLatest && !self.is_replaying() {
-            out.gap([None, None], GapReason::NoCursor);
-        } else if !had_run {
+        self.track.handle_live(out);
+    }
+
+    /// Keeps one of the server's values, to send it back on a resume.
+    pub fn remember(&mut self, out: &mut Outflow, name: &str, value: &str) {
+        if self.flow() == Flow::On && self.track.position.remember(name, value) {
             out.save(self.place());
         }
     }
 
     /// Stops taking events until the topic is subscribed again.
     pub fn step_out(&mut self, now: Now) {
-        if self.flow == Flow::On {
-            self.flow = Flow::Joining;
-            self.absence.note_leaving(now, !self.is_replaying());
-        }
+        self.track.step_out(now);
     }
 
     pub fn handle_down(&mut self, out: &mut Outflow, has_failed: bool) {
@@ -165,39 +175,30 @@ impl Stream {
             .guess
             .as_mut()
             .map(|guess| if has_failed { guess.note_outage(has_run) } else { guess.note_break() });
-        self.follow_guess(out, step.unwrap_or(Step::None));
+        clock::follow(&mut self.track, out, step.unwrap_or(Step::None));
         self.step_out(out.now());
     }
 
     pub fn restart_clock(&mut self, now: Now) {
-        self.replay.restart_clock(now);
-    }
-
-    fn throttle(&mut self, out: &mut Outflow) {
-        self.flow = Flow::Throttled;
-        self.absence.note_throttled();
-        out.set_behind();
-        out.wake_channel();
+        self.track.replay.restart_clock(now);
     }
 
     /// Asks to come back in once the buffer has room.
     pub fn relieve(&mut self, out: &mut Outflow) {
-        if self.flow == Flow::Throttled && out.wants_more() {
-            self.flow = Flow::Joining;
-            if self.catch_up != CatchUp::RefreshLatest && !self.resumes() {
-                self.absence.take();
-                out.gap([None, None], GapReason::Overflow);
-            }
-        }
+        self.track.relieve(out);
     }
 
     /// Reports that what follows the cursor may be lost, and starts afresh from another.
     pub fn lose_place(&mut self, out: &mut Outflow, next: Option<&Cursor>, reason: GapReason) {
-        let (from, channel) = (self.position.lose(next.cloned()), out.channel());
+        if let Some(batches) = &mut self.batches {
+            batches.note_loss(&self.track, out);
+            self.track.position.note_restart();
+        }
+        let from = self.track.position.lose(next.cloned());
         self.sequence.forget_head();
-        (*self.replay.promise(), self.guess) = (None, None);
-        out.held().clear(channel);
-        out.limit_held();
+        self.tail.begin(None);
+        (*self.track.replay.promise(), self.guess) = (None, None);
+        out.drop_held();
         out.gap([from.as_ref(), None], reason);
         out.save(self.place());
         out.wake_channel();
@@ -205,13 +206,21 @@ impl Stream {
 
     /// The server has given this stream's cursors to other events.
     fn start_over(&mut self, out: &mut Outflow) -> Need {
-        self.position.note_restart();
+        if self.batches.is_none() {
+            self.track.position.note_restart();
+        }
         self.lose_place(out, out.setup().earliest(), GapReason::EpochChanged);
         Need::restart_if(out.setup().earliest().is_some())
     }
 
+    fn follow_history(&mut self, out: &mut Outflow, history: History) -> Need {
+        if history == History::Replaced { self.start_over(out) } else { Need::Nothing }
+    }
+
     pub fn note_epoch(&mut self, out: &mut Outflow, epoch: &str) -> Need {
-        let has_changed = self.position.note_epoch(epoch) && self.by_cursor();
+        // A login without a cursor always begins a new session.
+        let is_news = if out.setup().resumes_at_login { self.resumes() } else { self.by_cursor() };
+        let has_changed = self.track.position.note_epoch(epoch) && is_news;
         if has_changed {
             self.lose_place(out, out.setup().earliest(), GapReason::EpochChanged);
         }
@@ -226,49 +235,34 @@ impl Stream {
         refused: Option<Option<u128>>,
         next: Option<&Cursor>,
     ) {
-        let may_retry = self.position.note_refusal(asked);
-        if self.is_replaying() && Some(self.rank()) == refused && !may_retry {
+        let was_verifying = self.batches.is_some() && self.track.position.forget_rewind();
+        let may_retry = was_verifying || self.batches.is_none() && self.track.position.note_refusal(asked);
+        if refused.is_some() && self.pending_rank() == refused && !may_retry {
             self.lose_place(out, next, GapReason::CursorTooOld);
         }
     }
 
     /// A frame could not be read. A sequence will show if it was this topic's, and other cursors cannot.
     pub fn handle_unreadable(&mut self, out: &mut Outflow) {
-        if self.flow != Flow::On || self.by_cursor() && out.setup().wire.cursor.is_sequence() {
+        if self.flow() != Flow::On || self.by_cursor() && out.setup().wire.cursor.is_sequence() {
             return;
         }
-        if out.is_full() {
-            self.throttle(out)
-        } else {
-            out.gap([self.position.cursor(), None], GapReason::Unreadable)
+        self.batches.iter_mut().for_each(Batches::note_unreadable);
+        match &mut self.book {
+            Some(book) if book.is_whole() => book.break_off(out),
+            Some(_) => {}
+            None if out.is_full() => self.track.throttle(out),
+            None => out.gap([self.track.cursor(), None], GapReason::Unreadable),
         }
-    }
-
-    fn follow_guess(&mut self, out: &mut Outflow, step: Step) -> Need {
-        if let Step::Settle(start) | Step::GoBack(start) = step
-            && let Some(cursor) = self.position.cursor().filter(|_| self.place().floor > Some(start))
-        {
-            self.position.start_near(Some(cursor.at(start)), Some(start));
-            out.save_before_next_item(self.place());
-        }
-        Need::restart_if(matches!(step, Step::Repeat | Step::GoBack(_)))
-    }
-
-    /// Reports a gap if the replay has passed its head without sending it, and asks for what the server still has.
-    fn settle_promise(&mut self, out: &mut Outflow, verdict: &Verdict) -> Need {
-        if !matches!(verdict, Verdict::Open) {
-            out.wake_channel();
-        }
-        let Some(promise) = self.replay.settle(verdict) else { return Need::Nothing };
-        let earliest = out.setup().earliest();
-        earliest.inspect(|earliest| self.position.start_near(Some((*earliest).clone()), None));
-        out.gap(promise.range(), GapReason::CursorTooOld);
-        out.save(self.place());
-        Need::restart_if(earliest.is_some())
     }
 
     pub fn handle_subscribed(&mut self, out: &mut Outflow, answer: &Subscribed) -> Need {
-        if !self.by_cursor() || self.flow != Flow::On {
+        if !self.by_cursor() || self.flow() != Flow::On {
+            return Need::Nothing;
+        } else if answer.has_no_history {
+            if self.resumes() {
+                self.lose_place(out, None, GapReason::NoCursor);
+            }
             return Need::Nothing;
         }
         let (kind, head_rank) =
@@ -277,50 +271,42 @@ impl Stream {
         if let Some(guess) = self.guess.take_if(|guess| guess.is_new() && answer.is_head_described) {
             let start;
             (start, self.guess) = guess.start_after(head_rank);
-            self.follow_guess(out, Step::Settle(start));
+            clock::follow(&mut self.track, out, Step::Settle(start));
         } else if rises
             && self.place().is_exact
             && head_rank.is_some()
-            && head_rank < self.position.lowest_rank()
+            && head_rank < self.track.position.lowest_rank()
         {
             // A head below the cursor is a new epoch by another name.
             need = self.start_over(out);
-        } else if answer.could_not_resume && kind != CursorKind::Sequence && self.is_replaying() {
+        } else if answer.could_not_resume
+            && kind != CursorKind::Sequence
+            && self.is_replaying()
+            && self.resumes()
+        {
             self.lose_place(out, None, GapReason::CursorTooOld);
         }
-        if let Some(head) = &answer.head {
+        let track = &mut self.track;
+        if let Some(head) = answer.head.as_ref().filter(|_| self.batches.is_none()) {
             self.sequence.note_head(head_rank);
-            self.replay.set_head(head_rank);
-            if let Some(promise) = self.replay.promise() {
-                let verdict = promise.note_head(head, self.position.cursor());
+            track.replay.set_head(head_rank);
+            if let Some(promise) = track.replay.promise() {
+                let verdict = promise.note_head(head, track.position.cursor());
                 return Need::restart_if(
-                    self.settle_promise(out, &verdict) == Need::Restart || need == Need::Restart,
+                    track.settle_promise(out, &verdict) == Need::Restart || need == Need::Restart,
                 );
-            } else if self.is_owed(kind, head) {
-                *self.replay.promise() = Some(Promise::new(self.position.cursor().cloned(), head.clone()));
+            } else if track.is_owed(kind, head, self.latest.has_live()) {
+                *track.replay.promise() = Some(Promise::new(track.cursor().cloned(), head.clone()));
                 return need;
             }
         }
         // A topic without a head is empty, so whatever it holds later is new.
         let start = answer.head.as_ref().or(out.setup().earliest().filter(|_| answer.is_head_described));
-        if let Some(start) = start.filter(|_| self.position.cursor().is_none() && !answer.has_events) {
-            self.position.start_after(start.clone(), head_rank.filter(|_| rises));
-            out.save_before_next_item(self.place());
+        if let Some(start) = start.filter(|_| track.cursor().is_none() && !answer.has_events) {
+            track.position.start_after(start.clone(), head_rank.filter(|_| rises));
+            out.save_before_next_item(track.place());
         }
         need
-    }
-
-    /// Whether the replay must come to this head. A sequence shows its own holes, and a time proves nothing.
-    fn is_owed(&self, kind: CursorKind, head: &Cursor) -> bool {
-        let is_ahead = match kind {
-            CursorKind::Number => head.rank > self.rank(),
-            // Events that came ahead of this answer may have passed its head.
-            CursorKind::Opaque => {
-                !self.latest.has_live() && self.position.cursor().is_some_and(|it| !it.is_same(head))
-            }
-            CursorKind::Sequence | CursorKind::Time => false,
-        };
-        is_ahead && self.is_replaying() && self.place().is_exact
     }
 
     /// Whether the next event would set where its sequence starts.
@@ -329,25 +315,56 @@ impl Stream {
     }
 
     pub fn take_event(&mut self, out: &mut Outflow, event: &Event, arrival: Arrival) -> Need {
-        let (rule, is_paged) = (&out.setup().wire.cursor, arrival == Arrival::Paged);
-        // When a replay from the earliest cursor was empty, the announced head shows which event is next.
-        let head =
-            self.sequence.head().filter(|head| self.rank() <= Some(*head) && event.rank() > Some(*head));
-        if let Some((cursor, head)) =
-            self.position.cursor().zip(head).filter(|_| self.awaits_first_number(rule))
+        let (setup, track) = (out.setup(), &mut self.track);
+        if track.is_doubted
+            && track.resumes()
+            && !self.latest.has_live()
+            && track.replay.begin_late(out.now())
         {
-            self.position.start_after(cursor.at(head), self.place().floor);
+            out.wake_channel();
+        }
+        match (&mut self.book, &mut self.batches, &event.cursor) {
+            (Some(book), ..) if event.is_snapshot => book.take_snapshot(track, out, event, arrival),
+            (Some(book), ..) => book.take_change(track, out, event),
+            (_, Some(batches), _) => {
+                self.latest.note_live(None);
+                let history = batches.take_event(track, out, event);
+                return self.follow_history(out, history);
+            }
+            _ if !track.by_cursor() || !setup.wire.cursor.is_optional() => {
+                return self.take_placed(out, event, arrival);
+            }
+            (.., Some(cursor)) if !is_mistaken(track, out, event) => {
+                self.tail.note_cursor(cursor);
+                return self.take_placed(out, event, arrival);
+            }
+            _ if out.wants(event) => {
+                self.tail.take_event(track, out, &Event { cursor: None, ..event.clone() })
+            }
+            _ => {}
+        }
+        Need::Nothing
+    }
+
+    /// Takes an event that has its own cursor, or needs none.
+    fn take_placed(&mut self, out: &mut Outflow, event: &Event, arrival: Arrival) -> Need {
+        let (rule, is_paged) = (&out.setup().wire.cursor, arrival == Arrival::Paged);
+        if is_for_others(&self.track, out, event) {
+            return Need::Nothing;
+        }
+        // When a replay from the earliest cursor was empty, the announced head shows which event is next.
+        let head = self
+            .sequence
+            .head()
+            .filter(|head| self.track.rank() <= Some(*head) && event.rank() > Some(*head));
+        if let Some((cursor, head)) = self.track.cursor().zip(head).filter(|_| self.awaits_first_number(rule))
+        {
+            self.track.position.start_after(cursor.at(head), self.place().floor);
         }
         let mut identity = out.identify(self.place(), event);
-        self.check_reach(out, event, identity);
-        let was_replayed = self.replay.includes(event.rank(), false);
-        let verdict = self
-            .replay
-            .promise()
-            .as_mut()
-            .zip(event.cursor.as_ref())
-            .map(|(it, cursor)| it.note_event(cursor));
-        if verdict.is_some_and(|verdict| self.settle_promise(out, &verdict) == Need::Restart) {
+        self.track.check_reach(out, event, identity);
+        let source = self.track.source(event.rank());
+        if self.track.check_promise(out, event.cursor.as_ref()) == Need::Restart {
             return Need::Restart;
         }
         let Some(standing) = self.judge(out, event, &mut identity, is_paged) else { return Need::Restart };
@@ -357,45 +374,25 @@ impl Stream {
                     return Need::Restart;
                 }
                 identity = out.identify(self.place(), event);
+                self.tail.begin(event.cursor.as_ref());
             }
             Standing::Duplicate | Standing::Restarted => {
                 out.count_duplicate();
                 return Need::Nothing;
             }
             Standing::Ahead if self.by_cursor() && rule.is_sequence() && self.place().is_exact => {
-                let had_hole = self.hole(out).is_some();
-                self.sequence.note_event(event.rank(), arrival == Arrival::Subscribed);
-                let channel = out.channel();
-                out.held().insert(channel, event);
-                self.release_held(out, is_paged);
-                // The wait for a hole changes with each event while some are held, and ends when the hole closes.
-                if self.sequence.is_repairing() || had_hole && self.hole(out).is_none() {
-                    out.wake_channel();
-                }
+                holes::take_event(&mut self.sequence, &mut self.track, out, event, arrival);
                 return Need::Nothing;
             }
             Standing::Ahead | Standing::Late => {}
         }
         self.latest.note_live(event.rank());
-        if self.replay.is_reached_by(event.rank()) {
+        if self.track.replay.is_reached_by(event.rank()) {
             out.wake_channel();
         }
-        let is_replayed =
-            was_replayed || standing == Standing::Late && self.replay.includes(event.rank(), true);
-        self.deliver(out, event, identity, if is_replayed { Source::Replay } else { Source::Live });
+        let is_overlap = standing == Standing::Late && self.track.replay.includes(event.rank(), true);
+        self.track.deliver(out, event, identity, if is_overlap { Source::Replay } else { source });
         Need::Nothing
-    }
-
-    /// Reports a gap if a replay that was not asked for this cursor starts after it.
-    fn check_reach(&mut self, out: &mut Outflow, event: &Event, identity: Option<Identity>) {
-        let is_known = || identity.is_some_and(|identity| out.seen().contains(identity.key()));
-        let reaches = || {
-            event.rank() < self.position.rank()
-                || event.rank() == self.position.rank() && (is_known() || !out.setup().wire.cursor.is_time())
-        };
-        if self.replay.take_unproven() && !reaches() {
-            out.gap([self.position.cursor(), event.cursor.as_ref()], GapReason::CursorTooOld);
-        }
     }
 
     /// `None` means that the topic must be subscribed again, from another start.
@@ -406,18 +403,18 @@ impl Stream {
         identity: &mut Option<Identity>,
         is_paged: bool,
     ) -> Option<Standing> {
-        let rule = &out.setup().wire.cursor;
-        let is_old = if !self.by_cursor() {
+        let (rule, track) = (&out.setup().wire.cursor, &mut self.track);
+        let is_old = if !track.by_cursor() {
             self.latest.is_overtaken(out.now(), event.rank())
         } else if rule.is_time() {
-            self.is_before_start(out, event)?
-        } else if let Some(own) = identity.filter(|_| self.place().is_exact) {
+            clock::is_before_start(&mut self.guess, track, out, event)?
+        } else if let Some(own) = identity.filter(|_| track.place().is_exact) {
             let (standing, own) =
-                self.position.judge(rule, out.seen(), (event, own), self.replay.is_opening());
+                track.position.judge(rule, out.seen(), (event, own), track.replay.is_opening());
             *identity = Some(own);
-            if !is_paged && (standing == Standing::Ahead || event.cursor.as_ref() == self.position.cursor()) {
-                self.replay.end_opening();
-                self.position.note_resumed();
+            if !is_paged && (standing == Standing::Ahead || event.cursor.as_ref() == track.cursor()) {
+                track.replay.end_opening();
+                track.position.note_resumed();
             }
             return Some(standing);
         } else {
@@ -426,146 +423,125 @@ impl Stream {
         Some(if is_old { Standing::Duplicate } else { Standing::Ahead })
     }
 
-    /// Whether a replayed event is older than was asked for. `None` is as for [`Stream::judge`].
-    fn is_before_start(&mut self, out: &mut Outflow, event: &Event) -> Option<bool> {
-        let Some((time, floor)) = event.rank().zip(self.place().floor) else { return Some(false) };
-        let is_old = self.is_replaying() && time < floor;
-        let (step, is_over) = match &mut self.guess {
-            None => (Step::None, false),
-            Some(guess) if is_old => {
-                (guess.note_old(out.now(), fingerprint(&event.payload) ^ time, time), false)
+    /// Takes a cursor that came without an event. `None` says that there is no cursor any more.
+    pub fn take_mark(&mut self, out: &mut Outflow, mark: Option<&Cursor>) -> Need {
+        let (rule, track) = (&out.setup().wire.cursor, &mut self.track);
+        if !track.by_cursor() || track.flow != Flow::On {
+            return Need::Nothing;
+        }
+        match (mark, &mut self.batches) {
+            (Some(mark), Some(batches)) => {
+                let history = batches.take_mark(track, out, mark);
+                return self.follow_history(out, history);
             }
-            Some(guess) => guess.note_event(out.now(), time, !self.replay.is_on(), floor),
-        };
-        self.guess.take_if(|_| is_over);
-        (self.follow_guess(out, step) == Need::Nothing).then_some(is_old)
+            (None, Some(_)) => {}
+            (None, None) => {
+                track.position.start_near(None, None);
+                track.position.forget_rewind();
+                self.tail.begin(None);
+            }
+            // The numbers up to it are owed, like those up to a head.
+            (Some(mark), None) if rule.is_sequence() && track.place().is_exact => {
+                self.sequence.note_event(mark.rank, false);
+                out.wake_channel();
+            }
+            (Some(mark), None) => {
+                if track.check_promise(out, Some(mark)) == Need::Restart {
+                    return Need::Restart;
+                }
+                track.position.pass_mark(mark);
+                self.tail.note_cursor(mark);
+            }
+        }
+        out.save(track.place());
+        Need::Nothing
     }
 
-    /// Returns false, and stops taking events, if there is no room.
-    fn deliver(
-        &mut self,
-        out: &mut Outflow,
-        event: &Event,
-        identity: Option<Identity>,
-        source: Source,
-    ) -> bool {
-        let is_doubted = self.is_doubted && source != Source::Live;
-        let admission = out.admit(event, identity, source, is_doubted);
-        if admission == Admission::Full {
-            self.throttle(out);
-            return false;
+    /// The server says that its replay is over.
+    pub fn handle_caught_up(&mut self, out: &mut Outflow) -> Need {
+        if self.flow() != Flow::On {
+            return Need::Nothing;
         }
-        self.position.pass(&out.setup().wire.cursor, event, admission == Admission::Known, self.by_cursor());
-        if admission == Admission::New {
-            self.is_doubted = is_doubted;
-            self.absence.note_event(out.now(), event.rank());
-            if self.by_cursor() {
-                out.save(self.position.place());
-            }
-        }
-        true
+        self.track.replay.note_end();
+        let history = self.batches.as_mut().map(|batches| batches.handle_caught_up(&self.track));
+        self.follow_history(out, history.unwrap_or(History::Same))
     }
 
-    /// Delivers the held events that are next in the sequence.
-    fn release_held(&mut self, out: &mut Outflow, is_paged: bool) {
-        let channel = out.channel();
-        while let Some(event) = out.held().take_up_to(channel, self.rank().map(|rank| rank + 1)) {
-            self.sequence.note_progress(out.now(), is_paged);
-            let source = if is_paged || self.replay.includes(event.rank(), false) {
-                Source::Replay
-            } else {
-                Source::Live
-            };
-            let identity = out.identify(self.place(), &event);
-            if event.rank() > self.rank() && !self.deliver(out, &event, identity, source) {
-                return out.limit_held();
-            }
+    /// The server says that the topic has no more events. A stream that lacks some asks for them first.
+    pub fn handle_end(&mut self, out: &mut Outflow) -> Need {
+        if self.flow() == Flow::Throttled && !self.resumes() {
+            out.gap([None, None], GapReason::Overflow);
+            self.track.flow = Flow::Ended;
         }
-        let is_holding = out.held().first_rank(channel).is_some();
-        if self.sequence.set_holding(out.now(), is_holding)
-            || !is_holding && self.replay.is_reached_by(self.rank())
-        {
-            out.wake_channel();
+        if self.flow() == Flow::Joining || self.handle_caught_up(out) == Need::Restart {
+            return Need::Restart;
         }
-        out.limit_held();
+        self.is_ending = true;
+        if self.flow() == Flow::On && self.hole(out).is_none() {
+            self.track.flow = Flow::Ended;
+        }
+        Need::Nothing
     }
 
     pub fn hole(&self, out: &mut Outflow) -> Option<Hole> {
-        let (last, channel) = (self.position.exact_rank().filter(|_| self.flow == Flow::On)?, out.channel());
-        self.sequence.hole(last, out.held().first_rank(channel))
+        holes::find(&self.sequence, &self.track, out)
     }
 
     /// Runs its timers on a topic that is live. `quiet_at` is when that will have been silent for a moment.
     pub fn watch(&mut self, out: &mut Outflow, quiet_at: u64) -> Need {
-        let setup = out.setup();
-        if self.flow != Flow::On {
+        if self.flow() != Flow::On {
             return Need::Nothing;
+        } else if let Some(book) = &mut self.book {
+            return book.watch(out);
         }
-        self.replay.watch_opening(out.cx(), quiet_at);
-        let Some(hole) = self.hole(out).filter(|_| setup.wire.cursor.is_sequence()) else {
-            return if self.watch_replay(out, quiet_at) == Need::Nothing {
-                Need::Nothing
-            } else {
-                Need::SubscribeAgain
-            };
-        };
-        if !out.cx().due("the events in a hole", self.sequence.act_at(setup, hole, quiet_at))
-            || !out.wants_more()
-        {
-            return Need::Nothing;
-        }
-        match self.sequence.remedy(setup, hole) {
-            Remedy::ReadPage => return Need::Page(hole),
-            Remedy::SubscribeAgain => return Need::Restart,
-            Remedy::SkipTo(next) => self.skip_hole(out, (hole.0, next)),
+        self.track.replay.watch_opening(out.cx(), quiet_at);
+        match self.hole(out) {
+            Some(hole) => return holes::watch(&mut self.sequence, &mut self.track, out, hole, quiet_at),
+            None if self.is_ending => {
+                self.track.flow = Flow::Ended;
+                out.wake_channel();
+            }
+            None if self.watch_replay(out, quiet_at) != Need::Nothing => return Need::SubscribeAgain,
+            None => {}
         }
         Need::Nothing
     }
 
     fn watch_replay(&mut self, out: &mut Outflow, quiet_at: u64) -> Need {
-        let rule = &out.setup().wire.cursor;
-        match self.replay.watch(out.cx(), rule, self.position.rank(), quiet_at) {
+        let (setup, track) = (out.setup(), &mut self.track);
+        match track.replay.watch(out.cx(), setup, track.position.rank(), quiet_at) {
             Ending::NotYet => Need::Nothing,
             Ending::Short => Need::Restart,
             Ending::Broken(head) => {
-                self.position.skip_to(head);
-                self.settle_promise(out, &Verdict::Broken)
+                track.position.skip_to(head);
+                track.settle_promise(out, &Verdict::Broken)
             }
             Ending::Over { has_arrived } => {
-                self.is_doubted &= !has_arrived;
-                let step = self.guess.as_mut().map_or(Step::None, Guess::note_replay_end);
-                self.follow_guess(out, step)
+                track.is_doubted &= !has_arrived;
+                clock::follow(track, out, self.guess.as_mut().map_or(Step::None, Guess::note_replay_end))
             }
         }
     }
 
-    fn skip_hole(&mut self, out: &mut Outflow, (last, next): Hole) {
-        let Some((from, to)) =
-            self.position.cursor().map(|cursor| (cursor.at(last + 1), cursor.at(next - 1)))
-        else {
-            return;
-        };
-        out.gap([Some(&from), Some(&to)], GapReason::Skipped);
-        self.position.skip_to(to);
-        out.save(self.place());
-        self.release_held(out, false);
-        out.wake_channel();
-    }
-
     pub fn note_page_end(&mut self, out: &mut Outflow, after: u128) {
         let has_hole = self.hole(out).is_some();
-        self.sequence.note_page_end(after, self.rank(), has_hole);
+        self.sequence.note_page_end(after, self.track.rank(), has_hole);
     }
 
     /// Takes the topic's current value, or `None` if that could not be read.
     pub fn handle_refreshed(&mut self, out: &mut Outflow, event: Option<&Event>) {
-        let Some(event) = event else { return self.latest.skip_refresh() };
-        let doubted_until = out.now().after(out.setup().refresh_timeout_ms);
-        if self.flow == Flow::On
-            && self.latest.note_read(event.rank(), doubted_until)
-            && self.deliver(out, event, None, Source::Refresh)
-        {
-            self.is_doubted = false;
+        let (is_on, doubted_until) =
+            (self.flow() == Flow::On, out.now().after(out.setup().refresh_timeout_ms));
+        match (self.book.as_mut().filter(|book| is_on && book.needs_read()), event) {
+            (Some(book), Some(event)) => book.take_snapshot(&mut self.track, out, event, Arrival::Subscribed),
+            (Some(book), None) => book.break_off(out),
+            (None, None) => self.latest.skip_refresh(),
+            (None, Some(event)) => {
+                let is_shown = is_on && self.latest.note_read(event.rank(), doubted_until);
+                if is_shown && self.track.deliver(out, event, None, Source::Refresh) {
+                    self.track.is_doubted = false;
+                }
+            }
         }
     }
 }

@@ -6,8 +6,9 @@ use super::memory::{ANY_CONTENT, Memory};
 use super::saver::Saver;
 use super::tally::{Share, Tally};
 use crate::api::custom::SubscribeOptions;
-use crate::api::{CatchUp, CaughtUp, Error, Result, SubId};
+use crate::api::{CatchUp, CaughtUp, Error, Keep, Named, Result, SubId};
 use crate::collections::{Fingerprints, IdSet, fingerprint};
+use crate::json::RawJson;
 use crate::protocol::custom::description::Setup;
 use crate::protocol::custom::parts::{ChannelId, Piece};
 use crate::protocol::seam::Context;
@@ -18,6 +19,9 @@ use crate::storage::stored::custom::{Checkpoint, Cursor, Place};
 pub(crate) struct Newcomer {
     pub topic: String,
     pub place: Place,
+    pub catch_up: CatchUp,
+    /// Its subscription's own values for placeholders.
+    pub values: Named<RawJson>,
     /// Its start is a time by the device's clock.
     pub is_guessed: bool,
     /// A run that crashed may have had it live, and stored nothing.
@@ -27,7 +31,11 @@ pub(crate) struct Newcomer {
 pub(crate) struct Subscriber {
     id: SubId,
     catch_up: CatchUp,
+    /// The topics of its channels.
     topics: Vec<String>,
+    /// The topics that it takes from a connection with one cursor, unless it takes all.
+    picked: Option<(Vec<String>, Fingerprints)>,
+    values: Named<RawJson>,
     /// Where its first topics start.
     first_cursor: Option<Cursor>,
     is_started: bool,
@@ -49,6 +57,13 @@ impl Subscriber {
     ) -> Result<Self> {
         let (rule, catch_up) = (&setup.wire.cursor, options.catch_up.unwrap_or(setup.wire.catch_up));
         setup.check_catch_up(catch_up)?;
+        setup.check_values(cx, &options.values)?;
+        if catch_up == CatchUp::Snapshot && options.keep == Some(Keep::Latest) {
+            return Err(Error::invalid(
+                "keep",
+                "cannot be \"latest\" with snapshots, since each change builds on the last",
+            ));
+        }
         // Apps hold cursors as text, and a numeric one goes back to the server as a number.
         let first_cursor = options.cursor.map(|json| rule.read(json.view())).map(|cursor| {
             cursor.rank.map(Cursor::number).filter(|number| number.json == cursor.text()).unwrap_or(cursor)
@@ -64,10 +79,12 @@ impl Subscriber {
         }
         cx.sub(id).set_keep(options.keep);
         let (seen, held, saver, tally, awaiting_room) = Default::default();
-        Ok(Self {
+        let mut sub = Self {
             id,
             catch_up,
-            topics,
+            topics: Vec::new(),
+            picked: None,
+            values: options.values,
             first_cursor,
             is_started: false,
             seen,
@@ -75,14 +92,16 @@ impl Subscriber {
             saver,
             tally,
             awaiting_room,
-        })
+        };
+        sub.set_topics(setup, topics);
+        Ok(sub)
     }
 
     pub fn id(&self) -> SubId {
         self.id
     }
 
-    pub fn catch_up(&self) -> CatchUp {
+    pub(super) fn catch_up(&self) -> CatchUp {
         self.catch_up
     }
 
@@ -92,6 +111,10 @@ impl Subscriber {
 
     pub fn remembered_ids(&self) -> usize {
         self.seen.len()
+    }
+
+    pub fn first_channel(&self) -> Option<ChannelId> {
+        self.saver.topics().next().map(|(channel, _)| channel)
     }
 
     pub fn channels(&self) -> Vec<ChannelId> {
@@ -119,8 +142,24 @@ impl Subscriber {
         Ok(places)
     }
 
-    pub fn set_topics(&mut self, topics: Vec<String>) {
-        self.topics = topics;
+    /// A connection with one cursor is followed as the empty topic. Its topics are only kept subscribed.
+    pub fn set_topics(&mut self, setup: &Setup, topics: Vec<String>) {
+        if !setup.is_per_connection || topics == [""] {
+            (self.topics, self.picked) = (topics, None);
+            return;
+        }
+        let named = topics.iter().filter(|_| setup.wire.subscribes_by_name()).cloned();
+        self.topics = std::iter::once(String::new()).chain(named).collect();
+        let keys = topics.iter().map(|topic| (fingerprint(topic), 0)).collect();
+        self.picked = Some((topics, keys));
+    }
+
+    pub(super) fn picked(&self) -> Option<&[String]> {
+        self.picked.as_ref().map(|picked| &*picked.0)
+    }
+
+    pub(super) fn picks(&self, topic: &str) -> bool {
+        self.picked.as_ref().is_none_or(|picked| picked.1.contains_key(&fingerprint(topic)))
     }
 
     /// The channels that it must leave and the topics that it must join, to have just its topics.
@@ -137,7 +176,9 @@ impl Subscriber {
         let stored_at: Fingerprints =
             (0..).zip(stored).map(|(at, place)| (fingerprint(&place.0), at)).collect();
 
-        let (rule, first) = (&setup.wire.cursor, self.first_cursor.take());
+        let rule = &setup.wire.cursor;
+        let first =
+            self.first_cursor.take().or(rule.first().filter(|_| self.catch_up == CatchUp::Cursor).cloned());
         // A time is a cursor before any event has come, so the first connection is covered too.
         let now = rule
             .unit_us()
@@ -160,6 +201,8 @@ impl Subscriber {
             Newcomer {
                 topic: topic.clone(),
                 place: stored.unwrap_or(&fresh).clone(),
+                catch_up: self.catch_up,
+                values: self.values.clone(),
                 is_guessed,
                 may_have_lost,
             }
@@ -260,5 +303,6 @@ impl Subscriber {
             sub.set_may_repeat(sub.may_repeat() && !topics.is_empty());
             sub.push_caught_up(&CaughtUp { unreachable: Vec::new(), topics });
         }
+        sub.set_finished(self.tally.has_ended());
     }
 }

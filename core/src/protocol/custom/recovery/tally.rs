@@ -15,6 +15,7 @@ pub(crate) struct Share {
     pub has_answer: bool,
     pub is_throttled: bool,
     pub has_hole: bool,
+    pub has_ended: bool,
 }
 
 #[derive(Default)]
@@ -24,6 +25,7 @@ pub(super) struct Tally {
     answered: usize,
     throttled: usize,
     holes: usize,
+    ended: usize,
 }
 
 impl Tally {
@@ -41,11 +43,16 @@ impl Tally {
         adjust(&mut self.answered, old.has_answer, new.has_answer);
         adjust(&mut self.throttled, old.is_throttled, new.is_throttled);
         adjust(&mut self.holes, old.has_hole, new.has_hole);
+        adjust(&mut self.ended, old.has_ended, new.has_ended);
         before != share
     }
 
     pub fn is_caught_up(&self) -> bool {
         self.behind == 0 && (self.answered > 0 || self.shares.is_empty())
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.ended > 0 && self.ended == self.shares.len()
     }
 
     pub fn is_refused(&self, channel: ChannelId) -> bool {

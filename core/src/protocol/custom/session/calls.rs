@@ -1,13 +1,13 @@
 //! The app's reads, writes and calls until they are sent. A write is sent at most once.
 
-use super::lane::Lane;
+use super::lane::{Lane, Sent};
 use super::requests::{Awaited, Caller, Purpose, outcome_unknown};
 use super::socket::Socket;
 use crate::api::custom::{Call, CallResult};
 use crate::api::{ConnectionState, Error, ErrorCode, Named, RequestId, Response, Result};
 use crate::collections::{IdSet, Table};
 use crate::json::{RawJson, quote, to_json};
-use crate::protocol::custom::description::Setup;
+use crate::protocol::custom::description::{Setup, as_values};
 use crate::protocol::custom::parts::Piece;
 use crate::protocol::seam::Context;
 use crate::runtime::{WriteId, check};
@@ -35,18 +35,13 @@ impl Unsent {
             let error = Error::invalid(&self.name, "was stored in the outbox, and is no longer described");
             return self.caller.finish(cx, Err(error));
         }
-        let topic = self.values.get("topic").map(|topic| topic.view().to_text().into());
-        let awaited = Awaited {
-            purpose: Purpose::Call(self.caller),
-            call: self.name,
-            topic,
-            deadline: cx.after(self.timeout_ms),
-        };
-        let values: Vec<_> =
-            self.values.0.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect();
+        let topic = self.values.get("topic").map(|topic| topic.view().to_text());
+        let awaited =
+            Awaited::new(Purpose::Call(self.caller), &self.name, topic.as_deref(), cx.after(self.timeout_ms));
+        let values: Vec<_> = as_values(&self.values).collect();
         match lane.ask(cx, setup, awaited, &values) {
-            Ok(true) => {}
-            Ok(false) => self.caller.finish(cx, Ok(None)),
+            Ok(Sent::Awaited(_)) => {}
+            Ok(_) => self.caller.finish(cx, Ok(None)),
             Err(error) => self.caller.finish(cx, Err(error)),
         }
     }

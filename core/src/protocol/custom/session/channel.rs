@@ -1,28 +1,21 @@
 //! One topic on one socket: subscribing it from the earliest cursor that a member needs, and again when one asks.
 
-use super::lane::REFUSALS;
+use super::asked::{Asked, Blame};
+use super::lane::{REFUSALS, Sent};
 use super::members::Members;
 use super::pager::{Page, Pager};
 use super::requests::{Awaited, Purpose};
 use super::topic_state::{Phase, TopicState};
 use super::work::Work;
 use crate::api::{Answer, Error, ErrorCode, GapReason, SubId};
-use crate::json::{Indexed, Json, quote};
-use crate::protocol::custom::description::{Event, Setup};
+use crate::json::{Indexed, quote};
+use crate::protocol::custom::description::{Event, Exchange, Setup, Values};
 use crate::protocol::custom::parts::{ChannelId, Piece};
 use crate::protocol::custom::recovery::{
-    Arrival, Flow, Need, Newcomer, QUIET_MS, Resume, Share, Stream, Subscribed,
+    Arrival, Flow, Need, Newcomer, Outflow, QUIET_MS, Stream, Subscribed,
 };
 use crate::protocol::seam::Context;
 use crate::storage::stored::custom::Cursor;
-
-/// What the latest subscribe asked for.
-#[derive(Default)]
-struct Asked {
-    cursor: Option<Cursor>,
-    epoch: Option<String>,
-    was_refused: bool,
-}
 
 pub(super) struct Channel {
     id: ChannelId,
@@ -34,20 +27,34 @@ pub(super) struct Channel {
     /// When the topic will have been silent for long enough to end a replay.
     quiet_at: u64,
     pager: Pager,
+    /// A member has been live, in this run or an earlier one.
+    has_run: bool,
 }
 
 impl Channel {
-    pub fn new(id: ChannelId, topic: &str, was_subscribed: bool) -> Self {
-        let (members, state) = (Members::new(id, topic), TopicState::new(was_subscribed));
+    pub fn new(id: ChannelId, newcomer: &Newcomer, was_subscribed: bool) -> Self {
         Self {
             id,
-            members,
-            state,
-            asked: Asked::default(),
+            members: Members::new(id, &newcomer.topic),
+            state: TopicState::new(was_subscribed),
+            asked: Asked::new(newcomer.values.clone()),
             login_epoch: None,
             quiet_at: 0,
             pager: Pager::default(),
+            has_run: newcomer.place.has_run || newcomer.place.is_exact,
         }
+    }
+
+    pub fn asked(&self) -> &Asked {
+        &self.asked
+    }
+
+    pub fn has_run(&self) -> bool {
+        self.has_run
+    }
+
+    pub fn is_asked(&self) -> bool {
+        self.phase() == Phase::Asked
     }
 
     pub fn members(&self) -> &Members {
@@ -75,84 +82,112 @@ impl Channel {
         self.members.add(work, sub, newcomer);
     }
 
-    pub fn leave(&mut self, work: &mut Work, sub: SubId) {
+    /// Returns whether that was its last member.
+    pub fn leave(&mut self, work: &mut Work, sub: SubId) -> bool {
         self.members.remove(work, sub);
         if self.members.is_empty() {
             self.unsubscribe(work);
             self.pager.abort(&mut work.cx);
         }
+        self.members.is_empty()
     }
 
     pub fn set_login_epoch(&mut self, epoch: Option<String>) {
         self.login_epoch = epoch;
     }
 
-    /// The values of `{topic}`, `{cursor}` and `{epoch}`, as JSON.
-    pub fn with_values<T>(&self, render: impl FnOnce(&[(&str, &str)]) -> T) -> T {
-        let (topic, cursor) =
-            (quote(self.members.topic()), self.asked.cursor.as_ref().map(|cursor| cursor.json.as_str()));
-        let values =
-            [("topic", Some(topic.as_str())), ("cursor", cursor), ("epoch", self.asked.epoch.as_deref())];
-        render(&values.into_iter().filter_map(|(name, value)| Some((name, value?))).collect::<Vec<_>>())
+    pub fn with_values<T>(&self, render: impl FnOnce(&Values) -> T) -> T {
+        self.asked.with_values(self.members.topic(), render)
     }
 
     /// Chooses the earliest cursor that a member needs, and lets in every member that has room.
     pub fn choose_cursor(&mut self, work: &mut Work) {
         self.members.each(work, Stream::skip_past_max_catch_up);
-        let (rule, earliest) = (&work.setup.wire.cursor, work.setup.earliest());
-        let wanted = self
-            .members
-            .iter()
-            .filter_map(|(_, stream)| Some((stream.wanted_cursor(rule)?, stream.place().epoch.clone())));
-        let wanted = wanted.min_by_key(|(cursor, _)| cursor.rank);
-        let wanted_rank = wanted.as_ref().and_then(|(cursor, _)| cursor.rank);
-        let refused = self.asked.cursor.take().filter(|_| std::mem::take(&mut self.asked.was_refused));
-        (self.asked.cursor, self.asked.epoch) = match wanted {
-            Some((cursor, epoch)) if refused.is_none() => (Some(cursor), epoch),
-            Some((_, epoch)) if earliest.is_some() && refused.as_ref() != earliest => {
-                (earliest.cloned(), epoch)
-            }
-            _ => (None, None),
-        };
+        self.asked.choose(work, &self.members);
         self.quiet_at = work.cx.after(QUIET_MS);
+        if self.asked.is_probing() {
+            return;
+        }
         // A topic that keeps being refused has been named in a `caughtUp`, and is no news.
         let is_refused = self.state.is_refused() || work.lane.has_failed_alone(&work.cx, REFUSALS);
-        let (now, resume) =
-            (work.cx.now(), Resume { asked: self.asked.cursor.as_ref(), wanted: wanted_rank });
+        let resume = self.asked.resume();
         self.members.each(work, |stream, out| {
-            if stream.let_in(now, true) && !is_refused {
+            if stream.let_in(out, true) && !is_refused {
                 out.set_behind();
             }
             stream.note_request(out, resume);
         });
     }
 
-    fn subscribe(&mut self, work: &mut Work) {
-        let epoch = self.login_epoch.take();
+    /// The login that is about to be sent carries this channel's cursor.
+    pub fn ask_at_login(&mut self, work: &mut Work) {
         if !work.setup.has_socket_per_topic {
-            epoch.inspect(|epoch| self.note_epoch(work, epoch));
+            self.choose_cursor(work);
+        }
+        self.login_epoch = None;
+        self.state.set_asked();
+    }
+
+    /// The login has not resumed the session, but a later one may.
+    pub fn stand_by(&mut self, work: &mut Work) {
+        self.members.step_out(work);
+    }
+
+    /// Gives the old session up for one that has stood by, of which this is the first event.
+    pub fn go_on_from(&mut self, work: &mut Work, event: &Event) {
+        event.epoch.as_ref().inspect(|epoch| self.note_epoch(work, epoch));
+        self.offer(work, event, false);
+        self.restart(work);
+    }
+
+    fn subscribe(&mut self, work: &mut Work) {
+        self.login_epoch.take().inspect(|epoch| self.note_epoch(work, epoch));
+        if !work.setup.has_socket_per_topic {
             self.choose_cursor(work);
         }
         self.state.set_asked();
-        let (topic, deadline) = (Some(self.members.topic().to_owned()), work.cx.after(work.setup.timeout_ms));
-        let awaited = Awaited { purpose: Purpose::Subscribe(self.id), call: String::new(), topic, deadline };
-        match self.with_values(|values| work.lane.ask(&mut work.cx, work.setup, awaited, values)) {
-            Ok(true) => {}
-            Ok(false) => self.set_on(work),
-            Err(error) => work.cx.link(work.lane.link()).fail(error),
+        self.send_subscribe(work);
+    }
+
+    /// Whether it follows a whole connection, whose topics are subscribed by other channels.
+    fn is_frameless(&self, setup: &Setup) -> bool {
+        setup.is_per_connection && self.members.topic().is_empty() && setup.wire.subscribes_by_name()
+    }
+
+    pub fn send_subscribe(&mut self, work: &mut Work) {
+        let deadline = work.cx.after(work.setup.timeout_ms);
+        let awaited = Awaited::new(Purpose::Subscribe(self.id), "", Some(self.members.topic()), deadline);
+        let sent = match self.is_frameless(work.setup) {
+            true => Ok(Sent::Nothing),
+            false => self.with_values(|values| work.lane.ask(&mut work.cx, work.setup, awaited, values)),
+        };
+        if let Ok(Sent::Awaited(id) | Sent::Unawaited(id)) = sent {
+            self.asked.set_id(work, Some(id), &self.members);
         }
+        match sent {
+            Ok(Sent::Awaited(_)) => {}
+            Ok(_) => self.set_on(work),
+            Err(error) => self.fail(work, &error),
+        }
+    }
+
+    pub fn fail(&mut self, work: &mut Work, error: &Error) {
+        self.asked.set_id(work, None, &self.members);
+        self.members.each(work, |_, out| out.fail(error));
     }
 
     fn set_on(&mut self, work: &mut Work) {
         // `caughtUp` may have gone without this topic, and another must follow.
         let was_left_out = self.state.is_refused() || !work.lane.is_shared();
-        self.state.set_on(work.setup.confirms_subscribes());
-        self.quiet_at = work.cx.after(QUIET_MS);
+        // Where an error may follow the confirmation, only an event shows that the server has taken the topic.
+        self.state.set_on(work.setup.confirms_subscribes() && !work.setup.wire.error.maybe_gap.is_set());
+        (self.quiet_at, self.has_run) = (work.cx.after(QUIET_MS), true);
+        let (connection, is_probing) = (work.lane.trail.place().clone(), self.asked.is_probing());
         self.members.each(work, |stream, out| {
-            if was_left_out {
+            if was_left_out && !is_probing {
                 out.set_behind();
             }
-            stream.handle_live(out);
+            stream.handle_live(out, &connection);
         });
         self.wake(&mut work.cx);
     }
@@ -169,23 +204,29 @@ impl Channel {
         let requests = work.lane.edit_requests(&mut work.cx);
         requests.abandon(Purpose::Subscribe(self.id));
         requests.abandon(Purpose::Refresh(self.id));
-        if let Some(exchange) = &work.setup.wire.unsubscribe {
-            work.lane.send_or_fail(
-                &mut work.cx,
-                work.setup,
-                &exchange.send,
-                &[("topic", &quote(self.members.topic()))],
-            );
+        let can_name_it = |it: &&Exchange| self.asked.has_id() || !it.send.uses("subscribeId");
+        let exchange = work.setup.wire.unsubscribe.as_ref().filter(can_name_it);
+        if let Some(exchange) = exchange.filter(|_| !self.is_frameless(work.setup)) {
+            self.with_values(|values| {
+                work.lane.send_or_fail(&mut work.cx, work.setup, &exchange.send, values)
+            });
         }
+        self.asked.set_id(work, None, &self.members);
         self.wake(&mut work.cx);
     }
 
     /// Subscribes again from the members' cursors.
     fn restart(&mut self, work: &mut Work) {
-        let now = work.cx.now();
-        self.members.each(work, |stream, _| stream.step_out(now));
+        self.members.step_out(work);
         self.unsubscribe(work);
         self.wake(&mut work.cx);
+    }
+
+    /// Acts on every member, and subscribes again if one needs that.
+    fn ask_members(&mut self, work: &mut Work, act: impl FnMut(&mut Stream, &mut Outflow) -> Need) {
+        if self.members.any_restarts(work, act) {
+            self.restart(work);
+        }
     }
 
     /// Whether every member can make up for a new socket without a gap.
@@ -208,13 +249,17 @@ impl Channel {
         }
     }
 
-    /// Frames of an earlier subscribe would be taken for the replay's. Only a sequence shows that, and only a
-    /// reply marks where they end.
+    /// Frames of an earlier subscribe would be taken for the replay's. Only their id shows that, or a sequence
+    /// with a reply that marks where they end.
     fn needs_new_socket(&self, setup: &Setup) -> bool {
-        let is_safe = setup.wire.cursor.is_sequence()
-            && setup.wire.unsubscribe.is_some()
-            && setup.confirms_subscribes();
-        self.was_subscribed() && (setup.has_socket_per_topic || !is_safe && self.members.any(Stream::resumes))
+        let (wire, resumes) = (&setup.wire, self.members.any(Stream::resumes));
+        let is_told_apart =
+            wire.subscribe_id.is_set() || wire.cursor.is_sequence() && setup.confirms_subscribes();
+        let needs_snapshot = wire.has_snapshot_frames() && self.members.any(Stream::by_snapshot);
+        let is_unsafe =
+            if wire.unsubscribe.is_some() { resumes && !is_told_apart } else { resumes || needs_snapshot };
+        setup.resumes_at_login && resumes
+            || self.was_subscribed() && (setup.has_socket_per_topic || is_unsafe)
     }
 
     /// Runs its timers and its members'. Returns true if the socket must call [`Channel::subscribe_again`].
@@ -223,18 +268,22 @@ impl Channel {
             self.members.each(work, |_, out| out.fail(&error));
         }
         self.members.each(work, Stream::relieve);
-        if !work.lane.is_usable() {
+        if !work.lane.is_usable() || work.lane.standby.is_waiting() {
             return false;
         }
         let is_joining = |stream: &Stream| stream.flow() == Flow::Joining;
+        let (can_resume, has_snapshots) = (work.setup.can_resume, work.setup.wire.has_snapshot_frames());
+        let needs_subscribe = |it: &Stream| can_resume && it.resumes() || has_snapshots && it.by_snapshot();
         match self.phase() {
-            _ if !self.members.any(|stream| stream.flow() != Flow::Throttled) => self.unsubscribe(work),
+            _ if !self.members.any(|stream| stream.flow().wants_events()) => self.unsubscribe(work),
             Phase::Off { at } if !work.cx.due("another subscribe", at) => {}
             Phase::Off { .. } if self.needs_new_socket(work.setup) => work.lane.want_cycle(&mut work.cx),
             Phase::Off { .. } => self.subscribe(work),
-            _ if work.setup.can_resume && self.members.any(|it| is_joining(it) && it.resumes()) => {
+            Phase::On if self.asked.is_probing() && self.asked.trial().has_passed(&mut work.cx) => {
                 self.restart(work)
             }
+            _ if self.asked.is_probing() => {}
+            _ if self.members.any(|it| is_joining(it) && needs_subscribe(it)) => self.restart(work),
             Phase::Asked => self.let_joiners_in(work),
             Phase::On if self.members.any(is_joining) => {
                 self.let_joiners_in(work);
@@ -246,9 +295,8 @@ impl Channel {
     }
 
     fn let_joiners_in(&mut self, work: &mut Work) {
-        let now = work.cx.now();
         self.members.each(work, |stream, out| {
-            if stream.let_in(now, false) {
+            if stream.let_in(out, false) {
                 out.set_behind();
             }
         });
@@ -259,6 +307,15 @@ impl Channel {
             self.take_page(work, &page);
         }
         if self.pager.is_reading() || work.cx.link(work.lane.link()).is_throttled() {
+            return false;
+        }
+        let silence_ms = work.setup.wire.subscribe.as_ref().and_then(|subscribe| subscribe.silence_ms);
+        let silence_ms = silence_ms.filter(|_| !work.setup.is_per_connection);
+        if silence_ms.is_some_and(|ms| work.cx.due("a silent topic", self.quiet_at - QUIET_MS + ms)) {
+            self.restart(work);
+            if !work.setup.has_socket_per_topic {
+                self.state.forget_subscribes();
+            }
             return false;
         }
         let (quiet_at, pager) = (self.quiet_at, &self.pager);
@@ -291,21 +348,7 @@ impl Channel {
 
     /// Tells each member's subscription how this topic is doing.
     pub fn report_shares(&mut self, work: &mut Work) {
-        let link = work.cx.link(work.lane.link());
-        let (is_open, is_link_throttled) = (link.is_open(), link.is_throttled());
-        let is_unreachable = !is_open && work.lane.has_failed_alone(&work.cx, REFUSALS);
-        let (phase, is_refused, is_logged_in) =
-            (self.phase(), self.state.is_refused() || is_unreachable, work.lane.is_logged_in());
-        self.members.each(work, |stream, out| {
-            let is_on = phase == Phase::On && stream.flow() == Flow::On;
-            out.set_share(Share {
-                is_behind: if is_on { stream.is_replaying() || stream.needs_refresh() } else { !is_refused },
-                is_refused: !is_on && is_refused,
-                has_answer: is_on || is_logged_in,
-                is_throttled: stream.flow() == Flow::Throttled || is_link_throttled,
-                has_hole: stream.has_hole(),
-            });
-        });
+        self.members.report_shares(work, self.phase() == Phase::On, self.state.is_refused());
     }
 
     /// Time with reads paused is no sign that a replay is over.
@@ -316,14 +359,40 @@ impl Channel {
     }
 
     fn note_epoch(&mut self, work: &mut Work, epoch: &str) {
-        if self.members.any_restarts(work, |stream, out| stream.note_epoch(out, epoch)) {
-            self.restart(work);
+        self.ask_members(work, |stream, out| stream.note_epoch(out, epoch));
+    }
+
+    pub fn remember(&mut self, work: &mut Work, name: &str, value: &str) {
+        self.members.each(work, |stream, out| stream.remember(out, name, value));
+    }
+
+    /// `None` says that there is no cursor any more.
+    pub fn handle_mark(&mut self, work: &mut Work, mark: Option<&Cursor>) {
+        self.quiet_at = work.cx.after(QUIET_MS);
+        self.ask_members(work, |stream, out| stream.take_mark(out, mark));
+    }
+
+    pub fn handle_caught_up(&mut self, work: &mut Work) {
+        self.ask_members(work, Stream::handle_caught_up);
+    }
+
+    pub fn handle_end(&mut self, work: &mut Work) {
+        self.asked.set_id(work, None, &self.members);
+        if self.asked.is_probing() {
+            self.asked.trial().note_event();
+        } else if !work.lane.standby.is_waiting() {
+            self.ask_members(work, Stream::handle_end);
         }
     }
 
     pub fn handle_event(&mut self, work: &mut Work, event: &Event) {
-        let is_placed = event.cursor.as_ref().is_some_and(|cursor| work.setup.wire.cursor.fits(cursor));
-        if is_placed || !self.members.any(Stream::by_cursor) {
+        let rule = &work.setup.wire.cursor;
+        if self.asked.is_probing() {
+            self.asked.trial().note_event();
+            return self.wake(&mut work.cx);
+        } else if event.cursor.as_ref().map_or(rule.is_optional(), |cursor| rule.fits(cursor))
+            || !self.members.any(Stream::by_cursor)
+        {
             return self.offer(work, event, false);
         }
         work.cx.bad_frame(
@@ -331,7 +400,7 @@ impl Channel {
             "it has no cursor of the described type where protocol.event.cursor points",
         );
         // Without `event.when`, it need not have been an event at all.
-        if work.setup.wire.event.when.is_set() {
+        if work.setup.wire.catch_all().is_none() {
             self.handle_unreadable(work);
         }
     }
@@ -353,24 +422,8 @@ impl Channel {
         if !is_paged {
             self.state.note_event();
         }
-        let (rule, now, is_in_doubt) = (&work.setup.wire.cursor, work.cx.now(), self.state.is_in_doubt());
-        let mut needs_new_socket = false;
-        let must_restart = self.members.any_restarts(work, |stream, out| {
-            if stream.flow() != Flow::On || is_paged && !stream.by_cursor() {
-                return Need::Nothing;
-            }
-            // This frame would set the start, and only a new socket shows that it is the replay's.
-            if is_in_doubt && stream.is_replaying() && stream.awaits_first_number(rule) {
-                stream.step_out(now);
-                needs_new_socket = true;
-                return Need::Nothing;
-            }
-            stream.take_event(out, event, arrival)
-        });
-        if needs_new_socket {
-            work.lane.want_cycle(&mut work.cx);
-        }
-        if must_restart {
+        let is_in_doubt = self.state.is_in_doubt() && !work.setup.wire.subscribe_id.is_set();
+        if self.members.offer(work, event, arrival, is_in_doubt) {
             self.restart(work);
         }
     }
@@ -386,48 +439,77 @@ impl Channel {
         self.members.each(work, |stream, out| stream.note_page_end(out, page.after));
     }
 
-    pub fn handle_subscribed(&mut self, work: &mut Work, frame: &Indexed) {
-        let Some(exchange) = &work.setup.wire.subscribe else { return };
-        let rows = exchange.events.find(frame).and_then(Json::items).unwrap_or_default();
-        let events: Vec<_> = rows
-            .into_iter()
-            .map(|row| work.setup.read_event(&mut work.cx, &Indexed::new(row), None))
-            .collect();
-        let answer = Subscribed {
-            head: exchange.head.find(frame).map(|head| work.setup.wire.cursor.read(head)),
-            is_head_described: exchange.head.is_set(),
-            has_events: !events.is_empty(),
-            could_not_resume: exchange.gap.matches(frame) && !self.members.give_up_sampling(),
-        };
+    /// Takes what an answer says of the topic, and returns the events in it.
+    fn take_answer(
+        &mut self,
+        work: &mut Work,
+        exchange: &Exchange,
+        frame: &Indexed,
+        is_refused: bool,
+    ) -> Vec<Event> {
+        let (mut answer, events) = Subscribed::read(&mut work.cx, work.setup, exchange, frame);
+        answer.could_not_resume = (answer.could_not_resume || is_refused) && !self.members.give_up_sampling();
         exchange.epoch.find(frame).inspect(|epoch| self.note_epoch(work, epoch.raw()));
-        if self.members.any_restarts(work, |stream, out| stream.handle_subscribed(out, &answer)) {
-            self.restart(work);
-        }
-        if self.phase() == Phase::Asked {
+        self.ask_members(work, |stream, out| stream.handle_subscribed(out, &answer));
+        events
+    }
+
+    pub fn handle_subscribed(&mut self, work: &mut Work, exchange: &Exchange, frame: &Indexed) {
+        let events = self.take_answer(work, exchange, frame, false);
+        if self.is_asked() {
             self.set_on(work);
             events.iter().for_each(|event| self.handle_event(work, event));
         }
     }
 
-    /// `is_gap` says that the server no longer has the cursor.
-    pub fn handle_error(&mut self, work: &mut Work, error: Error, is_gap: bool) {
-        let was_asked = self.phase() == Phase::Asked;
+    /// Takes the answer to a login that was sent for it. `is_refused` says that its session is gone.
+    pub fn handle_logged_in(
+        &mut self,
+        work: &mut Work,
+        exchange: &Exchange,
+        frame: &Indexed,
+        is_refused: bool,
+    ) {
+        let events = self.take_answer(work, exchange, frame, is_refused);
+        if self.is_asked() {
+            self.send_subscribe(work);
+            for mut event in events {
+                work.lane.trail.note_event(work.setup, &mut event);
+                self.handle_event(work, &event);
+            }
+        }
+    }
+
+    /// Gives the cursor up if the error shows that the server no longer has it. Returns how things stand.
+    pub fn blame_cursor(&mut self, work: &mut Work, blame: Blame) -> Blame {
+        let blame = self.asked.weigh(work, &self.members, blame);
+        if blame == Blame::Certain {
+            self.asked.give_up(work, &mut self.members);
+        }
+        blame
+    }
+
+    pub fn handle_error(&mut self, work: &mut Work, mut error: Error, blame: Blame) {
+        let was_asked = self.is_asked();
         // The server will not show its past, which only a look at its clock had asked for.
         let was_sampling = self.members.give_up_sampling();
+        let is_fatal = error.code == ErrorCode::Refused;
         if was_sampling {
             self.restart(work);
-        } else if error.code == ErrorCode::Refused {
-            return self.members.each(work, |_, out| out.fail(&error));
         } else {
+            let blame = self
+                .blame_cursor(work, if is_fatal && blame == Blame::Certain { Blame::None } else { blame });
+            if is_fatal && blame == Blame::None {
+                return self.fail(work, &error);
+            } else if is_fatal {
+                error.code = ErrorCode::ServerError;
+            }
             let stable_from = self.quiet_at + work.cx.settings().retry.stable_after_ms();
             let was_stable = self.phase() == Phase::On && work.cx.now().monotonic_ms > stable_from;
-            let drops_cursor = is_gap && self.asked.cursor.is_some();
-            let failures = self.state.note_error(was_stable, drops_cursor);
-            let delay_ms = if drops_cursor { 0 } else { work.cx.backoff_ms(failures) };
-            if drops_cursor {
-                self.give_up_cursor(work)
-            } else {
-                work.cx.report(error)
+            let failures = self.state.note_error(was_stable, blame == Blame::Certain);
+            let delay_ms = if blame == Blame::Certain { 0 } else { work.cx.backoff_ms(failures) };
+            if blame != Blame::Certain {
+                work.cx.report(error);
             }
             self.restart(work);
             self.state.set_off(work.cx.after(delay_ms));
@@ -437,37 +519,15 @@ impl Channel {
         }
     }
 
-    /// The server no longer has the cursor that was sent.
-    pub fn give_up_cursor(&mut self, work: &mut Work) {
-        let rule = &work.setup.wire.cursor;
-        if self.members.give_up_sampling() {
-            return;
-        } else if rule.is_sequence() {
-            // The first event that comes will show exactly what is missing.
-            self.asked.was_refused = true;
-            return;
-        }
-        let asked = self.asked.cursor.as_ref();
-        let next =
-            work.setup.earliest().filter(|earliest| asked.is_none_or(|asked| asked.json != earliest.json));
-        // The cursor was that of the member furthest behind. The others' may still be good.
-        let replaying =
-            self.members.iter().filter(|(_, stream)| stream.is_replaying() && stream.flow() == Flow::On);
-        let (refused, asked) =
-            (replaying.map(|(_, stream)| stream.rank()).min(), asked.and_then(|cursor| cursor.rank));
-        self.members.each(work, |stream, out| stream.handle_cursor_refused(out, asked, refused, next));
-    }
-
     /// Reads the topic's current value.
     pub fn refresh(&mut self, work: &mut Work) {
-        let (topic, deadline) = (self.members.topic(), work.cx.after(work.setup.refresh_timeout_ms));
-        let awaited = Awaited {
-            purpose: Purpose::Refresh(self.id),
-            call: "read".into(),
-            topic: Some(topic.into()),
-            deadline,
-        };
-        if let Err(error) = work.lane.ask(&mut work.cx, work.setup, awaited, &[("topic", &quote(topic))]) {
+        let is_snapshot = self.members.any(Stream::by_snapshot);
+        let deadline =
+            work.cx.after(if is_snapshot { work.setup.timeout_ms } else { work.setup.refresh_timeout_ms });
+        let awaited = Awaited::new(Purpose::Refresh(self.id), "read", Some(self.members.topic()), deadline);
+        if let Err(error) =
+            self.with_values(|values| work.lane.ask(&mut work.cx, work.setup, awaited, values))
+        {
             self.handle_refreshed(work, Err(&error));
         }
     }
@@ -498,6 +558,7 @@ impl Channel {
     pub fn handle_down(&mut self, work: &mut Work, has_failed: bool) {
         let is_refused = self.state.is_refused() || work.lane.has_failed_alone(&work.cx, REFUSALS + 1);
         self.state.note_down();
+        self.asked.set_id(work, None, &self.members);
         self.members.each(work, |stream, out| {
             stream.handle_down(out, has_failed);
             if !is_refused {

@@ -2,17 +2,18 @@
 
 use super::lane::{Lane, exchange_for};
 use super::requests::Awaited;
-use crate::json::Indexed;
-use crate::protocol::custom::description::{Exchange, Setup};
+use crate::json::{Indexed, Json};
+use crate::protocol::custom::description::{EventShape, Exchange, Setup};
 use crate::protocol::seam::Context;
 
-pub(super) enum Inbound {
+pub(super) enum Inbound<'a> {
     /// It needs nothing more.
     Handled,
+    Greeting,
     /// With the request that it refuses, if it names one.
     Error(Option<Awaited>),
     Answer(Awaited),
-    Event,
+    Event(&'a EventShape),
     /// Nothing in the description matches it.
     Unknown,
 }
@@ -27,30 +28,44 @@ pub(super) fn keep_house(cx: &mut Context, setup: &Setup, lane: &Lane, frame: &I
     wire.ignore.matches(frame) || wire.ping.as_ref().is_some_and(|ping| ping.reply.matches(frame))
 }
 
+/// The `{id}` that a frame names. A template may have put the number inside a string.
+pub(super) fn read_id(id: Json) -> Option<u32> {
+    id.to_text().trim_matches(|character: char| !character.is_ascii_digit()).parse().ok()
+}
+
 /// Takes the request that the frame answers out of those that are awaited.
-pub(super) fn classify(cx: &mut Context, setup: &Setup, lane: &mut Lane, frame: &Indexed) -> Inbound {
+pub(super) fn classify<'a>(
+    cx: &mut Context,
+    setup: &'a Setup,
+    lane: &mut Lane,
+    frame: &Indexed,
+) -> Inbound<'a> {
     let wire = &setup.wire;
-    if keep_house(cx, setup, lane, frame) {
+    let is_greeting = wire.greeting.matches(frame);
+    if is_greeting && lane.note_greeting() {
+        return Inbound::Greeting;
+    } else if keep_house(cx, setup, lane, frame) {
         return Inbound::Handled;
     }
-    let (is_error, is_marked_event) = (wire.error.when.matches(frame), wire.event.when.matches(frame));
-    let reply_id = wire.reply_id.find(frame).filter(|_| !is_marked_event);
+    let (is_error, shape) = (wire.error.when.matches(frame), wire.recognise(frame));
+    // An event's own id is no request's, but a snapshot may be the answer to one.
+    let reply_id =
+        wire.reply_id.find(frame).filter(|_| shape.is_none_or(|shape| shape.snapshot.matches(frame)));
     let request = match reply_id {
-        // A template may put the number inside a string.
-        Some(id) => id.to_text().trim_matches(|character: char| !character.is_ascii_digit()).parse().ok(),
+        Some(id) => read_id(id),
         None if is_error => None,
         None => oldest_answered_by(setup, lane, frame),
     };
-    match request.and_then(|request| lane.edit_requests(cx).remove(request)) {
-        awaited if is_error => Inbound::Error(awaited),
-        Some(awaited) => Inbound::Answer(awaited),
-        None if is_marked_event => Inbound::Event,
+    match (request.and_then(|request| lane.edit_requests(cx).remove(request)), shape) {
+        (awaited, _) if is_error => Inbound::Error(awaited),
+        (Some(awaited), _) => Inbound::Answer(awaited),
+        (None, Some(shape)) => Inbound::Event(shape),
         // It answers something that is no longer waited for.
-        None if reply_id.is_some() || wire.exchanges().any(|exchange| exchange.reply.matches(frame)) => {
+        _ if reply_id.is_some() || wire.exchanges().any(|exchange| exchange.reply.matches(frame)) => {
             Inbound::Handled
         }
-        None if wire.event.when.is_set() => Inbound::Unknown,
-        None => Inbound::Event,
+        _ if is_greeting || wire.is_signal(frame) => Inbound::Handled,
+        _ => wire.catch_all().map_or(Inbound::Unknown, Inbound::Event),
     }
 }
 

@@ -1,9 +1,12 @@
 //! Sending on one socket: its login, its frames, and replacing it without cutting a call short.
 
 use super::requests::{Awaited, Purpose, Requests};
-use crate::api::{Error, Result};
-use crate::protocol::custom::description::{Exchange, Setup, Template, Values};
-use crate::protocol::custom::parts::Piece;
+use super::standby::Standby;
+use super::trail::Trail;
+use crate::api::{Error, ErrorCode, Now, Result};
+use crate::collections::{Table, fingerprint};
+use crate::protocol::custom::description::{Exchange, Setup, Template, Values, as_values, position_values};
+use crate::protocol::custom::parts::{ChannelId, Piece};
 use crate::protocol::seam::Context;
 use crate::runtime::LinkId;
 
@@ -21,6 +24,15 @@ enum State {
     LoggedIn,
 }
 
+/// What became of a request, with the `{id}` that it had.
+#[derive(Clone, Copy)]
+pub(super) enum Sent {
+    /// The wire has no frame for it.
+    Nothing,
+    Unawaited(u32),
+    Awaited(u32),
+}
+
 pub(crate) struct Lane {
     link: LinkId,
     /// Otherwise it exists for one topic alone.
@@ -30,12 +42,21 @@ pub(crate) struct Lane {
     wants_cycle: bool,
     /// When to drop the socket, and why.
     failed_login: Option<(u64, Error)>,
+    /// Until when the server may take over its greeting.
+    greeting_by: Option<u64>,
+    /// When the server last asked for a new connection.
+    reconnected_at: Option<Now>,
     requests: Requests,
+    /// The topic of each subscribe that is in force, by its `{id}`.
+    routes: Table<ChannelId>,
+    pub(super) trail: Trail,
+    pub(super) standby: Standby,
 }
 
 pub(super) fn exchange_for<'a>(setup: &'a Setup, awaited: &Awaited) -> Option<&'a Exchange> {
     match awaited.purpose {
         Purpose::Hello => setup.wire.hello.as_ref(),
+        Purpose::Resume => setup.wire.resume.as_ref().or(setup.wire.hello.as_ref()),
         Purpose::Reauth => setup.wire.reauth.as_ref(),
         Purpose::Subscribe(_) => setup.wire.subscribe.as_ref(),
         Purpose::Refresh(_) | Purpose::Call(_) => setup.wire.calls.get(&awaited.call),
@@ -50,7 +71,12 @@ impl Lane {
             state: State::Out,
             wants_cycle: false,
             failed_login: None,
+            greeting_by: None,
+            reconnected_at: None,
             requests: Requests::default(),
+            routes: Table::default(),
+            trail: Trail::default(),
+            standby: Standby::default(),
         }
     }
 
@@ -99,27 +125,52 @@ impl Lane {
         cx.wake(Piece::Socket(self.link).part());
     }
 
-    /// These values, then those of the credentials, then the client's.
+    pub(super) fn route(&self, id: u32) -> Option<ChannelId> {
+        self.routes.get(id).copied()
+    }
+
+    pub(super) fn reroute(&mut self, old: Option<u32>, new: Option<u32>, channel: ChannelId) {
+        old.and_then(|id| self.routes.remove(id));
+        new.inspect(|id| self.routes.insert(*id, channel));
+    }
+
+    /// These values, then the server's, those of the credentials, and the client's.
     pub(super) fn values<'a>(
-        &self,
+        &'a self,
         cx: &'a Context,
         setup: &'a Setup,
         own: &Values<'a>,
     ) -> Vec<(&'a str, &'a str)> {
-        let given = cx
-            .view_link(self.link)
-            .into_iter()
-            .flat_map(|link| &link.credentials().values().0)
-            .chain(&setup.values.0);
-        own.iter().copied().chain(given.map(|(name, value)| (name.as_str(), value.as_str()))).collect()
+        let place = self.trail.place();
+        let position = position_values(place).into_iter().filter(|_| setup.is_per_connection);
+        let remembered = place.remembered.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        let given =
+            cx.view_link(self.link).into_iter().flat_map(|link| as_values(link.credentials().values()));
+        let not_yet = setup.wire.remember.iter().map(|(name, _)| (name.as_str(), ""));
+        own.iter()
+            .copied()
+            .chain(position)
+            .chain(remembered)
+            .chain(given)
+            .chain(as_values(&setup.values))
+            .chain(not_yet)
+            .collect()
     }
 
-    /// Sends a frame, and returns the `{id}` that it had.
-    fn send(&self, cx: &mut Context, setup: &Setup, template: &Template, own: &Values) -> Result<u32> {
+    /// Sends a frame. Returns the `{id}` that it had, and its fingerprint if it goes through a codec.
+    fn send(
+        &self,
+        cx: &mut Context,
+        setup: &Setup,
+        template: &Template,
+        own: &Values,
+    ) -> Result<(u32, Option<u128>)> {
         let id = cx.fresh_id();
         let frame = template.render(&self.values(cx, setup, &[&[("id", &*id.to_string())], own].concat()))?;
-        cx.link(self.link).send(frame);
-        Ok(id)
+        let sent = setup.has_codec.then(|| fingerprint(&frame));
+        let message = if setup.has_codec { Ok(frame) } else { setup.wire.framing.write(frame) };
+        cx.link(self.link).send(message.map_err(|problem| template.error(problem))?);
+        Ok((id, sent))
     }
 
     /// For the frames that keep a connection going. One that cannot be written never will be.
@@ -129,30 +180,31 @@ impl Lane {
         }
     }
 
-    /// Sends the exchange for a purpose. Returns whether an answer is now awaited.
+    /// Sends the exchange for a purpose.
     pub(super) fn ask(
         &mut self,
         cx: &mut Context,
         setup: &Setup,
         awaited: Awaited,
         own: &Values,
-    ) -> Result<bool> {
-        let Some(exchange) = exchange_for(setup, &awaited) else { return Ok(false) };
-        let id = self.send(cx, setup, &exchange.send, own)?;
-        if exchange.is_awaited {
-            self.edit_requests(cx).insert(id, awaited);
+    ) -> Result<Sent> {
+        let Some(exchange) = exchange_for(setup, &awaited) else { return Ok(Sent::Nothing) };
+        let (id, sent) = self.send(cx, setup, &exchange.send, own)?;
+        if !exchange.is_awaited {
+            return Ok(Sent::Unawaited(id));
         }
-        Ok(exchange.is_awaited)
+        self.edit_requests(cx).insert(id, Awaited { sent, ..awaited });
+        Ok(Sent::Awaited(id))
     }
 
-    pub(super) fn log_in(&mut self, cx: &mut Context, setup: &Setup, purpose: Purpose) {
-        let awaited =
-            Awaited { purpose, call: String::new(), topic: None, deadline: cx.after(setup.timeout_ms) };
-        match self.ask(cx, setup, awaited, &[]) {
-            Ok(true) => {}
-            Ok(false) => self.set_logged_in(cx),
-            Err(error) => cx.link(self.link).fail(error),
-        }
+    pub(super) fn await_greeting(&mut self, cx: &mut Context, setup: &Setup) {
+        self.greeting_by = Some(cx.after(setup.timeout_ms));
+        self.wake(cx);
+    }
+
+    /// Returns whether it was awaited.
+    pub(super) fn note_greeting(&mut self) -> bool {
+        self.greeting_by.take().is_some()
     }
 
     pub(super) fn set_logged_in(&mut self, cx: &mut Context) {
@@ -166,10 +218,20 @@ impl Lane {
         self.wake(cx);
     }
 
-    /// Drops the socket once a failed login has had its time. Returns whether it did.
+    /// Drops the socket once a failed login or a missing greeting has had its time. Returns whether it did.
     pub(super) fn watch_login(&mut self, cx: &mut Context) -> bool {
         let failed = self.failed_login.take_if(|(at, _)| cx.due("the close after a failed login", *at));
-        failed.map(|(_, error)| cx.link(self.link).reset(error)).is_some()
+        let is_late = self.greeting_by.take_if(|at| cx.due("the server's greeting", *at)).is_some();
+        let late =
+            is_late.then(|| Error::new(ErrorCode::Timeout, "the server's greeting did not come in time"));
+        failed.map(|(_, error)| error).or(late).map(|error| cx.link(self.link).reset(error)).is_some()
+    }
+
+    /// The server asks for a new connection. Returns whether it has only just had one.
+    pub(super) fn note_reconnect(&mut self, cx: &Context) -> bool {
+        let before = self.reconnected_at.replace(cx.now());
+        !self.wants_cycle
+            && before.is_some_and(|at| cx.now().since(at) < cx.settings().retry.stable_after_ms())
     }
 
     pub(super) fn want_cycle(&mut self, cx: &mut Context) {
@@ -186,7 +248,7 @@ impl Lane {
 
     /// Ends every wait on a socket that has gone.
     pub(super) fn close(&mut self, cx: &mut Context, error: &Error) {
-        self.wants_cycle = false;
+        (self.wants_cycle, self.greeting_by) = (false, None);
         if self.is_logged_in() {
             self.state = State::Out;
         }

@@ -1,10 +1,13 @@
 //! The subscriptions that share one topic on one socket.
 
+use super::lane::REFUSALS;
 use super::work::Work;
+use crate::api::CatchUp;
 use crate::api::SubId;
 use crate::collections::Table;
+use crate::protocol::custom::description::{Event, Setup};
 use crate::protocol::custom::parts::ChannelId;
-use crate::protocol::custom::recovery::{Need, Newcomer, Outflow, Stream};
+use crate::protocol::custom::recovery::{Arrival, Flow, Need, Newcomer, Outflow, Share, Stream};
 
 pub(super) struct Members {
     channel: ChannelId,
@@ -19,6 +22,27 @@ impl Members {
 
     pub fn topic(&self) -> &str {
         &self.topic
+    }
+
+    pub fn channel(&self) -> ChannelId {
+        self.channel
+    }
+
+    /// Whether one subscribe can serve the newcomer too.
+    pub fn can_take(&self, setup: &Setup, Newcomer { place, catch_up, .. }: &Newcomer) -> bool {
+        let is_elsewhere = |stream: &Stream| {
+            let own = stream.place();
+            (own.has_run || own.cursor.is_some())
+                && (own.epoch != place.epoch || own.remembered != place.remembered)
+        };
+        match catch_up {
+            // The snapshot that it needs would interrupt the others.
+            CatchUp::Snapshot => false,
+            // Opaque cursors cannot be compared, so there is no earliest one for two subscriptions to share.
+            CatchUp::Cursor if setup.wire.cursor.is_opaque() && !setup.counts_cursors() => false,
+            CatchUp::Cursor if setup.resumes_at_login && place.cursor.is_some() => !self.any(is_elsewhere),
+            _ => true,
+        }
     }
 
     pub fn add(&mut self, work: &mut Work, id: SubId, newcomer: Newcomer) {
@@ -80,6 +104,56 @@ impl Members {
         let mut must_restart = false;
         self.each(work, |stream, out| must_restart |= act(stream, out) == Need::Restart);
         must_restart
+    }
+
+    pub fn step_out(&mut self, work: &mut Work) {
+        let now = work.cx.now();
+        self.each(work, |stream, _| stream.step_out(now));
+    }
+
+    /// Hands an event to every member that is taking them. Returns whether the topic must be subscribed again.
+    /// `is_in_doubt` says that it may belong to an earlier subscribe.
+    pub fn offer(&mut self, work: &mut Work, event: &Event, arrival: Arrival, is_in_doubt: bool) -> bool {
+        let (rule, now) = (&work.setup.wire.cursor, work.cx.now());
+        let mut needs_new_socket = false;
+        let must_restart = self.any_restarts(work, |stream, out| {
+            if stream.flow() != Flow::On || arrival == Arrival::Paged && !stream.by_cursor() {
+                return Need::Nothing;
+            }
+            // This frame would set the start, and only a new socket shows that it is the replay's.
+            if is_in_doubt && stream.is_replaying() && stream.awaits_first_number(rule) {
+                stream.step_out(now);
+                needs_new_socket = true;
+                return Need::Nothing;
+            }
+            stream.take_event(out, event, arrival)
+        });
+        if needs_new_socket {
+            work.lane.want_cycle(&mut work.cx);
+        }
+        must_restart
+    }
+
+    /// Tells each member's subscription how this topic is doing.
+    pub fn report_shares(&mut self, work: &mut Work, is_live: bool, is_refused: bool) {
+        let link = work.cx.link(work.lane.link());
+        let (is_open, is_link_throttled) = (link.is_open(), link.is_throttled());
+        let is_refused = is_refused || !is_open && work.lane.has_failed_alone(&work.cx, REFUSALS);
+        let is_logged_in = work.lane.is_logged_in();
+        self.each(work, |stream, out| {
+            let is_on = is_live && stream.flow() == Flow::On;
+            out.set_share(match stream.flow() {
+                Flow::Ended => Share { has_answer: true, has_ended: true, ..Share::default() },
+                flow => Share {
+                    is_behind: if is_on { stream.is_replaying() || stream.is_stale() } else { !is_refused },
+                    is_refused: !is_on && is_refused,
+                    has_answer: is_on || is_logged_in,
+                    is_throttled: flow == Flow::Throttled || is_link_throttled,
+                    has_hole: stream.has_hole(),
+                    has_ended: false,
+                },
+            });
+        });
     }
 
     /// Returns whether any was looking at the topic's past.

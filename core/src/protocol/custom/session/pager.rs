@@ -79,7 +79,7 @@ impl Pager {
             Err(error) => return self.fail(cx, setup, &error.message),
         };
         let events: Vec<_> = match Json::parse_items(&text) {
-            Ok(rows) => rows.into_iter().map(|row| setup.read_event(cx, &Indexed::new(row), None)).collect(),
+            Ok(rows) => rows.into_iter().map(|row| setup.read_row(cx, &Indexed::new(row), None)).collect(),
             Err(cause) => return self.fail(cx, setup, cause),
         };
         if events.iter().any(|event| event.rank().is_none()) {

@@ -52,6 +52,8 @@ impl Caller {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Purpose {
     Hello,
+    /// The login with a cursor for the whole connection.
+    Resume,
     Reauth,
     Subscribe(ChannelId),
     Refresh(ChannelId),
@@ -62,7 +64,7 @@ impl Purpose {
     /// Sorts those for topics together, and the app's calls last.
     fn key(self) -> u64 {
         let (kind, id): (u64, u32) = match self {
-            Self::Hello | Self::Reauth => (0, 0),
+            Self::Hello | Self::Resume | Self::Reauth => (0, 0),
             Self::Subscribe(id) => (1, id),
             Self::Refresh(id) => (2, id),
             Self::Call(Caller::Read(id)) => (3, id),
@@ -78,6 +80,14 @@ pub(super) struct Awaited {
     pub call: String,
     pub topic: Option<String>,
     pub deadline: u64,
+    /// The fingerprint of its frame, if that goes through the app's codec.
+    pub sent: Option<u128>,
+}
+
+impl Awaited {
+    pub fn new(purpose: Purpose, call: &str, topic: Option<&str>, deadline: u64) -> Self {
+        Self { purpose, call: call.to_owned(), topic: topic.map(String::from), deadline, sent: None }
+    }
 }
 
 #[derive(Default)]

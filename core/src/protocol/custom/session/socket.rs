@@ -1,21 +1,17 @@
-//! One link of a custom client: it routes each frame, close and timeout to the topic or call that it concerns.
+//! One link of a custom client: its dial, its topics, its timers, and how fast it is read.
 
 use super::channel::Channel;
 use super::channels::Channels;
-use super::inbound::{Inbound, classify, keep_house};
-use super::lane::{Lane, REFUSALS, exchange_for};
-use super::requests::{Awaited, Purpose};
-use super::topic_state::Phase;
+use super::lane::{Lane, REFUSALS};
 use super::work::{Shared, Work};
-use crate::api::{Answer, Close, Error, ErrorCode, Result, SubId};
-use crate::json::{Indexed, Json, quote};
-use crate::protocol::custom::description::{Setup, Template};
+use super::{closes, errors, login, messages};
+use crate::api::{Answer, Close, Error, Result, SubId};
+use crate::connection::DialOptions;
+use crate::protocol::custom::description::{EventStream, Setup, Values};
 use crate::protocol::custom::parts::{ChannelId, Piece};
-use crate::protocol::custom::recovery::Newcomer;
-use crate::protocol::seam::Context;
+use crate::protocol::custom::recovery::{Flow, Newcomer};
+use crate::protocol::seam::{Context, Frame};
 use crate::runtime::LinkId;
-
-const HTTP_GONE: u16 = 410;
 
 /// What the topics depend on. They all run when it changes.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -31,7 +27,7 @@ pub(crate) struct Socket {
     lane: Lane,
     channels: Channels,
     condition: Condition,
-    has_reported_no_data: bool,
+    body: EventStream,
 }
 
 impl Socket {
@@ -41,7 +37,7 @@ impl Socket {
             lane,
             channels: Channels::default(),
             condition: Condition::default(),
-            has_reported_no_data: false,
+            body: EventStream::default(),
         }
     }
 
@@ -57,55 +53,36 @@ impl Socket {
         &mut self.lane
     }
 
-    pub fn channel_of(&self, topic: &str) -> Option<ChannelId> {
-        self.channels.of_topic(topic)
-    }
-
-    /// The one topic of a socket that is not shared.
-    fn owner(&self) -> Option<(ChannelId, &Channel)> {
-        self.channels.iter().next().filter(|_| !self.lane.is_shared())
-    }
-
-    /// The subscription that it serves alone. Only such a socket may stop reading.
-    fn sole_reader(&self, setup: &Setup) -> Option<SubId> {
-        let (sub, stream) = self.owner()?.1.members().iter().next()?;
-        (setup.wire.calls.0.is_empty() && stream.by_cursor()).then_some(sub)
-    }
-
-    fn edit(&mut self, shared: &mut Shared, id: ChannelId, change: impl FnOnce(&mut Channel, &mut Work)) {
-        if let Some(channel) = self.channels.edit(&mut shared.cx, id) {
-            change(channel, &mut shared.on(&mut self.lane));
-        }
-    }
-
-    fn edit_all(&mut self, shared: &mut Shared, mut change: impl FnMut(&mut Channel, &mut Work)) {
-        self.channels
-            .edit_all(&mut shared.cx)
-            .for_each(|channel| change(channel, &mut shared.on(&mut self.lane)));
+    pub fn can_take(&self, setup: &Setup, newcomer: &Newcomer) -> bool {
+        let channel = self.channels.of_topic(&newcomer.topic).and_then(|id| self.channels.get(id));
+        channel.is_none_or(|it| {
+            it.asked().has_values(&newcomer.values) && it.members().can_take(setup, newcomer)
+        })
     }
 
     pub fn join(&mut self, shared: &mut Shared, sub: SubId, newcomer: Newcomer) -> ChannelId {
-        let id = self.channel_of(&newcomer.topic).unwrap_or_else(|| {
-            let id = shared.cx.fresh_id();
-            self.channels.add(id, &newcomer.topic);
-            id
-        });
-        self.edit(shared, id, |channel, work| channel.join(work, sub, newcomer));
+        let work = &mut shared.on(&mut self.lane);
+        let id =
+            self.channels.of_topic(&newcomer.topic).unwrap_or_else(|| self.channels.add(work, &newcomer));
+        self.channels.edit(work, id, |channel, work| channel.join(work, sub, newcomer));
         id
     }
 
     /// Returns true if that was the channel's last member, so that it is gone.
     pub fn leave(&mut self, shared: &mut Shared, sub: SubId, id: ChannelId) -> bool {
-        self.edit(shared, id, |channel, work| channel.leave(work, sub));
-        let is_gone = self.channels.get_quietly(id).is_some_and(|channel| channel.members().is_empty());
+        let work = &mut shared.on(&mut self.lane);
+        let is_gone = self.channels.edit(work, id, |channel, work| channel.leave(work, sub)) == Some(true);
         if is_gone {
+            if self.channels.whole() == Some(id) {
+                work.lane.standby.finish();
+            }
             self.channels.remove(id);
         }
         is_gone
     }
 
     pub fn is_unused(&self) -> bool {
-        !self.lane.is_shared() && self.owner().is_none()
+        !self.lane.is_shared() && self.channels.iter().next().is_none()
     }
 
     /// Ends every call that awaits an answer, because the client or the socket's topic is closing.
@@ -114,38 +91,18 @@ impl Socket {
     }
 
     pub fn dial(&mut self, shared: &mut Shared) {
-        let owner = self.owner().map(|(id, _)| id).filter(|_| shared.setup.has_socket_per_topic);
-        owner.inspect(|id| self.edit(shared, *id, Channel::choose_cursor));
-        let render = |own: &[(&str, &str)]| self.next_url(&shared.cx, shared.setup, own);
-        let url = match self.owner().filter(|_| owner.is_some()) {
-            Some((_, channel)) => channel.with_values(render),
-            None => render(&[]),
+        let work = &mut shared.on(&mut self.lane);
+        let owner = self.channels.owner(work).filter(|_| work.setup.has_socket_per_topic);
+        owner.and_then(|id| self.channels.edit(work, id, Channel::choose_cursor));
+        let dial = match owner.and_then(|id| self.channels.get(id)) {
+            Some(channel) => channel.with_values(|own| next_dial(work, own)),
+            None => next_dial(work, &[]),
         };
-        shared.cx.link(self.link()).dial(url);
-    }
-
-    fn next_url(&self, cx: &Context, setup: &Setup, own: &[(&str, &str)]) -> Result<String> {
-        let given = cx.view_link(self.link()).and_then(|link| link.credentials().url());
-        let given = given.map(|url| Template::url("credentials.url", url));
-        let url = given.as_ref().unwrap_or(&setup.url);
-        if let Some(name) =
-            ["topic", "cursor"].into_iter().find(|name| url.uses(name) != setup.url.uses(name))
-        {
-            return Err(Error::invalid(
-                "credentials.url",
-                &["must use {", name, "} just where `url` does"].concat(),
-            ));
-        }
-        url.render_url(&self.lane.values(cx, setup, own))
+        work.link().dial_with(dial);
     }
 
     pub fn handle_opened(&mut self, shared: &mut Shared) {
-        if shared.cx.settings().leave_open
-            && shared.cx.view_link(self.link()).is_some_and(|link| link.reconnects() > 0)
-        {
-            self.edit_all(shared, Channel::send_unsubscribe);
-        }
-        self.lane.log_in(&mut shared.cx, shared.setup, Purpose::Hello);
+        login::handle_opened(&mut self.channels, &mut shared.on(&mut self.lane));
     }
 
     pub fn probe(&self, shared: &mut Shared) {
@@ -155,264 +112,156 @@ impl Socket {
     }
 
     pub fn handle_renewed(&mut self, shared: &mut Shared) {
-        match self.lane.is_logged_in() && shared.setup.wire.reauth.is_some() {
-            true => self.lane.log_in(&mut shared.cx, shared.setup, Purpose::Reauth),
-            false => self.lane.want_cycle(&mut shared.cx),
-        }
+        login::handle_renewed(&mut shared.on(&mut self.lane));
     }
 
     pub fn handle_down(&mut self, shared: &mut Shared, failure: Option<&Close>) {
-        let setup = shared.setup;
-        self.lane.close(
-            &mut shared.cx,
-            &Error::new(ErrorCode::ConnectionLost, "the connection ended").at(&setup.server),
-        );
-        self.channels.note_new_socket();
-        if let Some(close) = failure {
-            self.lane.note_failure();
-            self.blame_close(shared, close);
+        self.body = EventStream::default();
+        closes::handle_down(&mut self.channels, &mut shared.on(&mut self.lane), failure);
+    }
+
+    pub fn handle_message(&mut self, shared: &mut Shared, message: &Frame) {
+        let (channels, work) = (&mut self.channels, &mut shared.on(&mut self.lane));
+        match message {
+            Frame::Text(text) | Frame::Oversized(text) => messages::handle_text(channels, work, text),
+            Frame::Binary => {
+                messages::handle_unreadable(channels, work, "it is binary, and not UTF-8; give a `codec`")
+            }
         }
-        if setup.has_socket_per_topic && failure.is_some_and(|close| close.status == Some(HTTP_GONE)) {
-            self.edit_all(shared, Channel::give_up_cursor);
+    }
+
+    pub fn handle_decoded(&mut self, shared: &mut Shared, decoded: std::result::Result<Vec<String>, String>) {
+        let (channels, work) = (&mut self.channels, &mut shared.on(&mut self.lane));
+        match decoded {
+            Ok(frames) => frames.iter().for_each(|frame| messages::handle_part(channels, work, frame)),
+            Err(words) => {
+                messages::handle_unreadable(channels, work, &["the codec threw: ", &words].concat())
+            }
         }
-        self.edit_all(shared, |channel, work| channel.handle_down(work, failure.is_some()));
-        if let Some(close) = failure.filter(|close| setup.wire.fatal_close_codes.contains(&close.code.into()))
+    }
+
+    pub fn handle_not_encoded(&mut self, shared: &mut Shared, frame: &str, words: &str) {
+        errors::handle_not_encoded(&mut self.channels, &mut shared.on(&mut self.lane), frame, words);
+    }
+
+    /// What follows a full buffer stays unparsed, so one large chunk cannot overflow it.
+    pub fn handle_body(&mut self, shared: &mut Shared, bytes: &[u8]) {
+        self.body.push(bytes);
+        let work = &mut shared.on(&mut self.lane);
+        let (most_bytes, keeps_text) =
+            (work.cx.settings().max_frame_bytes, work.setup.wire.framing.keeps_text());
+        while !work.link().is_throttled()
+            && let Some(block) = self.body.next(most_bytes, keeps_text)
         {
-            let what = format!("the server closed with fatal code {}", close.code);
-            shared.cx.link(self.link()).fail(Error::because(ErrorCode::Refused, &what, &close.reason));
+            messages::handle_block(&mut self.channels, work, block);
         }
-    }
-
-    /// Keeps the next connection from asking for what may have ended this one.
-    fn blame_close(&mut self, shared: &mut Shared, close: &Close) {
-        if shared.cx.view_link(self.link()).is_some_and(|link| link.is_blocked_by_a_frame()) {
-            self.edit_all(shared, Channel::skip_replay);
-        }
-        // A bare reset says that the network failed, unless it comes between two topics' answers.
-        let is_deliberate = !matches!(close.code, 1001 | 1006 | 1012) || self.first_in(Phase::On).is_some();
-        let has_others = self.channels.iter().nth(1).is_some();
-        if let Some(suspect) =
-            self.first_in(Phase::Asked).filter(|_| has_others && is_deliberate && !close.is_oversized_frame())
-        {
-            self.edit(shared, suspect, |channel, work| channel.note_suspect_close(&work.cx));
-        }
-    }
-
-    fn first_in(&self, phase: Phase) -> Option<ChannelId> {
-        self.channels.iter().find(|(_, channel)| channel.phase() == phase).map(|(id, _)| id)
-    }
-
-    pub fn handle_text(&mut self, shared: &mut Shared, text: &str) {
-        let cause = match Json::parse_all(text) {
-            Ok(frames) => {
-                return frames.into_iter().for_each(|frame| self.handle_json(shared, &Indexed::new(frame)));
-            }
-            Err(cause) => cause,
-        };
-        // Plain text, such as `pong`, is matched as the string that it is.
-        let (setup, quoted) = (shared.setup, quote(text.trim()));
-        let frame = &Indexed::new(Json::parse(&quoted).unwrap_or(Json::NULL));
-        if setup.wire.error.when.spells_out(frame)
-            || setup.wire.exchanges().any(|it| it.reply.spells_out(frame))
-        {
-            self.handle_json(shared, frame);
-        } else if text.len() > shared.cx.settings().max_frame_bytes {
-            shared.cx.oversized_frame(&setup.server);
-            self.edit_all(shared, Channel::handle_unreadable);
-        } else if !keep_house(&mut shared.cx, setup, &self.lane, frame) {
-            shared.cx.bad_frame(&setup.server, cause);
-            if text.trim_start().starts_with(['{', '[']) {
-                self.edit_all(shared, Channel::handle_unreadable);
-            }
-        }
-    }
-
-    fn handle_json(&mut self, shared: &mut Shared, frame: &Indexed) {
-        // An earlier frame of the same message may have ended the connection.
-        if !shared.cx.link(self.link()).is_open() {
-            return;
-        }
-        match classify(&mut shared.cx, shared.setup, &mut self.lane, frame) {
-            Inbound::Handled => {}
-            Inbound::Error(awaited) => {
-                self.handle_error(shared, frame, awaited.map(|awaited| awaited.purpose))
-            }
-            Inbound::Answer(awaited) => self.handle_answer(shared, frame, &awaited),
-            Inbound::Event => self.handle_event(shared, frame),
-            Inbound::Unknown if shared.setup.check_frame(&mut shared.cx, **frame).is_err() => {}
-            Inbound::Unknown => {
-                let cause = "nothing in the description matches it; add it to `ignore` if it is expected";
-                shared.cx.bad_frame(&shared.setup.server, cause);
-            }
-        }
-    }
-
-    fn handle_event(&mut self, shared: &mut Shared, frame: &Indexed) {
-        let (setup, owner) = (shared.setup, self.owner().map(|(id, _)| id));
-        let event = setup.read_event(&mut shared.cx, frame, None);
-        if event.topic.is_none() && setup.wire.event.topic.is_set() && owner.is_none() {
-            return shared.cx.bad_frame(&setup.server, "it has no topic where protocol.event.topic points");
-        }
-        let lacks_data = event.payload == "null" && setup.wire.event.data.select(frame).is_none();
-        if lacks_data && !std::mem::replace(&mut self.has_reported_no_data, true) {
-            let message = "an event has nothing where protocol.event.data points, and is delivered as null";
-            shared.cx.report(Error::new(ErrorCode::BadEvent, message).at(&setup.server));
-        }
-        let named = match &event.topic {
-            Some(topic) if self.lane.is_shared() || !setup.url.uses("topic") => self.channel_of(topic),
-            _ => owner,
-        };
-        for id in [named, self.channel_of("").filter(|all| Some(*all) != named)].into_iter().flatten() {
-            if let Some(channel) = self.channels.get_quietly(id) {
-                channel.handle_event(&mut shared.on(&mut self.lane), &event);
-            }
-        }
-        if let Some(sub) = self.sole_reader(setup).filter(|sub| !shared.cx.sub(*sub).keeps_latest()) {
-            shared.cx.slow_down_for(sub, self.link());
-        }
-    }
-
-    fn handle_answer(&mut self, shared: &mut Shared, frame: &Indexed, awaited: &Awaited) {
-        let Some(exchange) = exchange_for(shared.setup, awaited) else { return };
-        match awaited.purpose {
-            Purpose::Hello | Purpose::Reauth => {
-                let epoch = exchange.epoch.find(frame).map(|epoch| epoch.raw().to_owned());
-                self.edit_all(shared, |channel, _| channel.set_login_epoch(epoch.clone()));
-                self.lane.set_logged_in(&mut shared.cx);
-            }
-            Purpose::Subscribe(id) => {
-                self.edit(shared, id, |channel, work| channel.handle_subscribed(work, frame))
-            }
-            Purpose::Refresh(id) => {
-                let event = shared.setup.read_event(&mut shared.cx, frame, Some(&exchange.data));
-                self.channels.note_refreshed(id);
-                self.edit(shared, id, |channel, work| channel.handle_refreshed(work, Ok(&event)));
-            }
-            Purpose::Call(caller) => match shared.setup.check_frame(&mut shared.cx, **frame) {
-                Ok(()) => caller.finish(&mut shared.cx, Ok(exchange.data.select(frame).or(Some(Json::NULL)))),
-                Err(error) => caller.give_up(&mut shared.cx, &error),
-            },
-        }
-    }
-
-    fn handle_error(&mut self, shared: &mut Shared, frame: &Indexed, purpose: Option<Purpose>) {
-        let (setup, shape) = (shared.setup, &shared.setup.wire.error);
-        let (is_fatal, is_gap) = (shape.fatal.matches(frame), shape.gap.matches(frame));
-        let code = if is_fatal { ErrorCode::Refused } else { ErrorCode::ServerError };
-        let words = shape.message.find(frame).unwrap_or(**frame).to_text();
-        let error = Error::because(code, "the server sent an error", &words).at(&setup.server);
-        let named = shape.topic.find(frame).map(|topic| self.channel_of(&topic.to_text()));
-        match (purpose, named.or(self.owner().filter(|_| is_gap).map(|(id, _)| Some(id)))) {
-            (Some(Purpose::Subscribe(id)), _) | (None, Some(Some(id))) => {
-                self.edit(shared, id, |channel, work| channel.handle_error(work, error, is_gap));
-            }
-            (Some(Purpose::Refresh(id)), _) => {
-                self.edit(shared, id, |channel, work| channel.handle_refreshed(work, Err(&error)))
-            }
-            (Some(Purpose::Call(caller)), _) => caller.finish(&mut shared.cx, Err(error)),
-            (None, Some(None)) => shared.cx.report(error),
-            _ if is_fatal => shared.cx.link(self.link()).fail(error),
-            (None, None) if self.lane.is_logged_in() => shared.cx.report(error),
-            _ => self.lane.fail_login(&mut shared.cx, setup, error),
-        }
-    }
-
-    fn handle_timeout(&mut self, shared: &mut Shared, purpose: Purpose) {
-        let error = Error::new(ErrorCode::Timeout, "the server did not answer in time");
-        match purpose {
-            // The socket serves other topics, and the watchdog finds out if it is dead.
-            Purpose::Subscribe(id) if self.first_in(Phase::On).is_some() => {
-                self.edit(shared, id, |channel, work| {
-                    channel.handle_error(work, error.at(&work.setup.server), false)
-                });
-            }
-            Purpose::Refresh(id) => {
-                self.edit(shared, id, |channel, work| channel.handle_refreshed(work, Err(&error)))
-            }
-            Purpose::Call(caller) => caller.give_up(&mut shared.cx, &error),
-            // Many requests that time out together are one failure.
-            _ if !shared.cx.link(self.link()).is_open() => {}
-            Purpose::Hello | Purpose::Reauth | Purpose::Subscribe(_) => {
-                shared.cx.link(self.link()).reset(error)
-            }
+        if work.link().is_throttled() {
+            work.lane.wake(&mut work.cx);
         }
     }
 
     pub fn handle_page_reply(&mut self, shared: &mut Shared, id: ChannelId, answer: Answer) {
-        self.edit(shared, id, |channel, work| channel.handle_page_reply(work, answer));
+        self.channels.edit(&mut shared.on(&mut self.lane), id, |channel, work| {
+            channel.handle_page_reply(work, answer)
+        });
     }
 
     pub fn run_channel(&mut self, shared: &mut Shared, id: ChannelId) {
+        let work = &mut shared.on(&mut self.lane);
         let Some(channel) = self.channels.get_quietly(id) else { return };
-        if channel.run(&mut shared.on(&mut self.lane)) {
+        if channel.run(work) {
             let is_sampling = channel.members().any(|stream| stream.is_sampling());
             let needs_socket =
-                is_sampling && (shared.setup.wire.unsubscribe.is_none() || shared.setup.has_socket_per_topic);
+                is_sampling && (work.setup.wire.unsubscribe.is_none() || work.setup.has_socket_per_topic);
             let can_all_resume =
                 needs_socket && self.channels.iter().all(|(_, channel)| channel.can_resume());
-            self.edit(shared, id, |channel, work| channel.subscribe_again(work, can_all_resume));
+            self.channels.edit(work, id, |channel, work| channel.subscribe_again(work, can_all_resume));
         }
         if let Some(channel) = self.channels.get_quietly(id) {
-            channel.report_shares(&mut shared.on(&mut self.lane));
+            channel.report_shares(work);
         }
         self.channels.note_need_for_refresh(id);
-        self.lane.wake(&mut shared.cx);
+        work.lane.wake(&mut work.cx);
     }
 
     pub fn run(&mut self, shared: &mut Shared) {
-        let link = self.link();
-        shared.cx.wake(Piece::Calls.part());
-        if self.lane.watch_login(&mut shared.cx) {
+        let (channels, work) = (&mut self.channels, &mut shared.on(&mut self.lane));
+        work.cx.wake(Piece::Calls.part());
+        if work.lane.watch_login(&mut work.cx) {
             return;
         }
         let mut has_timeouts = false;
-        while let Some(late) = self.lane.take_late(&mut shared.cx) {
-            self.handle_timeout(shared, late.purpose);
+        while let Some(late) = work.lane.take_late(&mut work.cx) {
+            errors::handle_timeout(channels, work, late.purpose);
             has_timeouts = true;
         }
-        self.lane.cycle_if_wanted(&mut shared.cx);
+        if work.lane.standby.is_due(&mut work.cx) {
+            work.want_cycle();
+        }
+        work.lane.cycle_if_wanted(&mut work.cx);
+        if has_ended(channels, work) {
+            work.link().suspend();
+        }
         // What follows must see the topics as they are after these changes.
-        if self.note_condition(shared) || has_timeouts {
-            return self.lane.wake(&mut shared.cx);
+        let condition = condition(work);
+        if std::mem::replace(&mut self.condition, condition) != condition {
+            channels.edit_all(work, |_, _| {});
+            return work.lane.wake(&mut work.cx);
+        } else if has_timeouts {
+            return work.lane.wake(&mut work.cx);
         }
-        if self.lane.is_usable()
-            && !self.lane.requests().has_subscribes_or_refreshes()
-            && let Some(id) = self.channels.next_to_refresh()
+        if work.lane.is_usable()
+            && !work.lane.requests().has_subscribes_or_refreshes()
+            && let Some(id) = channels.next_to_refresh()
         {
-            self.edit(shared, id, Channel::refresh);
+            channels.edit(work, id, Channel::refresh);
         }
-        if self.lane.is_logged_in() && !self.lane.requests().has_subscribes() {
-            shared.cx.link(link).set_restored();
+        if work.lane.is_logged_in() && !work.lane.requests().has_subscribes() {
+            work.link().set_restored();
         }
-        if self.condition.is_throttled && self.has_room(shared) {
-            shared.cx.link(link).read_on();
-            self.edit_all(shared, Channel::restart_silence);
+        if condition.is_throttled && !has_ended(channels, work) && has_room(channels, work) {
+            work.link().read_on();
+            channels.edit_all(work, Channel::restart_silence);
+            self.handle_body(shared, &[]);
         }
     }
+}
 
-    fn has_room(&self, shared: &mut Shared) -> bool {
-        let reader = self.sole_reader(shared.setup).and_then(|sub| shared.subs.get_mut(sub));
-        reader.zip(self.owner()).is_none_or(|(sub, (channel, _))| sub.wants_more(&mut shared.cx, channel))
+fn next_dial(work: &Work, own: &Values) -> Result<(String, DialOptions)> {
+    const FIELD: &str = "credentials.url";
+    let (cx, setup) = (&work.cx, work.setup);
+    let given = cx.view_link(work.lane.link()).and_then(|link| link.credentials().url());
+    let given = given.map(|url| setup.address.complete(FIELD, url)).transpose()?;
+    let url = given.as_ref().unwrap_or(&setup.url);
+    if let Some(name) = ["topic", "cursor"].into_iter().find(|name| url.uses(name) != setup.url.uses(name)) {
+        return Err(Error::invalid(FIELD, &["must use {", name, "} just where `url` does"].concat()));
     }
+    let values = work.lane.values(cx, setup, own);
+    Ok((url.render_url(&values)?, setup.address.dial_options(&values)?))
+}
 
-    /// Returns whether it has changed.
-    fn note_condition(&mut self, shared: &mut Shared) -> bool {
-        let has_failed_alone = self.lane.has_failed_alone(&shared.cx, REFUSALS);
-        let link = shared.cx.link(self.link());
-        let condition = Condition {
-            is_logged_in: self.lane.is_logged_in(),
-            is_usable: self.lane.is_usable(),
-            is_throttled: link.is_throttled(),
-            is_unreachable: has_failed_alone && !link.is_open(),
-            has_failed: link.failure().is_some(),
-        };
-        if condition.has_failed {
-            self.lane.note_failure();
-        }
-        let has_changed = std::mem::replace(&mut self.condition, condition) != condition;
-        if has_changed {
-            self.edit_all(shared, |_, _| {});
-        }
-        has_changed
+/// Whether the socket serves one topic, and the server has ended that.
+fn has_ended(channels: &Channels, work: &Work) -> bool {
+    let owner = channels.owner(work).and_then(|id| channels.get(id));
+    owner.is_some_and(|channel| !channel.members().any(|stream| stream.flow() != Flow::Ended))
+}
+
+fn has_room(channels: &Channels, work: &mut Work) -> bool {
+    let (reader, owner) = (channels.sole_reader(work), channels.owner(work));
+    let reader = reader.and_then(|sub| work.subs.get_mut(sub));
+    reader.zip(owner).is_none_or(|(sub, channel)| sub.wants_more(&mut work.cx, channel))
+}
+
+fn condition(work: &mut Work) -> Condition {
+    let has_failed = work.link().failure().is_some();
+    if has_failed {
+        work.lane.note_failure();
+    }
+    Condition {
+        is_logged_in: work.lane.is_logged_in(),
+        is_usable: work.lane.is_usable(),
+        is_throttled: work.link().is_throttled(),
+        is_unreachable: work.lane.has_failed_alone(&work.cx, REFUSALS) && !work.link().is_open(),
+        has_failed,
     }
 }

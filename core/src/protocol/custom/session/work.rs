@@ -4,7 +4,7 @@ use super::lane::Lane;
 use crate::collections::Table;
 use crate::protocol::custom::description::Setup;
 use crate::protocol::custom::recovery::Subscriber;
-use crate::protocol::seam::Context;
+use crate::protocol::seam::{Context, LinkHandle};
 
 /// What all of a client's sockets share.
 pub(crate) struct Shared<'a> {
@@ -24,5 +24,19 @@ pub(super) struct Work<'a> {
 impl Shared<'_> {
     pub(super) fn on<'a>(&'a mut self, lane: &'a mut Lane) -> Work<'a> {
         Work { cx: self.cx.reborrow(), setup: self.setup, subs: self.subs, lane }
+    }
+}
+
+impl Work<'_> {
+    pub fn link(&mut self) -> LinkHandle<'_> {
+        self.cx.link(self.lane.link())
+    }
+
+    pub fn want_cycle(&mut self) {
+        self.lane.want_cycle(&mut self.cx);
+    }
+
+    pub fn bad_frame(&mut self, cause: &str) {
+        self.cx.bad_frame(&self.setup.server, cause);
     }
 }

@@ -1,0 +1,110 @@
+//! A topic whose cursors stand between batches. Its events are counted: a cursor's rank is the count before it,
+//! and the floor is the count that the app has had. A replay starts at a cursor, and must repeat the rest exactly.
+
+use foldhash::HashSet;
+
+use super::identity::Identity;
+use super::outflow::Outflow;
+use super::track::Track;
+use crate::protocol::custom::description::Event;
+use crate::storage::stored::custom::Cursor;
+
+/// A larger batch is not read again just to verify it.
+const MOST_VERIFIED_BYTES: usize = 1 << 20;
+
+/// Whether the server still has the history that the app has read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum History {
+    Same,
+    Replaced,
+}
+
+#[derive(Default)]
+pub(super) struct Batches {
+    /// The count of the latest event that came.
+    count: u128,
+    /// The cursor that the replay began after.
+    asked: Option<Cursor>,
+    /// How much has come since the stream's cursor.
+    bytes: usize,
+    /// Digests of what the app had before it lost its place, which may come again under other counts.
+    former: HashSet<u32>,
+}
+
+fn delivered(track: &Track) -> u128 {
+    track.place().floor.unwrap_or(0)
+}
+
+impl Batches {
+    pub fn begin(&mut self, track: &Track, asked: Option<Cursor>) {
+        self.count = asked.as_ref().map_or(delivered(track), |cursor| cursor.rank.unwrap_or(0));
+        (self.asked, self.bytes) = (asked, 0);
+    }
+
+    /// The stream is about to give up its cursor, and to count from zero.
+    pub fn note_loss(&mut self, track: &Track, out: &Outflow) {
+        let key = |count| Identity::counted(track.place(), out.topic(), count, "").key();
+        let former = (1..=delivered(track)).rev().map_while(|count| out.seen().content_of(key(count)));
+        *self = Self { former: former.collect(), ..Self::default() };
+    }
+
+    /// It is not known how many events the frame had, so this batch cannot be verified.
+    pub fn note_unreadable(&mut self) {
+        self.bytes = usize::MAX;
+    }
+
+    pub fn take_event(&mut self, track: &mut Track, out: &mut Outflow, event: &Event) -> History {
+        self.count += 1;
+        let identity = Identity::counted(track.place(), out.topic(), self.count, &event.payload);
+        if out.seen().content_of(identity.key()).is_some_and(|content| identity.differs_from(content)) {
+            return History::Replaced;
+        }
+        if Some(self.count) > track.rank() {
+            self.bytes = self.bytes.saturating_add(event.payload.len());
+        }
+        let before = delivered(track);
+        if self.count <= before {
+            out.count_duplicate();
+            return History::Same;
+        }
+        let identity = if self.former.contains(&identity.content()) { identity.doubted() } else { identity };
+        track.position.set_floor(self.count);
+        if !track.deliver(out, event, Some(identity), track.source(None)) {
+            track.position.set_floor(before);
+        }
+        History::Same
+    }
+
+    pub fn take_mark(&mut self, track: &mut Track, out: &mut Outflow, mark: &Cursor) -> History {
+        let rule = &out.setup().wire.cursor;
+        let own = track.cursor().cloned();
+        if let Some(own) = own.as_ref().filter(|_| track.place().is_exact) {
+            let is_short = Some(self.count) < own.rank;
+            let has_reached = mark.is_same(own) || rule.sorts_before(own, mark);
+            let has_gone_back =
+                rule.sorts_before(mark, if is_short { self.asked.as_ref().unwrap_or(own) } else { own });
+            if has_gone_back || is_short && has_reached {
+                return History::Replaced;
+            } else if is_short || mark.is_same(own) {
+                return History::Same;
+            }
+        } else if own.as_ref().is_some_and(|own| {
+            Some(own) != rule.earliest() && Some(own) != rule.first() && rule.sorts_before(mark, own)
+        }) {
+            return History::Replaced;
+        }
+        if self.count > own.as_ref().and_then(|own| own.rank).unwrap_or(0) || self.bytes > 0 {
+            track.position.rewind_to(own.filter(|_| rule.verifies() && self.bytes <= MOST_VERIFIED_BYTES));
+        }
+        self.bytes = 0;
+        track.position.start_after(Cursor { rank: Some(self.count), ..mark.clone() }, track.place().floor);
+        out.save(track.place());
+        History::Same
+    }
+
+    /// The server has sent all that it has.
+    pub fn handle_caught_up(&mut self, track: &Track) -> History {
+        self.former = HashSet::default();
+        if self.count < delivered(track) { History::Replaced } else { History::Same }
+    }
+}
