@@ -1,6 +1,7 @@
 //! What work on one relay may touch: its connection, and each subscription's track on it.
 
 use super::config::Config;
+use super::relay::Heard;
 use super::relay::Relay;
 use super::subscription::{Live, Sub, Subs, Track};
 use crate::api::{Error, SubId};
@@ -50,7 +51,7 @@ impl OnRelay<'_> {
 
     /// The relay's time at its latest frame, unless it may be leaving some of the subscription's
     /// events out until AUTH is done.
-    pub fn heard_for(&self, sub: SubId) -> Option<u64> {
+    pub fn heard_for(&self, sub: SubId) -> Option<Heard> {
         let auth = self.relay.auth();
         let is_held = |sub: &Sub| sub.filters().iter().any(|filter| auth.holds_back(filter.scope()));
         self.relay.heard().filter(|_| !(auth.is_pending() && self.subs.get(sub).is_some_and(is_held)))

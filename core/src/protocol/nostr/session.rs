@@ -64,7 +64,8 @@ impl Session {
             self.poll_auth(at, publisher);
             self.requests.run_deadlines(at);
         }
-        if std::mem::replace(&mut self.extended_to, at.relay.heard()) != at.relay.heard() {
+        let heard = at.relay.heard().map(|heard| heard.relay_time);
+        if std::mem::replace(&mut self.extended_to, heard) != heard {
             self.requests.extend_cursors(at);
         }
         let (condition, is_responsive) =

@@ -154,6 +154,25 @@ fn a_fast_clock_does_not_skip_the_rest_of_the_newest_second() {
 }
 
 #[test]
+fn a_clock_stepped_ahead_does_not_skip_the_rest_of_the_newest_second() {
+    let mut world = client(json!({ "retry": { "initialDelayMs": 1, "jitter": false } }));
+    let first = world.publish_now();
+    let sub = world.follow(notes());
+    assert!(world.run_until(SECOND, |world| world.count(sub) == 1));
+    world.run_for(100);
+    world.clock.wall_error_ms = 8 * HOUR as i64;
+    // What is published now comes in a page, and so says nothing of the relay's clock.
+    world.net.cut("");
+    world.publish_now();
+    assert!(world.run_until(SECOND, |world| world.count(sub) == 2));
+    world.run_for(300);
+    world.go_down();
+    assert_eq!(world.publish_now().at, first.at);
+    world.come_back();
+    world.assert_whole();
+}
+
+#[test]
 fn a_clock_stepped_an_hour_back_repeats_nothing_that_dedupe_has_let_go() {
     let (mut world, sub) = settled(json!({ "repair": { "reconcile": false }, "maxRememberedIds": 2000 }));
     world.chat(4600);

@@ -183,7 +183,7 @@ impl Feed {
         };
         let admission = sub.admit(&mut at.cx, link, event, is_verified, source);
         if !matches!(admission, Admission::Full) {
-            sub.track_mut(link)?.cursor_mut().saw(date, at.relay.time_at(arrived));
+            sub.track_mut(link)?.cursor_mut().saw(date, at.relay.time_at(arrived), arrived);
             sub.checkpoint_if_due(&mut at.cx);
         }
         Some(admission)

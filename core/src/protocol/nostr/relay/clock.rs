@@ -4,6 +4,13 @@ use std::collections::VecDeque;
 
 use crate::api::Now;
 
+/// When a relay's frame arrived.
+#[derive(Clone, Copy)]
+pub(crate) struct Heard {
+    pub relay_time: u64,
+    pub monotonic_ms: u64,
+}
+
 #[derive(Default)]
 pub(crate) struct RelayClock {
     /// `created_at` minus arrival, for the latest live events.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::auth::Auth;
-use super::clock::RelayClock;
+use super::clock::{Heard, RelayClock};
 use super::info::Info;
 use super::nip77::Nip77;
 use super::notices::Notices;
@@ -44,7 +44,7 @@ pub(crate) struct Relay {
     clock: RelayClock,
     probe: Option<ReqId>,
     /// The relay's time at its latest frame.
-    heard: Option<u64>,
+    heard: Option<Heard>,
     /// When it last answered, or was first asked something since.
     active: Now,
     /// A request whose stored rows are coming in, and when the latest did.
@@ -130,13 +130,14 @@ impl Relay {
         self.clock.sample(created_at, arrived);
     }
 
-    pub fn heard(&self) -> Option<u64> {
+    pub fn heard(&self) -> Option<Heard> {
         self.heard
     }
 
     /// A frame that arrived then shows that the relay was serving this connection. `None` says that nothing does.
     pub fn set_heard(&mut self, arrived: Option<Now>) {
-        self.heard = arrived.map(|arrived| self.clock.read(arrived));
+        self.heard =
+            arrived.map(|at| Heard { relay_time: self.clock.read(at), monotonic_ms: at.monotonic_ms });
     }
 
     pub fn note_activity(&mut self, now: Now) {

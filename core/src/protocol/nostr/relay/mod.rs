@@ -18,3 +18,5 @@ pub(super) use info::InfoFetch;
 pub(super) use notices::Doubt;
 pub(super) use pool::Relays;
 pub(super) use slots::AUDIT_SLOT;
+
+pub(super) use clock::Heard;

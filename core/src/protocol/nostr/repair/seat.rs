@@ -179,7 +179,7 @@ impl<'a> Seat<'a> {
                 continue;
             }
             let is_wanted = self.reaches(&event.stamp) && history.wants(filter, event);
-            self.sub.track_mut(self.link)?.cursor_mut().saw(at, relay_time);
+            self.sub.track_mut(self.link)?.cursor_mut().saw(at, relay_time, self.cx.now());
             if !is_wanted {
                 continue;
             }

@@ -1,5 +1,6 @@
 //! One subscription's state on one relay.
 
+use crate::protocol::nostr::relay::Heard;
 use std::sync::Arc;
 
 use super::cursor::Cursor;
@@ -229,7 +230,7 @@ impl Track {
     }
 
     /// Its live REQ has had its EOSE. `heard` is the relay's time, if that counts for the cursor.
-    pub fn go_live(&mut self, now: Now, heard: Option<u64>, reread_ms: Option<u64>) {
+    pub fn go_live(&mut self, now: Now, heard: Option<Heard>, reread_ms: Option<u64>) {
         (self.live, self.is_alone, self.on_since) = (Live::On, false, now.monotonic_ms);
         let follows_outage = self.cursor.live_until().is_some();
         self.histories.iter_mut().for_each(|history| history.audits().restart(follows_outage));
