@@ -85,6 +85,10 @@ pub(crate) struct Additions {
     pub restarts: u32,
     /// The cursor of the latest event, if that was below an earlier one. A resume starts there.
     pub rewound_to: Option<Cursor>,
+    /// With batches, the digest of the latest event that was delivered.
+    pub digest: u32,
+    /// The wall time at which the cursor last moved, where the server may hold on to a session.
+    pub moved_at_ms: u64,
 }
 
 #[derive(Default, Serialize, Deserialize)]

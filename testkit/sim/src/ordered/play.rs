@@ -10,7 +10,7 @@ use serde_json::json;
 use super::schedule::{Act, Memory, Schedule, schedules};
 use super::{Model, judge, number};
 use crate::search::{self, Fired, runner};
-use crate::{CrashPoint, HOUR, MINUTE, Monotonic, Reach, SECOND, Sub, Subscriber, World};
+use crate::{CrashPoint, Delivery, HOUR, MINUTE, Monotonic, Reach, SECOND, Sub, Subscriber, World};
 
 /// The faults that every protocol meets.
 const SHARED_FAULTS: [&str; 15] = [
@@ -91,7 +91,8 @@ fn begin<M: Model>(schedule: &Schedule<M::Setup>, traces: bool) -> World<M> {
         }
         world.subscribe(args, habit.consume());
     }
-    let has_begun = |world: &World<M>| world.subs.iter().all(|sub| !sub.deliveries.is_empty());
+    let has_begun =
+        |world: &World<M>| world.subs.iter().all(|sub| sub.deliveries.iter().any(Delivery::is_acknowledged));
     world.run_until(MINUTE, has_begun);
     world.run_for(3 * SECOND);
     if schedule.warm || !world.server.places_without_events() {
@@ -166,15 +167,24 @@ fn finish<M: Model>(world: &mut World<M>) -> Result<(), String> {
         last = (0..2).flat_map(|topic| world.emit(topic, 1)).collect();
     }
     let deadline = world.time() + 2 * HOUR;
-    let has_last = |sub: &Subscriber| {
-        let has = |event| sub.events().rev().any(|had| had.is_acknowledged() && number(&had.item) == event);
+    let has_last = |world: &World<M>, sub: &Subscriber| {
+        let history = world.server.history();
+        // A later snapshot holds the event too.
+        let holds = |had: usize, event: usize| {
+            had == event
+                || had > event
+                    && history.superseded.contains(&had)
+                    && history.topics[had] == history.topics[event]
+        };
+        let has =
+            |event| sub.events().rev().any(|had| had.is_acknowledged() && holds(number(&had.item), event));
         sub.failure.is_some() || (0..2).all(|topic| !M::wants(&sub.args, topic) || has(last[topic]))
     };
     let mut is_live = false;
     while !is_live && world.time() < deadline {
         world.run_for(13 * SECOND);
         is_live = world.is_running()
-            && world.subs.iter().all(has_last)
+            && world.subs.iter().all(|sub| has_last(world, sub))
             && world.stats()["buffered"] == 0
             && world.status()["catchUp"]["behind"] == 0;
     }

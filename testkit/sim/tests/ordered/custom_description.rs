@@ -23,7 +23,7 @@ fn a_wrong_description_fails_at_connect_with_the_field_named() {
         (json!({ "catchUp": "refreshLatest", "read": null }), "read"),
         (json!({ "catchUp": "refreshLatest", "read": { "send": { "id": null } } }), "read"),
         (json!({ "hello": { "send": { "topic": "{topic}" } } }), "hello.send"),
-        (json!({ "unsubscribe": { "send": { "token": "{token}" } } }), "unsubscribe.send"),
+        (json!({ "ping": { "send": { "token": "{token}" } } }), "ping.send"),
         (json!({ "pong": { "send": "pong" } }), "pong.when"),
     ];
     for (protocol, field) in cases {
@@ -38,7 +38,7 @@ fn a_wrong_use_of_framing_sessions_or_batches_names_its_member() {
         (json!({ "transport": "smoke" }), "transport"),
         (json!({ "transport": "sse" }), "subscribe"),
         (json!({ "address": { "path": "{base}" } }), "address.path"),
-        (json!({ "headers": { "no spaces": "x" } }), "headers"),
+        (json!({ "headers": { "no spaces": "x" } }), "headers.no spaces"),
         (json!({ "headers": { "X-Key": "{key}" } }), "headers.X-Key"),
         (json!({ "subprotocols": [""] }), "subprotocols[0]"),
         (json!({ "framing": { "separator": "," } }), "framing.separator"),
@@ -91,7 +91,7 @@ fn an_option_that_clashes_with_the_description_is_named() {
     let cases = [
         (json!({ "framing": { "separator": "\n" } }), json!({ "codec": true }), "codec"),
         (json!({ "address": { "query": { "v": "4" } } }), json!({ "url": "wss://api.test/?v=3" }), "url"),
-        (json!({}), json!({ "headers": { "X-Key": "a\nb" } }), "headers"),
+        (json!({}), json!({ "headers": { "X-Key": "a\nb" } }), "headers.X-Key"),
     ];
     for (protocol, others, field) in cases {
         assert_eq!(refused_field(&protocol, others).as_deref(), Some(field), "{protocol}");

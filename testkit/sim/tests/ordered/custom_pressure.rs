@@ -38,16 +38,19 @@ fn a_full_buffer_unsubscribes_the_topic_until_there_is_room() {
 }
 
 #[test]
-fn a_topic_that_has_no_cursor_yet_overflows_when_another_fills_the_buffer() {
-    let mut world = small_buffer(json!({}));
-    let sub = world.subscribe(json!({ "topics": ["a", "b"] }), stalling());
-    world.beat();
-    ["a", "b"].into_iter().for_each(|topic| answer_about(&mut world, topic, json!({})));
-    emit(&mut world, 11..=30);
-    world.say(event("b", 1));
-    world.run_for(STALL_MS);
-    let gap = json!({ "reason": "overflow", "suspected": false, "server": URL, "topic": "b" });
-    assert_eq!(world.sub(sub).gaps(), [gap]);
+fn a_topic_whose_first_event_finds_the_buffer_full_keeps_it_unless_it_is_large() {
+    for (size, is_kept) in [(1, true), (2_200_000, false)] {
+        let mut world = small_buffer(json!({}));
+        let sub = world.subscribe(json!({ "topics": ["a", "b"] }), stalling());
+        world.beat();
+        ["a", "b"].into_iter().for_each(|topic| answer_about(&mut world, topic, json!({})));
+        emit(&mut world, 11..=30);
+        world.say(merged(event("b", 1), json!({ "value": "x".repeat(size) })));
+        world.run_for(STALL_MS);
+        let gap = json!({ "reason": "overflow", "suspected": false, "server": URL, "topic": "b" });
+        assert_eq!(world.sub(sub).gaps(), Vec::from_iter((!is_kept).then_some(gap)));
+        assert_eq!(world.sub(sub).events().any(|had| had.item.topic == "b"), is_kept);
+    }
 }
 
 #[test]

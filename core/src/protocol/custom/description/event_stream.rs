@@ -44,6 +44,10 @@ impl EventStream {
         self.bytes.extend_from_slice(bytes);
     }
 
+    pub fn unread_bytes(&self) -> usize {
+        self.bytes.len() - self.read
+    }
+
     /// `None` means that it needs more bytes. With `keeps_text`, data is a string even if it is JSON.
     pub fn next(&mut self, most_bytes: usize, keeps_text: bool) -> Option<Block> {
         while let Some(first) = self.bytes.get(self.read) {

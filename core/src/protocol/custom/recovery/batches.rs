@@ -16,6 +16,8 @@ const MOST_VERIFIED_BYTES: usize = 1 << 20;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum History {
     Same,
+    /// Its start has moved, as it also does when old events expire. A replay from the cursor itself will tell.
+    Unsure,
     Replaced,
 }
 
@@ -29,23 +31,45 @@ pub(super) struct Batches {
     bytes: usize,
     /// Digests of what the app had before it lost its place, which may come again under other counts.
     former: HashSet<u32>,
+    /// The digest of this replay's first event.
+    first: Option<u32>,
+    /// The digest of the server's oldest event, if that was a new one. It must then be the next after the cursor.
+    oldest: Option<u32>,
 }
 
 fn delivered(track: &Track) -> u128 {
     track.place().floor.unwrap_or(0)
 }
 
+/// The digests of the events that the app has had, the newest first.
+fn had<'a>(track: &'a Track, out: &'a Outflow) -> impl Iterator<Item = u32> + 'a {
+    let key = |count| Identity::counted(track.place(), out.topic(), count, "").key();
+    (1..=delivered(track)).rev().map_while(move |count| out.seen().content_of(key(count)))
+}
+
 impl Batches {
     pub fn begin(&mut self, track: &Track, asked: Option<Cursor>) {
         self.count = asked.as_ref().map_or(delivered(track), |cursor| cursor.rank.unwrap_or(0));
-        (self.asked, self.bytes) = (asked, 0);
+        (self.asked, self.bytes, self.first) = (asked, 0, None);
+    }
+
+    /// The replay is not what the app has had.
+    fn judge_difference(&mut self, track: &Track, out: &Outflow) -> History {
+        if track.place().additions.rewound_to.as_ref().is_none_or(|start| start.rank.is_some()) {
+            return History::Replaced;
+        }
+        let is_later_event = |first: &u32| {
+            had(track, out)
+                .position(|digest| digest == *first)
+                .is_some_and(|back| (back as u128) + 1 < delivered(track))
+        };
+        self.oldest = self.first.filter(|first| !is_later_event(first));
+        History::Unsure
     }
 
     /// The stream is about to give up its cursor, and to count from zero.
     pub fn note_loss(&mut self, track: &Track, out: &Outflow) {
-        let key = |count| Identity::counted(track.place(), out.topic(), count, "").key();
-        let former = (1..=delivered(track)).rev().map_while(|count| out.seen().content_of(key(count)));
-        *self = Self { former: former.collect(), ..Self::default() };
+        *self = Self { former: had(track, out).collect(), ..Self::default() };
     }
 
     /// It is not known how many events the frame had, so this batch cannot be verified.
@@ -56,21 +80,23 @@ impl Batches {
     pub fn take_event(&mut self, track: &mut Track, out: &mut Outflow, event: &Event) -> History {
         self.count += 1;
         let identity = Identity::counted(track.place(), out.topic(), self.count, &event.payload);
-        if out.seen().content_of(identity.key()).is_some_and(|content| identity.differs_from(content)) {
-            return History::Replaced;
+        let (before, digest) = (delivered(track), track.place().additions.digest);
+        let known = if self.count == before { Some(digest) } else { out.seen().content_of(identity.key()) };
+        self.first.get_or_insert(identity.content());
+        if self.oldest.take().into_iter().chain(known).any(|content| identity.differs_from(content)) {
+            return self.judge_difference(track, out);
         }
         if Some(self.count) > track.rank() {
             self.bytes = self.bytes.saturating_add(event.payload.len());
         }
-        let before = delivered(track);
         if self.count <= before {
             out.count_duplicate();
             return History::Same;
         }
         let identity = if self.former.contains(&identity.content()) { identity.doubted() } else { identity };
-        track.position.set_floor(self.count);
+        track.position.set_delivered(self.count, identity.content());
         if !track.deliver(out, event, Some(identity), track.source(None)) {
-            track.position.set_floor(before);
+            track.position.set_delivered(before, digest);
         }
         History::Same
     }
@@ -84,7 +110,7 @@ impl Batches {
             let has_gone_back =
                 rule.sorts_before(mark, if is_short { self.asked.as_ref().unwrap_or(own) } else { own });
             if has_gone_back || is_short && has_reached {
-                return History::Replaced;
+                return self.judge_difference(track, out);
             } else if is_short || mark.is_same(own) {
                 return History::Same;
             }
@@ -103,8 +129,12 @@ impl Batches {
     }
 
     /// The server has sent all that it has.
-    pub fn handle_caught_up(&mut self, track: &Track) -> History {
+    pub fn handle_caught_up(&mut self, track: &Track, out: &Outflow) -> History {
         self.former = HashSet::default();
-        if self.count < delivered(track) { History::Replaced } else { History::Same }
+        if self.count < delivered(track) || self.oldest.take().is_some() {
+            self.judge_difference(track, out)
+        } else {
+            History::Same
+        }
     }
 }

@@ -65,6 +65,8 @@ pub(crate) struct Subscribed {
     pub has_events: bool,
     pub could_not_resume: bool,
     pub has_no_history: bool,
+    /// The rank that the subscribe asked for.
+    pub asked: Option<u128>,
 }
 
 impl Subscribed {
@@ -82,6 +84,7 @@ impl Subscribed {
             has_events: !events.is_empty(),
             could_not_resume: exchange.gap.matches(frame),
             has_no_history: exchange.no_history.matches(frame),
+            asked: None,
         };
         (answer, events)
     }

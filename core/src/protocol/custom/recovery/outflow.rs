@@ -71,6 +71,11 @@ impl<'a> Outflow<'a> {
         self.sub.picks(self.topic_of(event))
     }
 
+    /// Whether the event is small enough that one like it from each topic would fit in a frame.
+    pub(super) fn may_set_aside(&self, event: &Event) -> bool {
+        event.payload.len() * self.sub.topic_count() <= self.cx.settings().max_frame_bytes
+    }
+
     pub(super) fn drop_held(&mut self) {
         self.sub.held().clear(self.channel);
         self.limit_held();

@@ -113,8 +113,13 @@ impl Position {
         self.place.additions.rewound_to = cursor;
     }
 
-    pub fn set_floor(&mut self, floor: u128) {
-        self.place.floor = Some(floor);
+    /// Sets the count of a batched topic's delivered events, and the digest of the last.
+    pub fn set_delivered(&mut self, count: u128, digest: u32) {
+        (self.place.floor, self.place.additions.digest) = (Some(count), digest);
+    }
+
+    pub fn set_moved_at(&mut self, wall_ms: u64) {
+        self.place.additions.moved_at_ms = wall_ms;
     }
 
     /// Returns whether the value is new.
@@ -133,6 +138,7 @@ impl Position {
         }
         let Some(cursor) = connection.cursor.as_ref().filter(|_| !had_cursor) else { return is_changed };
         place.epoch = connection.epoch.clone().or(place.epoch.take());
+        place.additions.moved_at_ms = connection.additions.moved_at_ms;
         self.start_after(cursor.clone(), cursor.rank);
         true
     }

@@ -18,6 +18,8 @@ struct Resumed {
     to: Option<u128>,
     /// It has sent something later than `from`, so what it left out is gone.
     is_answered: bool,
+    /// It has said that it cannot.
+    is_unserved: bool,
 }
 
 pub(super) enum Remedy {
@@ -62,12 +64,21 @@ impl Sequence {
 
     /// The server has been asked for everything after this rank, or for no past at all.
     pub fn note_request(&mut self, from: Option<u128>) {
-        self.resumed = from.map(|from| Resumed { from, to: self.head, is_answered: false });
+        self.resumed =
+            from.map(|from| Resumed { from, to: self.head, is_answered: false, is_unserved: false });
     }
 
     /// The request had no cursor, because this one was refused. A later one may still be good.
     pub fn note_refused(&mut self, refused: Option<u128>) {
         self.resumed.take_if(|resumed| Some(resumed.from) != refused);
+    }
+
+    /// The server says that it cannot resume from this rank. A later one may still be good.
+    pub fn note_unserved(&mut self, asked: Option<u128>) {
+        self.note_refused(asked);
+        if let Some(resumed) = &mut self.resumed {
+            (resumed.is_answered, resumed.is_unserved) = (true, true);
+        }
     }
 
     pub fn note_head(&mut self, rank: Option<u128>) {
@@ -109,7 +120,8 @@ impl Sequence {
     pub fn act_at(&self, setup: &Setup, hole: Hole, quiet_at: u64) -> u64 {
         let is_paging = self.is_paging && self.paged_from.is_none();
         let at = self.repair_at.filter(|_| !self.is_awaited(setup, hole));
-        at.unwrap_or(if is_paging { 0 } else { quiet_at + LONG_QUIET_MS })
+        let is_unserved = self.request_for(hole).is_some_and(|resumed| resumed.is_unserved);
+        at.unwrap_or(if is_paging || is_unserved { 0 } else { quiet_at + LONG_QUIET_MS })
     }
 
     pub fn remedy(&mut self, setup: &Setup, hole: Hole) -> Remedy {

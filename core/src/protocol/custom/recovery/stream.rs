@@ -192,12 +192,19 @@ impl Stream {
     pub fn lose_place(&mut self, out: &mut Outflow, next: Option<&Cursor>, reason: GapReason) {
         if let Some(batches) = &mut self.batches {
             batches.note_loss(&self.track, out);
+        }
+        // A server that has lost its history may give the old cursors to new events.
+        if self.batches.is_some() || reason == GapReason::CursorTooOld && next.is_none() {
+            self.track.position.note_restart();
+        }
+        // The second restart keeps a new session's events from being taken for repeats of the old one's.
+        if out.setup().resumes_at_login && reason == GapReason::CursorTooOld && next.is_none() {
             self.track.position.note_restart();
         }
         let from = self.track.position.lose(next.cloned());
         self.sequence.forget_head();
         self.tail.begin(None);
-        (*self.track.replay.promise(), self.guess) = (None, None);
+        (*self.track.replay.promise(), self.guess, self.track.turned_away) = (None, None, None);
         out.drop_held();
         out.gap([from.as_ref(), None], reason);
         out.save(self.place());
@@ -214,13 +221,19 @@ impl Stream {
     }
 
     fn follow_history(&mut self, out: &mut Outflow, history: History) -> Need {
-        if history == History::Replaced { self.start_over(out) } else { Need::Nothing }
+        match history {
+            History::Same => Need::Nothing,
+            History::Unsure => Need::restart_if(self.track.position.forget_rewind()),
+            History::Replaced => self.start_over(out),
+        }
     }
 
     pub fn note_epoch(&mut self, out: &mut Outflow, epoch: &str) -> Need {
         // A login without a cursor always begins a new session.
         let is_news = if out.setup().resumes_at_login { self.resumes() } else { self.by_cursor() };
-        let has_changed = self.track.position.note_epoch(epoch) && is_news;
+        let is_replaced = self.track.position.note_epoch(epoch);
+        self.track.turned_away.take_if(|_| is_replaced);
+        let has_changed = is_replaced && is_news;
         if has_changed {
             self.lose_place(out, out.setup().earliest(), GapReason::EpochChanged);
         }
@@ -290,6 +303,9 @@ impl Stream {
         if let Some(head) = answer.head.as_ref().filter(|_| self.batches.is_none()) {
             self.sequence.note_head(head_rank);
             track.replay.set_head(head_rank);
+            if answer.could_not_resume {
+                self.sequence.note_unserved(answer.asked);
+            }
             if let Some(promise) = track.replay.promise() {
                 let verdict = promise.note_head(head, track.position.cursor());
                 return Need::restart_if(
@@ -302,7 +318,12 @@ impl Stream {
         }
         // A topic without a head is empty, so whatever it holds later is new.
         let start = answer.head.as_ref().or(out.setup().earliest().filter(|_| answer.is_head_described));
-        if let Some(start) = start.filter(|_| track.cursor().is_none() && !answer.has_events) {
+        let is_at_start = kind == CursorKind::Sequence
+            && answer.head.is_none()
+            && track.cursor() == start
+            && !answer.could_not_resume;
+        if let Some(start) = start.filter(|_| (track.cursor().is_none() || is_at_start) && !answer.has_events)
+        {
             track.position.start_after(start.clone(), head_rank.filter(|_| rises));
             out.save_before_next_item(track.place());
         }
@@ -418,6 +439,12 @@ impl Stream {
             }
             return Some(standing);
         } else {
+            if identity
+                .is_some_and(|it| out.seen().content_of(it.key()).is_some_and(|had| it.differs_from(had)))
+            {
+                track.position.note_restart();
+                *identity = out.identify(track.place(), event);
+            }
             false
         };
         Some(if is_old { Standing::Duplicate } else { Standing::Ahead })
@@ -463,7 +490,7 @@ impl Stream {
             return Need::Nothing;
         }
         self.track.replay.note_end();
-        let history = self.batches.as_mut().map(|batches| batches.handle_caught_up(&self.track));
+        let history = self.batches.as_mut().map(|batches| batches.handle_caught_up(&self.track, out));
         self.follow_history(out, history.unwrap_or(History::Same))
     }
 

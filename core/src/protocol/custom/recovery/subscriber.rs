@@ -154,6 +154,10 @@ impl Subscriber {
         self.picked = Some((topics, keys));
     }
 
+    pub(super) fn topic_count(&self) -> usize {
+        self.topics.len()
+    }
+
     pub(super) fn picked(&self) -> Option<&[String]> {
         self.picked.as_ref().map(|picked| &*picked.0)
     }

@@ -20,6 +20,8 @@ pub(super) struct Track {
     pub absence: Absence,
     /// After an unclean stop, the app may have seen what is replayed before the first live event.
     pub is_doubted: bool,
+    /// A first event that found the buffer full. Only its cursor can bring back what follows it.
+    pub turned_away: Option<Event>,
 }
 
 impl Track {
@@ -30,6 +32,7 @@ impl Track {
             replay: Replay::default(),
             absence: Absence::new(place.has_run),
             is_doubted: out.may_repeat(),
+            turned_away: None,
             position: Position::new(place),
         }
     }
@@ -92,6 +95,9 @@ impl Track {
     pub fn relieve(&mut self, out: &mut Outflow) {
         if self.flow == Flow::Throttled && out.wants_more() {
             self.flow = Flow::Joining;
+            if let Some(event) = self.turned_away.take() {
+                self.deliver(out, &event, out.identify(self.place(), &event), Source::Live);
+            }
             if !self.starts_afresh() && !self.resumes() {
                 self.absence.take();
                 out.gap([None, None], GapReason::Overflow);
@@ -172,6 +178,8 @@ impl Track {
         let is_doubted = self.is_doubted && source != Source::Live;
         let admission = out.admit(event, identity, source, is_doubted);
         if admission == Admission::Full {
+            let is_first = self.by_cursor() && self.cursor().is_none() && event.cursor.is_some();
+            self.turned_away = (is_first && out.may_set_aside(event)).then(|| event.clone());
             self.throttle(out);
             return false;
         }
@@ -181,6 +189,9 @@ impl Track {
             self.absence.note_event(out.now(), event.rank());
         }
         if admission != Admission::Known && self.by_cursor() {
+            if out.setup().wire.heartbeat.blocks_resume() {
+                self.position.set_moved_at(out.now().wall_ms);
+            }
             out.save(self.place());
         }
         true

@@ -6,7 +6,7 @@ use super::work::Work;
 use crate::api::Named;
 use crate::json::{RawJson, quote};
 use crate::protocol::custom::description::{Setup, Values, as_values, position_values};
-use crate::protocol::custom::recovery::Resume;
+use crate::protocol::custom::recovery::{Flow, Resume};
 use crate::storage::stored::custom::{Cursor, Place};
 
 /// What an error says of the cursor that was sent.
@@ -37,7 +37,11 @@ fn earliest_need<'a>(members: &'a Members, setup: &Setup) -> Option<(Cursor, &'a
     let needs = members
         .iter()
         .filter_map(|(_, stream)| Some((stream.wanted_cursor(&setup.wire.cursor)?, stream.place())));
-    needs.min_by_key(|(cursor, _)| cursor.rank)
+    // A login without a cursor would end the session that a member with a full buffer still needs.
+    let waiting =
+        members.iter().filter(|(_, stream)| setup.counts_cursors() && stream.flow() == Flow::Throttled);
+    let waiting = waiting.filter_map(|(_, stream)| Some((stream.place().cursor.clone()?, stream.place())));
+    needs.min_by_key(|(cursor, _)| cursor.rank).or_else(|| waiting.max_by_key(|(cursor, _)| cursor.rank))
 }
 
 impl Asked {
@@ -93,12 +97,8 @@ impl Asked {
             }
             None => None,
         };
-        self.place = Place {
-            epoch: place.filter(|_| cursor.is_some()).and_then(|place| place.epoch.clone()),
-            remembered: place.map(|place| place.remembered.clone()).unwrap_or_default(),
-            cursor,
-            ..Place::default()
-        };
+        let place = place.cloned().unwrap_or_default();
+        self.place = Place { epoch: place.epoch.clone().filter(|_| cursor.is_some()), cursor, ..place };
         self.trial.note_request(work.cx.now());
     }
 

@@ -449,6 +449,7 @@ impl Channel {
     ) -> Vec<Event> {
         let (mut answer, events) = Subscribed::read(&mut work.cx, work.setup, exchange, frame);
         answer.could_not_resume = (answer.could_not_resume || is_refused) && !self.members.give_up_sampling();
+        answer.asked = self.asked.resume().asked.and_then(|cursor| cursor.rank);
         exchange.epoch.find(frame).inspect(|epoch| self.note_epoch(work, epoch.raw()));
         self.ask_members(work, |stream, out| stream.handle_subscribed(out, &answer));
         events
@@ -474,7 +475,7 @@ impl Channel {
         if self.is_asked() {
             self.send_subscribe(work);
             for mut event in events {
-                work.lane.trail.note_event(work.setup, &mut event);
+                work.lane.trail.note_event(work.setup, work.cx.now(), &mut event);
                 self.handle_event(work, &event);
             }
         }

@@ -12,12 +12,9 @@ const GONE: u16 = 410;
 
 /// `failure` is the close, unless the client chose it.
 pub(super) fn handle_down(channels: &mut Channels, work: &mut Work, failure: Option<&Close>) {
-    if work.lane.is_logged_in() {
-        let is_known_to_server = failure.is_some_and(|close| close.code != Close::NO_CODE);
-        let heard = work.cx.view_link(work.lane.link()).map(|link| link.last_heard());
-        let session = work.lane.trail.place().epoch.clone().zip(heard);
-        work.lane.standby.note_down(session.filter(|_| !is_known_to_server));
-    }
+    let is_known_to_server = failure.is_some_and(|close| close.code != Close::NO_CODE);
+    let heard = work.cx.view_link(work.lane.link()).map(|link| link.last_heard());
+    work.lane.standby.note_down(work.lane.trail.place().epoch.clone(), heard.filter(|_| !is_known_to_server));
     let error = Error::new(ErrorCode::ConnectionLost, "the connection ended").at(&work.setup.server);
     work.lane.close(&mut work.cx, &error);
     channels.note_new_socket();

@@ -35,7 +35,7 @@ pub(super) fn handle_error(
         matches!(purpose, Some(Purpose::Hello | Purpose::Resume)) || purpose.is_none() && named.is_none();
     if let Some(id) = resumed_channel(channels, work).filter(|_| is_for_login && blame != Blame::None) {
         match channels.edit(work, id, |channel, work| channel.blame_cursor(work, blame)) {
-            Some(Blame::Certain) => return work.want_cycle(),
+            Some(Blame::Certain) => return handle_reconnect(work),
             Some(Blame::Possible) => return work.lane.fail_login(&mut work.cx, setup, error),
             _ if work.lane.is_logged_in() && blame == Blame::Certain => return work.link().reset(error),
             _ => {}

@@ -122,7 +122,8 @@ fn handle_mark(channels: &mut Channels, work: &mut Work, addressees: Addressees,
         Some(mark) if mark.json == "\"\"" => None,
         Some(mark) if rule.fits(&mark) => Some(mark),
         _ => {
-            return work.bad_frame("it has no cursor of the described type where protocol.mark.cursor points");
+            return work
+                .bad_frame("it has no cursor of the described type where protocol.mark.cursor points");
         }
     };
     if work.setup.is_per_connection {
@@ -172,7 +173,7 @@ fn handle_event(
         work.cx.report(Error::new(ErrorCode::BadEvent, message).at(&setup.server));
     }
     if setup.is_per_connection {
-        work.lane.trail.note_event(setup, &mut event);
+        work.lane.trail.note_event(setup, work.cx.now(), &mut event);
     }
     let has_cursor = event.cursor.is_some();
     if work.lane.standby.is_waiting() {

@@ -61,7 +61,7 @@ fn log_in(channels: &mut Channels, work: &mut Work) {
     let asked =
         whole.filter(|_| is_asked).map_or_else(Place::default, |channel| channel.asked().place().clone());
     work.lane.trail.begin(&asked);
-    work.lane.standby.note_login(work.cx.now(), asked.epoch.as_deref());
+    work.lane.standby.note_login(work.cx.now(), &asked);
     let purpose = if resumed.is_some() && asked.cursor.is_some() { Purpose::Resume } else { Purpose::Hello };
     let is_done = match whole.filter(|_| is_asked) {
         Some(channel) => channel.with_values(|values| send(work, purpose, values)),
@@ -86,6 +86,7 @@ fn send(work: &mut Work, purpose: Purpose, values: &Values) -> bool {
 pub(super) fn handle_answer(channels: &mut Channels, work: &mut Work, exchange: &Exchange, frame: &Indexed) {
     keep_beat(work, work.setup.wire.heartbeat.read(frame));
     work.lane.set_logged_in(&mut work.cx);
+    work.lane.standby.note_answer();
     let epoch = exchange.epoch.find(frame).map(|epoch| epoch.raw().to_owned());
     let is_new_session = exchange.epoch.is_set() && work.lane.trail.set_epoch(epoch.clone());
     if exchange.gap.matches(frame) {

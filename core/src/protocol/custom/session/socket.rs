@@ -13,6 +13,9 @@ use crate::protocol::custom::recovery::{Flow, Newcomer};
 use crate::protocol::seam::{Context, Frame};
 use crate::runtime::LinkId;
 
+/// A host that is told to pause may still have this much of an event stream on its way.
+const LARGEST_READ: usize = 4 << 20;
+
 /// What the topics depend on. They all run when it changes.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 struct Condition {
@@ -155,8 +158,8 @@ impl Socket {
         {
             messages::handle_block(&mut self.channels, work, block);
         }
-        if work.link().is_throttled() {
-            work.lane.wake(&mut work.cx);
+        if self.body.unread_bytes() > work.cx.settings().capacity.bytes.max(LARGEST_READ) {
+            work.link().suspend();
         }
     }
 

@@ -1,5 +1,6 @@
 //! Where a connection stands: its epoch, the server's values, and its cursor if it has one for all topics.
 
+use crate::api::Now;
 use crate::protocol::custom::description::{Event, Setup};
 use crate::storage::stored::custom::{Cursor, Place};
 
@@ -16,6 +17,7 @@ impl Trail {
     /// A new socket goes on from what was asked for.
     pub fn begin(&mut self, asked: &Place) {
         (self.place.cursor, self.place.epoch) = (asked.cursor.clone(), asked.epoch.clone());
+        self.place.additions.moved_at_ms = asked.additions.moved_at_ms;
         asked.remembered.iter().for_each(|(name, value)| self.remember(name, value));
     }
 
@@ -37,7 +39,7 @@ impl Trail {
         self.place.cursor.clone_from(cursor);
     }
 
-    pub fn note_event(&mut self, setup: &Setup, event: &mut Event) {
+    pub fn note_event(&mut self, setup: &Setup, now: Now, event: &mut Event) {
         // Where only some events end with a cursor, the last part of the others is their data.
         let is_data = |cursor: &Cursor| {
             self.place.epoch.is_none()
@@ -53,6 +55,9 @@ impl Trail {
         }
         if event.cursor.is_some() {
             self.set_cursor(setup, &mut event.cursor);
+            if setup.wire.heartbeat.blocks_resume() {
+                self.place.additions.moved_at_ms = now.wall_ms;
+            }
         }
     }
 }

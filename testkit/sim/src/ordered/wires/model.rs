@@ -191,7 +191,7 @@ impl Model for Broker {
     }
 
     fn judge_further(world: &World<Self>, sub: &Subscriber) -> Result<(), String> {
-        oracle::judge(&world.server, sub)
+        oracle::judge(world, sub)
     }
 
     fn outreaches_checkpoints(_: &World<Self>) -> bool {

@@ -7,12 +7,13 @@ use restitch_core::{ItemKind, Source};
 use super::{Broker, Wire};
 use crate::ordered::custom::TOPICS;
 use crate::ordered::{Model, number};
-use crate::{Delivery, Subscriber};
+use crate::{Delivery, Subscriber, World};
 
-pub(super) fn judge(server: &Broker, sub: &Subscriber) -> Result<(), String> {
+pub(super) fn judge(world: &World<Broker>, sub: &Subscriber) -> Result<(), String> {
+    let server = &world.server;
     match server.setup.wire {
         // An app that handles a book's deltas side by side has no book.
-        Wire::Book if sub.consume.key.is_none() => has_the_book(server, sub),
+        Wire::Book if sub.consume.key.is_none() => has_the_book(world, sub),
         Wire::Sse | Wire::Trpc | Wire::GraphqlWs => uses_its_cursor(server, sub),
         _ => Ok(()),
     }?;
@@ -74,9 +75,15 @@ fn uses_its_cursor(server: &Broker, sub: &Subscriber) -> Result<(), String> {
 }
 
 /// Each delta applies to what the app holds, and in the end the app holds what the server does.
-fn has_the_book(server: &Broker, sub: &Subscriber) -> Result<(), String> {
+fn has_the_book(world: &World<Broker>, sub: &Subscriber) -> Result<(), String> {
+    let server = &world.server;
     let (mut books, mut seen, mut run) = (BTreeMap::new(), BTreeSet::new(), 0);
-    for delivery in &sub.deliveries {
+    // What a journal gives again belongs to the book of the run before.
+    let is_from_journal = |had: &Delivery| {
+        let is_old = |event: usize| server.history.times[event] < world.log.starts[had.run as usize].0;
+        sub.args["options"]["journal"] == true && event_in(had).is_some_and(is_old)
+    };
+    for delivery in sub.deliveries.iter().filter(|had| !is_from_journal(had)) {
         if std::mem::replace(&mut run, delivery.run) != delivery.run {
             (books, seen) = Default::default();
         }
