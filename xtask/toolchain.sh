@@ -64,8 +64,11 @@ if [[ ${RESTITCH_TOOLCHAIN_READY:-} != "$ROOT" ]]; then
   fi
   # npm has just installed the tools itself when it runs this as a lifecycle script.
   if [[ ${npm_lifecycle_event:-} != prepare ]]; then
-    once_per "$ROOT/package-lock.json" "$ROOT/node_modules/.installed" \
-      npm --prefix "$ROOT" ci --ignore-scripts --no-audit --no-fund --loglevel error
+    # The test servers are a package of their own, so that an install from git does not fetch them.
+    for package in "$ROOT" "$ROOT/testkit/servers/presets"; do
+      once_per "$package/package-lock.json" "$package/node_modules/.installed" \
+        npm --prefix "$package" ci --ignore-scripts --no-audit --no-fund --loglevel error
+    done
   fi
   export PATH=$PATH:$ROOT/node_modules/.bin RESTITCH_TOOLCHAIN_READY=$ROOT
 fi

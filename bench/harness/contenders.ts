@@ -14,6 +14,20 @@ export interface JetstreamJob {
 
 export type JetstreamReader = (job: JetstreamJob) => Promise<void>;
 
+export interface OfficialJob<Position> {
+  /** Where the server listens, without a path. */
+  origin: string;
+  /** What the run before this one saved last. */
+  saved: Position | undefined;
+  save(position: Position): void;
+  onEvent(n: number): void;
+  /** The library gave this sign that it could not resume. */
+  onGap(sign: string): void;
+}
+
+/** Follows the topic `tick` on a preset's server for as long as the process lives. */
+export type OfficialFollower<Position> = (job: OfficialJob<Position>) => unknown;
+
 /** Loads by name, so that the project type-checks without the peers installed. */
 export function load<Exports>(library: string): Promise<Exports> {
   const path = library === "restitch" ? "restitch.ts" : `../peers/${library}.ts`;

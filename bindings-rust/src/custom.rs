@@ -1,4 +1,4 @@
-//! Your own JSON protocol, from a description. `docs/custom.md` explains how to write one.
+//! A protocol from a description: one of [`protocols`](crate::protocols), or your own as `docs/custom.md` explains.
 //!
 //! ```
 //! use restitch::custom::{Description, Options};
@@ -18,7 +18,10 @@
 //! # }
 //! ```
 
-use restitch_bridge::Paths;
+use std::fmt;
+use std::sync::Arc;
+
+use restitch_bridge::{Paths, Preset};
 pub use restitch_core::custom::{CallOptions, PageRequest};
 use restitch_core::json::RawJson;
 pub use restitch_core::protocol::Custom;
@@ -27,6 +30,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::callback::callback;
+pub use crate::codec::{Codec, Message};
 use crate::host::unexpected;
 use crate::outbox::open_results;
 use crate::setters::strings;
@@ -43,27 +47,48 @@ pub type Subscription = crate::Subscription<Item>;
 /// What a subscription yields. Read an event as your own type with `parse_as`.
 pub type Item = crate::Item<Value>;
 
-/// A wire, as data.
+/// A wire, as data. It prints as its JSON.
 #[derive(Clone, Debug)]
-pub struct Description(custom::Description);
+pub struct Description(String);
 
 impl Description {
     /// Reads the JSON that every language uses. This checks its shape, and [`connect`] checks the rest.
     pub fn parse(json: &str) -> Result<Self> {
-        restitch_bridge::read("protocol", json, &Paths::default()).map(Self)
+        restitch_bridge::read::<custom::Description>("protocol", json, &Paths::default())?;
+        Ok(Self(json.to_owned()))
+    }
+
+    pub(crate) fn of(preset: Preset) -> Self {
+        Self(preset.to_json())
+    }
+
+    /// Its JSON, to change and [`parse`](Self::parse) again.
+    pub fn to_value(&self) -> Value {
+        serde_json::from_str(&self.0).unwrap_or_default()
+    }
+}
+
+impl fmt::Display for Description {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(&self.0)
     }
 }
 
 /// Makes a client, without waiting for the network. Natively it must be called inside a tokio runtime.
 pub fn connect(mut options: Options) -> Result<Client> {
+    let paths = Paths::default();
+    options.own.protocol = Some(restitch_bridge::read("protocol", &options.description, &paths)?);
     options.own.values = json::placeholders(&options.values)?;
-    Client::connect(options)
+    Client::connect(options).map_err(|error| paths.restore(error))
 }
 
 impl Options {
     /// The defaults, for this server. The URL may hold placeholders.
     pub fn new(url: impl Into<String>, protocol: Description) -> Self {
-        Self::of(custom::Options { url: url.into(), protocol: Some(protocol.0), ..Default::default() })
+        Self {
+            description: protocol.0,
+            ..Self::of(custom::Options { url: url.into(), ..Default::default() })
+        }
     }
 
     setters! {
@@ -77,6 +102,21 @@ impl Options {
     #[must_use]
     pub fn value(mut self, name: impl Into<String>, value: impl Into<Value>) -> Self {
         self.values.push((name.into(), value.into()));
+        self
+    }
+
+    /// Adds a header to every dial.
+    #[must_use]
+    pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.own.headers.0.push((name.into(), value.into()));
+        self
+    }
+
+    /// For a WebSocket whose messages are not JSON.
+    #[must_use]
+    pub fn codec(mut self, codec: impl Codec) -> Self {
+        self.own.has_codec = true;
+        self.setup.functions.codec = Some(Arc::new(codec));
         self
     }
 
@@ -102,6 +142,13 @@ impl SubscribeOptions {
         cursor(cursor: impl Into<Value>) => cursor = Some(cursor.into());
         /// Which of a topic's values the buffer keeps.
         keep(keep: Keep) => own.keep = Some(keep);
+    }
+
+    /// Fills a placeholder in its own frames and URLs, before any other value of that name.
+    #[must_use]
+    pub fn value(mut self, name: impl Into<String>, value: impl Into<Value>) -> Self {
+        self.values.push((name.into(), value.into()));
+        self
     }
 }
 
@@ -154,6 +201,7 @@ impl Client {
     ) -> Result<Subscription> {
         let cursor = options.cursor.take().filter(|cursor| !cursor.is_null());
         options.own.cursor = cursor.map(|cursor| json::raw("cursor", &cursor)).transpose()?;
+        options.own.values = json::placeholders(&options.values)?;
         self.open(topics, options)
     }
 

@@ -1,8 +1,8 @@
-//! WebSocket subscriptions that survive lost connections.
+//! Subscriptions over WebSockets and Server-Sent Events that survive lost connections.
 //!
 //! A client reconnects, fetches the events that it missed and drops repeats. What it cannot fetch, it
-//! names in a [`Gap`]. It speaks [`nostr`], [`jetstream`] or a [`custom`] protocol that you describe.
-//! It runs on tokio, and in a web page on `wasm32-unknown-unknown`.
+//! names in a [`Gap`]. It speaks [`nostr`], [`jetstream`], the built-in [`protocols`] or a [`custom`] one
+//! that you describe. It runs on tokio, and in a web page on `wasm32-unknown-unknown`.
 //!
 //! ```
 //! use restitch::nostr::{Filter, Item, Options};
@@ -49,6 +49,7 @@ mod setters;
 
 mod callback;
 mod client;
+mod codec;
 mod credentials;
 #[cfg(feature = "custom")]
 pub mod custom;
@@ -62,6 +63,8 @@ pub mod nostr;
 mod options;
 mod outbox;
 mod platform;
+#[cfg(feature = "custom")]
+pub mod protocols;
 mod store;
 mod subscription;
 

@@ -16,13 +16,15 @@ use crate::{BoxError, Credentials, MaybeSend, MaybeSync, Store};
 pub struct ClientOptions<P: Protocol> {
     pub(crate) setup: Setup,
     pub(crate) own: P::Options,
+    /// A custom protocol's JSON.
+    pub(crate) description: String,
     /// For a custom protocol's placeholders.
     pub(crate) values: Vec<(String, Value)>,
 }
 
 impl<P: Protocol> ClientOptions<P> {
     pub(crate) fn of(own: P::Options) -> Self {
-        Self { setup: Setup::default(), own, values: Vec::new() }
+        Self { setup: Setup::default(), own, description: String::new(), values: Vec::new() }
     }
 
     setters! {
@@ -77,11 +79,13 @@ pub struct SubscribeOptions<P: Protocol> {
     pub(crate) own: P::SubscribeOptions,
     /// For a custom protocol.
     pub(crate) cursor: Option<Value>,
+    /// For a custom protocol's placeholders.
+    pub(crate) values: Vec<(String, Value)>,
 }
 
 impl<P: Protocol<SubscribeOptions: Default>> Default for SubscribeOptions<P> {
     fn default() -> Self {
-        Self { common: Default::default(), own: Default::default(), cursor: None }
+        Self { common: Default::default(), own: Default::default(), cursor: None, values: Vec::new() }
     }
 }
 

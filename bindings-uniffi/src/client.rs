@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use restitch_core::{
-    Asked, Close, ConnectOptions, Driver, Error, ErrorCode, Input, Outcome, Response, Signal, SubId, Taken,
+    Asked, Close, ConnectOptions, Driver, Error, ErrorCode, Input, Named, Outcome, Response, Signal, SubId,
+    Taken,
 };
 use restitch_store::Session;
 
@@ -12,6 +13,7 @@ use crate::bytes::Bytes;
 use crate::error::NativeError;
 use crate::foreign::{NativeAppStore, NativeFunctions, NativeListener, NativeTransport, NativeWaiter};
 use crate::host::{NativeHost, Parts, Storage, Waiter};
+use crate::messages::read_batch;
 use crate::records::{NativeHeader, NativeItem, NativeProtocol, NativeReply, NativeRequest, Speaks};
 use crate::store::NativeStore;
 use crate::worker::Worker;
@@ -40,6 +42,7 @@ impl NativeClient {
         app_store: Option<Arc<dyn NativeAppStore>>,
     ) -> Result<Arc<Self>, NativeError> {
         let no_seed = |cause| NativeError::new(ErrorCode::HostFailed, &format!("no randomness: {cause}"));
+        let codec = wire.codec();
         let (speaks, engine) = wire.into_engine(getrandom::u64().map_err(no_seed)?, &options)?;
         let storage = match app_store {
             Some(store) => Storage::App(store),
@@ -48,7 +51,8 @@ impl NativeClient {
                 Storage::BuiltIn(session, Worker::spawn("restitch-store")?)
             }
         };
-        let parts = Parts { transport, functions, listener, storage, worker: Worker::spawn("restitch")? };
+        let parts =
+            Parts { transport, codec, functions, listener, storage, worker: Worker::spawn("restitch")? };
         Ok(Arc::new(Self {
             driver: Arc::new_cyclic(|driver| Driver::new(engine, NativeHost::new(driver.clone(), parts))),
             speaks,
@@ -132,21 +136,23 @@ impl NativeClient {
         self.handle(Input::Opened { socket, can_pause, can_ping });
     }
 
-    /// Messages arrived. Each is its length (u32, little-endian) and then that many bytes of
-    /// UTF-8. Bytes that are not UTF-8, such as a lone 0xFF, stand for a binary message.
+    /// Messages arrived. Each is its length (u32, little-endian, with the top bit set if it is binary)
+    /// and then its bytes. Text that is not UTF-8, such as a lone 0xFF, stands for a binary message
+    /// whose bytes the transport has kept to itself.
     pub fn socket_frames(&self, socket: u32, batch: Bytes) {
-        let mut inputs = Vec::new();
-        let mut rest = batch.0.as_slice();
-        while let Some((length, tail)) = rest.split_first_chunk()
-            && let Some((frame, tail)) = tail.split_at_checked(u32::from_le_bytes(*length) as usize)
-        {
-            inputs.push(match str::from_utf8(frame) {
-                Ok(text) => Input::Text { socket, text: text.to_owned() },
-                Err(_) => Input::Binary { socket },
-            });
-            rest = tail;
-        }
+        let codec = self.driver.host().parts().and_then(|parts| parts.codec.clone());
+        let inputs = read_batch(socket, &batch.0, codec.as_deref());
         self.tell(|driver| driver.handle_all(inputs));
+    }
+
+    /// An event stream's request has its answer, whatever the status.
+    pub fn stream_responded(&self, socket: u32, status: u16, headers: Named<String>) {
+        self.handle(Input::Responded { socket, status, headers: headers.0 });
+    }
+
+    /// The next part of that answer's body arrived.
+    pub fn stream_bytes(&self, socket: u32, bytes: Bytes) {
+        self.handle(Input::Binary { socket, bytes: bytes.0 });
     }
 
     /// A ping or pong arrived.
@@ -155,7 +161,8 @@ impl NativeClient {
     }
 
     /// The dial failed or the connection ended: with code 1006 when there was none, and for a
-    /// refused upgrade with its HTTP status and headers, and its body as the reason.
+    /// refused upgrade with its HTTP status and headers, and its body as the reason. An event stream
+    /// whose body is whole ends with 1000.
     pub fn socket_closed(
         &self,
         socket: u32,

@@ -3,10 +3,12 @@
 
 use restitch_core::{Error, Function, Response, Status};
 
+use crate::bytes::Bytes;
 use crate::error::NativeError;
+use crate::messages::NativeMessage;
 use crate::records::{NativeHeader, NativeItem, NativeRecord};
 
-/// WebSockets. A throw is reported as `host-failed` and ends that connection.
+/// WebSockets and event streams. A throw is reported as `host-failed` and ends that connection.
 #[uniffi::export(with_foreign)]
 pub trait NativeTransport: Send + Sync {
     /// Opens a socket. Its news goes to the client's `socket_*` methods.
@@ -17,14 +19,28 @@ pub trait NativeTransport: Send + Sync {
         headers: Vec<NativeHeader>,
         protocols: Vec<String>,
     ) -> Result<(), NativeError>;
+    /// Starts a `GET` that follows no redirect and can be paused. Its news goes to the client's
+    /// `stream_*` methods, and its end to `socket_closed`.
+    fn open_stream(&self, socket: u32, url: String, headers: Vec<NativeHeader>) -> Result<(), NativeError>;
     /// Sends a text message.
     fn send(&self, socket: u32, text: String) -> Result<(), NativeError>;
+    /// Sends a binary message.
+    fn send_bytes(&self, socket: u32, bytes: Bytes) -> Result<(), NativeError>;
     /// Sends a ping, if the socket said that it can. The pong is a heartbeat.
     fn ping(&self, socket: u32) -> Result<(), NativeError>;
     /// Stops or resumes reading, if the socket said that it can.
     fn pause_reads(&self, socket: u32, paused: bool) -> Result<(), NativeError>;
     /// Lets go of the socket without waiting for a handshake. It follows every dial.
     fn hang_up(&self, socket: u32) -> Result<(), NativeError>;
+}
+
+/// The app's codec. Unlike the others, `decode` runs inside each socket's own call to `socket_frames`.
+#[uniffi::export(with_foreign)]
+pub trait NativeCodec: Send + Sync {
+    /// The JSON of each frame in a message.
+    fn decode(&self, message: NativeMessage) -> Result<Vec<String>, NativeError>;
+    /// The message for a frame's JSON.
+    fn encode(&self, frame: String) -> Result<NativeMessage, NativeError>;
 }
 
 /// The app's callbacks, and the platform's HTTP client.

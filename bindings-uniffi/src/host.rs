@@ -5,12 +5,16 @@ use std::time::{Duration, Instant, SystemTime};
 
 use restitch_core::{
     Action, Answer, Call, CallId, Close, Driver, Error, ErrorCode, Host, Input, Now, Response, SocketId,
+    Transport,
 };
 use restitch_store::{Job, Session};
 
 use crate::breakdown::guarded;
 use crate::error::{NativeError, Result};
-use crate::foreign::{NativeAppStore, NativeFunctions, NativeListener, NativeTransport, NativeWaiter};
+use crate::foreign::{
+    NativeAppStore, NativeCodec, NativeFunctions, NativeListener, NativeTransport, NativeWaiter,
+};
+use crate::messages::NativeMessage;
 use crate::outstanding::Outstanding;
 use crate::records::{NativeHeader, NativeRecord};
 use crate::worker::Worker;
@@ -36,6 +40,7 @@ pub(crate) enum Storage {
 /// All that a client holds only until it has closed.
 pub(crate) struct Parts {
     pub transport: Arc<dyn NativeTransport>,
+    pub codec: Option<Arc<dyn NativeCodec>>,
     pub functions: Arc<dyn NativeFunctions>,
     pub listener: Arc<dyn NativeListener>,
     pub storage: Storage,
@@ -154,15 +159,33 @@ impl NativeHost {
         Err(error)
     }
 
+    fn send(&self, Parts { transport, codec, .. }: &Parts, socket: SocketId, text: String) -> Result<()> {
+        let Some(codec) = codec else { return transport.send(socket, text) };
+        match codec.encode(text.clone()) {
+            Ok(NativeMessage::Text { text }) => transport.send(socket, text),
+            Ok(NativeMessage::Binary { bytes }) => transport.send_bytes(socket, bytes),
+            Err(thrown) => {
+                let not_encoded = Input::NotEncoded { socket, text, cause: thrown.into_fault().message };
+                self.later(|driver, input| driver.handle(input))(not_encoded);
+                Ok(())
+            }
+        }
+    }
+
     fn try_perform(&self, parts: &Parts, action: Action) -> Result<()> {
-        let Parts { transport, functions, listener, storage, worker } = parts;
+        let Parts { transport, functions, listener, storage, worker, .. } = parts;
         match action {
             Action::Dial { socket, target } => {
                 let headers = target.headers.into_iter().map(|(name, value)| NativeHeader { name, value });
-                let dialled = transport.dial(socket, target.url, headers.collect(), target.protocols);
+                let dialled = match target.transport {
+                    Transport::WebSocket => {
+                        transport.dial(socket, target.url, headers.collect(), target.protocols)
+                    }
+                    Transport::EventStream => transport.open_stream(socket, target.url, headers.collect()),
+                };
                 self.on_socket(socket, dialled)
             }
-            Action::Send { socket, text } => self.on_socket(socket, transport.send(socket, text)),
+            Action::Send { socket, text } => self.on_socket(socket, self.send(parts, socket, text)),
             Action::Ping { socket } => self.on_socket(socket, transport.ping(socket)),
             Action::PauseReads { socket, paused } => {
                 self.on_socket(socket, transport.pause_reads(socket, paused))

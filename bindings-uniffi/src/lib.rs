@@ -1,7 +1,7 @@
 //! The restitch driver for Swift and Kotlin. Apps never see these types: a face wraps them.
 //!
 //! Clocks, timers, signature checks and the built-in stores are done here, once. A face lends
-//! sockets, the app's functions and perhaps the app's store, and listens for news. Every method may
+//! sockets, HTTP, the app's functions and perhaps the app's store, and listens for news. Every method may
 //! be called from any thread, and from inside any callback.
 //!
 //! A call that carries text or bytes costs a JVM tens of microseconds. So frames and items cross
@@ -17,6 +17,7 @@ mod client;
 mod error;
 mod foreign;
 mod host;
+mod messages;
 mod outstanding;
 mod records;
 mod store;
@@ -27,7 +28,10 @@ pub use bytes::Bytes;
 pub use census::live_objects;
 pub use client::NativeClient;
 pub use error::NativeError;
-pub use foreign::{NativeAppStore, NativeFunctions, NativeListener, NativeTransport, NativeWaiter};
+pub use foreign::{
+    NativeAppStore, NativeCodec, NativeFunctions, NativeListener, NativeTransport, NativeWaiter,
+};
+pub use messages::NativeMessage;
 pub use records::*;
 pub use store::NativeStore;
 

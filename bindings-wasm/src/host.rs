@@ -1,7 +1,7 @@
 //! Passes the driver's actions on to the TypeScript host.
 
 use restitch_bridge::function_name;
-use restitch_core::{Action, Call, Error, Host, Now, Response, Taken};
+use restitch_core::{Action, Call, Error, Host, Now, Response, Taken, Transport};
 use wasm_bindgen::prelude::*;
 
 use crate::{batch, values};
@@ -16,7 +16,7 @@ extern "C" {
     /// `Host` in `ts/host/host.ts`.
     pub type JsHost;
     #[wasm_bindgen(method, catch)]
-    fn dial(this: &JsHost, socket: u32, target: JsValue) -> Result<(), JsValue>;
+    fn dial(this: &JsHost, socket: u32, is_event_stream: bool, target: JsValue) -> Result<(), JsValue>;
     #[wasm_bindgen(method, catch)]
     fn send(this: &JsHost, socket: u32, text: &str) -> Result<(), JsValue>;
     #[wasm_bindgen(method, catch)]
@@ -98,7 +98,9 @@ impl Host for WasmHost {
     fn perform(&self, action: Action) {
         let host = &self.0;
         self.contain(match action {
-            Action::Dial { socket, target } => host.dial(socket, values::target(target)),
+            Action::Dial { socket, target } => {
+                host.dial(socket, target.transport == Transport::EventStream, values::target(target))
+            }
             Action::Send { socket, text } => host.send(socket, &text),
             Action::Ping { socket } => host.ping(socket),
             Action::PauseReads { socket, paused } => host.pause_reads(socket, paused),

@@ -3,6 +3,8 @@
 //! Every export takes `&self`, so the host may call back in while an action is under way.
 
 mod batch;
+#[cfg(feature = "custom")]
+mod custom;
 mod host;
 mod values;
 
@@ -82,15 +84,15 @@ impl Core {
         self.driver.handle(Input::Text { socket, text });
     }
 
-    pub fn binary(&self, socket: u32) {
-        self.driver.handle(Input::Binary { socket });
+    pub fn binary(&self, socket: u32, bytes: Vec<u8>) {
+        self.driver.handle(Input::Binary { socket, bytes });
     }
 
     pub fn heartbeat(&self, socket: u32) {
         self.driver.handle(Input::Heartbeat { socket });
     }
 
-    /// `headers` has the names and values of a refused upgrade on alternate lines.
+    /// `headers` are those of a refused upgrade.
     pub fn closed(
         &self,
         socket: u32,
@@ -99,8 +101,7 @@ impl Core {
         status: Option<u16>,
         headers: Option<String>,
     ) {
-        let mut lines = headers.as_deref().unwrap_or_default().split('\n').map(String::from);
-        let headers = std::iter::from_fn(|| lines.next().zip(lines.next())).collect();
+        let headers = values::headers(headers.as_deref().unwrap_or_default());
         self.driver.handle(Input::Closed { socket, close: Close { code, reason, status, headers } });
     }
 

@@ -27,7 +27,7 @@ pub fn error(error: Error) -> JsValue {
 }
 
 /// `DialTarget` in `ts/types.ts`.
-pub fn target(Target { url, headers, protocols }: Target) -> JsValue {
+pub fn target(Target { url, headers, protocols, .. }: Target) -> JsValue {
     #[derive(Serialize)]
     struct DialTarget {
         url: String,
@@ -35,6 +35,12 @@ pub fn target(Target { url, headers, protocols }: Target) -> JsValue {
         protocols: Vec<String>,
     }
     plain(&DialTarget { url, headers: Named(headers), protocols })
+}
+
+/// Headers from their names and values on alternate lines.
+pub fn headers(lines: &str) -> Vec<(String, String)> {
+    let mut lines = lines.split('\n').map(String::from);
+    std::iter::from_fn(|| lines.next().zip(lines.next())).collect()
 }
 
 /// A function's argument. Each build leaves out the code for the other protocols' functions.

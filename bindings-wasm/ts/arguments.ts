@@ -1,7 +1,7 @@
 // Finds the values that JSON would change on their way to the core, which could not tell.
 
 import { invalid, RestitchError } from "./errors.ts";
-import { toJson } from "./json.ts";
+import { type Convert, toJson } from "./json.ts";
 
 /** `given` is the app's value, and `written` what its `toJSON` made of it. */
 type Visitor = (given: unknown, written: unknown, field: () => string) => void;
@@ -11,9 +11,9 @@ const isDate = (value: unknown): boolean =>
   Object.prototype.toString.call(value) === "[object Date]";
 
 /** Writes the JSON, and shows `visit` each value with its path as the core would name it. */
-function write(args: unknown, visit: Visitor): string {
+function write(args: unknown, visit: Visitor, convert?: Convert): string {
   const paths = new Map<unknown, string>();
-  return toJson(args, (holder, key, written, kept) => {
+  return toJson(args, convert, (holder, key, written, kept) => {
     const path = (): string => {
       const outer = paths.get(holder) ?? "";
       return Array.isArray(holder) ? `${outer}[${key}]` : outer ? `${outer}.${key}` : key;
@@ -33,8 +33,8 @@ const refuseLost: Visitor = (given, written, field) => {
 };
 
 /** Filters and options as the core reads them. */
-export function argumentsJson(args: unknown): string {
-  return write(args, refuseLost);
+export function argumentsJson(args: unknown, convert?: Convert): string {
+  return write(args, refuseLost, convert);
 }
 
 /** The core sees a date as text, so its complaint about one would not name the cause. */

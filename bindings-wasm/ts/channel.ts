@@ -3,8 +3,11 @@ import type { Core, CoreModule } from "./core.ts";
 import { checkFunctions, fromThrown, invalid, RestitchError } from "./errors.ts";
 import { type HandlerCalls, outsideHandlers } from "./handler-calls.ts";
 import { Calls, type HostFunction } from "./host/calls.ts";
-import { Host } from "./host/host.ts";
+import { checkHasWebSocket } from "./host/create-socket.ts";
+import { type Dial, Host } from "./host/host.ts";
 import { watchDevice } from "./host/lifecycle.ts";
+import { Socket } from "./host/socket.ts";
+import type { Convert } from "./json.ts";
 import { memoryStore } from "./store.ts";
 import type { CloseOptions, ConnectOptions, CredentialsRequest, Stats } from "./types.ts";
 
@@ -13,6 +16,10 @@ export interface Setup {
   load(): Promise<CoreModule>;
   /** The protocol's own callbacks. */
   functions?: Record<string, HostFunction>;
+  /** For a protocol that needs more than a plain WebSocket. */
+  dial?: Dial;
+  /** Applies to every value that the app passes. */
+  convert?: Convert;
 }
 
 /** Runs `act` when the signal aborts, or at once if it has. Returns the way to stop listening. */
@@ -43,9 +50,6 @@ function checkHostOptions(options: ConnectOptions): void {
     throw invalid("store", "must have load, commit and lock; is an `await` missing?");
   }
   if (options.leaveOpen && !transport) throw invalid("leaveOpen", "needs a `transport`");
-  if (!transport && !(WebSocket ?? globalThis.WebSocket)) {
-    throw invalid("WebSocket", "is required, as this runtime has none; pass the `ws` package's");
-  }
 }
 
 /** One client's line to its core. */
@@ -57,12 +61,14 @@ export class Channel {
   /** The handlers that a close of the client waits for. */
   readonly handlers = new Set<HandlerCalls>();
   readonly #cleanups: (() => void)[] = [];
+  readonly #convert?: Convert;
   #closed?: Promise<void>;
   #finalStats?: Stats;
 
   /** `options` has `true` in place of each of the protocol's own callbacks. */
   static async open(setup: Setup, options: ConnectOptions): Promise<Channel> {
     checkHostOptions(options);
+    if (!setup.dial) checkHasWebSocket(options);
     const [signal] = splitSignal(options);
     const module = await setup.load();
     if (signal?.aborted) {
@@ -78,10 +84,13 @@ export class Channel {
     ): Promise<string> => {
       const given = await options.credentials!({ ...request, signal });
       const isDated = given?.expiresAt instanceof Date;
-      return argumentsJson(isDated ? { ...given, expiresAt: Number(given.expiresAt) } : given);
+      const plain = isDated ? { ...given, expiresAt: Number(given.expiresAt) } : given;
+      return argumentsJson(plain, setup.convert);
     };
     const calls = new Calls(options.store ?? memoryStore(), { ...setup.functions, credentials });
-    this.host = new Host(options, calls);
+    const dial = setup.dial ?? ((core, id, target) => new Socket(core, id, target, options));
+    this.host = new Host(options, dial, calls);
+    this.#convert = setup.convert;
     this.module = module;
 
     const hostOnly = { store: null, WebSocket: null, onError: null, signal: null };
@@ -92,7 +101,7 @@ export class Channel {
       transport: options.transport ? true : null,
       logErrors: options.onError ? null : true,
     };
-    const json = argumentsJson(declared);
+    const json = argumentsJson(declared, setup.convert);
     const [seed] = crypto.getRandomValues(new BigUint64Array(1));
     try {
       this.host.core = new module.Core(setup.protocol, json, seed!, this.host);
@@ -109,7 +118,7 @@ export class Channel {
   #send<T>(args: object, send: (core: Core, json: string) => T): T {
     const { core } = this.host;
     if (!core) throw new RestitchError("closed", "the client is closed");
-    const json = argumentsJson(args);
+    const json = argumentsJson(args, this.#convert);
     try {
       return outsideHandlers(() => send(core, json));
     } catch (thrown) {

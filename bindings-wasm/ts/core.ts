@@ -14,7 +14,7 @@ export interface Waiter {
 export interface Core {
   opened(socket: number, canPause: boolean, canPing: boolean): void;
   text(socket: number, utf8: Uint8Array): void;
-  binary(socket: number): void;
+  binary(socket: number, bytes: Uint8Array): void;
   heartbeat(socket: number): void;
   closed(socket: number, code: number, reason: string, status?: number, headerLines?: string): void;
   timer(): void;
@@ -29,6 +29,14 @@ export interface Core {
   setKey(sub: number, token: number, key: string): void;
   settle(sub: number, token: number, outcome: number, message?: string): void;
   free(): void;
+}
+
+/** What `src/custom.rs` adds to the custom protocol's build. */
+export interface CustomCore extends Core {
+  responded(socket: number, status: number, headerLines: string): void;
+  decoded(socket: number, jsonLines: Uint8Array): void;
+  notDecoded(socket: number, cause: string): void;
+  notEncoded(socket: number, text: string, cause: string): void;
 }
 
 export interface CoreModule {

@@ -17,12 +17,15 @@ function keep(key: string, value: unknown): unknown {
   return value instanceof Set ? [...value] : value;
 }
 
+/** What to write in place of an app's value, or nothing to write it as usual. */
+export type Convert = (given: unknown) => unknown;
+
 type Observer = (holder: object, key: string, written: unknown, kept: unknown) => void;
 
 /** An app's value as the core reads it. `observe` is shown each part, and may refuse it. */
-export function toJson(value: unknown, observe?: Observer): string {
+export function toJson(value: unknown, convert?: Convert, observe?: Observer): string {
   function replace(this: object, key: string, written: unknown): unknown {
-    const kept = keep(key, written);
+    const kept = convert?.((this as Record<string, unknown>)[key]) ?? keep(key, written);
     observe?.(this, key, written, kept);
     if (kept instanceof Promise) throw invalid(key, "is a promise; is an `await` missing?");
     return kept;

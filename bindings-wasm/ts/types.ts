@@ -50,7 +50,7 @@ export interface CredentialsRequest {
 export interface Credentials {
   /** Dialled in place of the configured URL. It never appears in status or errors. */
   url?: string | URL;
-  /** Browsers cannot send these. */
+  /** A browser can send these for an event stream, but not for a WebSocket. */
   headers?: Record<string, string>;
   protocols?: string[];
   /** For a custom protocol's templates. */
@@ -62,6 +62,7 @@ export interface Credentials {
 /** Anything shaped like a WebSocket. `ping`, `pause` and `terminate` are used where they exist. */
 export interface WebSocketLike {
   readonly readyState?: number;
+  /** It is given a `Uint8Array` only if a `codec` encodes a frame as one. */
   send(text: string): void;
   close(code?: number): void;
 }
@@ -111,8 +112,8 @@ export type Start = "resume" | "fresh" | (string & {});
 /** When an iterated item counts as used: at `item.ack()`, or when the loop asks for the next. */
 export type Ack = "manual" | "onNext";
 
-/** What is read after an outage. `"none"` is not for Nostr. */
-export type CatchUp = "none" | "cursor" | "refreshLatest";
+/** What is read after an outage. `"none"` and `"snapshot"` are not for Nostr. */
+export type CatchUp = "none" | "cursor" | "refreshLatest" | "snapshot";
 
 /** What a slow app is given. */
 export type Keep = "all" | "latest";

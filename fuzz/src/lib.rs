@@ -1,9 +1,10 @@
 //! A host that answers at once, so that a target only has to say what the server sends.
 
-use restitch_bridge::{Bridged, connect, perform};
+use restitch_bridge::{Bridged, Preset, connect, perform};
 use restitch_core::protocol::{Custom, Jetstream, Nostr};
 use restitch_core::{
     Action, Call, Close, Engine, HostError, Input, Now, Record, Reply, Response, SocketId, Step, SubId,
+    Transport,
 };
 
 const START: Now = Now { monotonic_ms: 0, wall_ms: 1_800_000_000_000 };
@@ -50,6 +51,13 @@ impl Protocol {
         let options = format!(r#"{{"url":"wss://a.test","protocol":{description}}}"#);
         Self { open: open::<Custom>, options, filter: r#""topics":["a","b"]"# }
     }
+
+    /// Its limit is low, so that a short input can pass it.
+    pub fn event_stream(preset: Preset) -> Self {
+        let options =
+            format!(r#"{{"url":"https://a.test","maxFrameBytes":256,"protocol":{}}}"#, preset.to_json());
+        Self { open: open::<Custom>, options, filter: r#""topics":null"# }
+    }
 }
 
 pub struct Client {
@@ -73,22 +81,29 @@ impl Client {
     /// Each line is a frame, except that `-` cuts the socket and an empty line waits for the timer.
     pub fn play(&mut self, script: &str) {
         for line in script.split('\n') {
-            let socket = self.socket;
-            let input = match line {
-                "-" => Input::Closed { socket, close: Close { code: Close::NO_CODE, ..Close::default() } },
-                "" => {
-                    let waited = self.wake_at.take().map_or(0, |at| at.saturating_sub(self.now.monotonic_ms));
-                    self.now = Now {
-                        monotonic_ms: self.now.monotonic_ms + waited,
-                        wall_ms: self.now.wall_ms + waited,
-                    };
-                    Input::Timer
-                }
-                text => Input::Text { socket, text: text.into() },
-            };
-            self.engine.handle(self.now, input);
-            self.drain();
+            self.play_part(line.as_bytes(), Input::Text { socket: self.socket, text: line.into() });
         }
+    }
+
+    /// A binary message or a chunk of a body, with the same two exceptions.
+    pub fn play_bytes(&mut self, bytes: &[u8]) {
+        self.play_part(bytes, Input::Binary { socket: self.socket, bytes: bytes.into() });
+    }
+
+    fn play_part(&mut self, part: &[u8], message: Input) {
+        let socket = self.socket;
+        let input = match part {
+            b"-" => Input::Closed { socket, close: Close { code: Close::NO_CODE, ..Close::default() } },
+            b"" => {
+                let waited = self.wake_at.take().map_or(0, |at| at.saturating_sub(self.now.monotonic_ms));
+                self.now =
+                    Now { monotonic_ms: self.now.monotonic_ms + waited, wall_ms: self.now.wall_ms + waited };
+                Input::Timer
+            }
+            _ => message,
+        };
+        self.engine.handle(self.now, input);
+        self.drain();
     }
 
     fn drain(&mut self) {
@@ -108,9 +123,13 @@ impl Client {
 
     fn answer(&mut self, action: Action) -> Option<Input> {
         match action {
-            Action::Dial { socket, .. } => {
+            Action::Dial { socket, target } => {
                 self.socket = socket;
-                Some(Input::Opened { socket, can_pause: false, can_ping: false })
+                let headers = vec![("content-type".into(), "text/event-stream".into())];
+                Some(match target.transport {
+                    Transport::WebSocket => Input::Opened { socket, can_pause: false, can_ping: false },
+                    Transport::EventStream => Input::Responded { socket, status: 200, headers },
+                })
             }
             Action::Call { call, request } => {
                 let result = match request {

@@ -58,6 +58,11 @@ export class FaultProxy {
     return `ws://127.0.0.1:${this.#port}${pathname === "/" ? "" : pathname}${search}`;
   }
 
+  /** The target's scheme with the proxy's port, and no path. */
+  get origin(): string {
+    return `${this.#target.protocol}//127.0.0.1:${this.#port}`;
+  }
+
   get httpUrl(): string {
     return `http://127.0.0.1:${this.#port}`;
   }
@@ -70,6 +75,11 @@ export class FaultProxy {
   /** Resets every connection, except frozen ones. */
   cut(): void {
     for (const link of this.#links) link.cut();
+  }
+
+  /** Resets every connection towards its client, and leaves the server's end half-open. */
+  cutClientSide(): void {
+    for (const link of this.#links) link.cutClientSide();
   }
 
   /** Makes every connection half-open for good: nothing passes, and neither end sees a close. */

@@ -32,6 +32,11 @@ const reader = () => ({
   texts: new TextAssembler(),
 });
 
+function reset(socket: Socket): void {
+  // Node refuses to reset a socket that is connecting or has begun to shut down.
+  if (!socket.pending && socket.writable) socket.resetAndDestroy();
+}
+
 /** One client connection and its connection to the server. */
 export class Link {
   readonly #client: Socket;
@@ -73,11 +78,14 @@ export class Link {
 
   cut(): void {
     if (this.#state === "frozen" || this.#state === "closed") return;
-    for (const socket of [this.#client, this.#server]) {
-      // Node refuses to reset a socket that is connecting or has begun to shut down.
-      if (!socket.pending && socket.writable) socket.resetAndDestroy();
-    }
+    reset(this.#client);
+    reset(this.#server);
     this.destroy();
+  }
+
+  cutClientSide(): void {
+    this.freeze();
+    reset(this.#client);
   }
 
   freeze(): void {

@@ -110,7 +110,8 @@ async function perform(command: string[], scenario: Scenario, source: Source): P
   const config: ConsumerConfig = {
     ...SET.timing,
     protocol: source.protocol,
-    url: proxy.url,
+    url: proxy.origin + (source.path ?? ""),
+    token: source.token,
     description: source.description,
     bufferItems: scenario.bufferItems,
     store: scenario.stored ? join(directory, "store.db") : undefined,
@@ -128,6 +129,11 @@ async function perform(command: string[], scenario: Scenario, source: Source): P
     }
     const clean = { lost: [], duplicates: [], invented: [], gaps: [] };
     assert.deepEqual(performance.tally.verdict(), clean);
+    if (source.lineOf) {
+      const events = performance.consumer?.lines.filter(({ type }) => type === "event");
+      const indexes = Array.from({ length: performance.tally.published }, (_, index) => index);
+      assert.deepEqual(events, indexes.map(source.lineOf));
+    }
   } finally {
     performance.consumer?.kill();
     await Promise.all([proxy.close(), source.close()]);

@@ -3,7 +3,7 @@ import { createInterface } from "node:readline";
 import type { Readable, Writable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { parseJson } from "../servers/parse-json.ts";
-import type { ConsumerConfig, ConsumerLine } from "./types.ts";
+import type { ConsumerLine } from "./types.ts";
 
 /** One run of a consumer, in any language. */
 export class ConsumerProcess {
@@ -13,7 +13,7 @@ export class ConsumerProcess {
   readonly errorOutput: Promise<string>;
   readonly #child: ChildProcessByStdio<Writable, Readable, Readable>;
 
-  constructor(command: string[], config: ConsumerConfig, onLine: (line: ConsumerLine) => void) {
+  constructor(command: string[], config: object, onLine: (line: ConsumerLine) => void) {
     const [program = "", ...args] = command;
     this.#child = spawn(program, [...args, JSON.stringify(config)], { stdio: "pipe" });
     this.errorOutput = text(this.#child.stderr);

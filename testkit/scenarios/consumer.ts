@@ -3,7 +3,9 @@
 import { once } from "node:events";
 import { writeSync } from "node:fs";
 import type { CaughtUpItem, EventItem, GapItem } from "restitch";
+import type { TopicEventItem } from "restitch/custom";
 import { sqliteStore } from "restitch/sqlite";
+import { numberOf, SET_UPS } from "../matrix/set-ups.ts";
 import type { ConsumerConfig, ConsumerLine } from "./types.ts";
 
 const config = JSON.parse(process.argv.at(-1) as string) as ConsumerConfig;
@@ -27,9 +29,19 @@ function handler<E>(indexOf: (event: E) => unknown) {
     if (item.type === "caughtUp") say({ type: "caughtUp" });
     if (item.type === "gap") say({ type: "gap", reason: item.reason });
     if (item.type !== "event") return;
-    say({ type: "event", index: Number(indexOf(item.event)), redelivered: item.redelivered });
+    const { redelivered, topic, cursor } = item as typeof item & Partial<TopicEventItem<E>>;
+    say({ type: "event", index: Number(indexOf(item.event)), redelivered, topic, cursor });
     if (++events === config.holdAt) await released;
   };
+}
+
+async function startPreset(preset: "sse" | "graphqlWs") {
+  const { connect } = await import("restitch/custom");
+  const setUp = SET_UPS[preset];
+  const server = { ...setUp.options(new URL(config.url).origin), ...setUp.login(config.token!) };
+  const client = await connect({ ...options, ...server });
+  const ticks = client.subscribe("tick", { ...naming, values: setUp.values?.("tick") });
+  return { client, running: ticks.run(handler(numberOf)) };
 }
 
 const STARTERS = {
@@ -54,6 +66,10 @@ const STARTERS = {
     const indexOf = (event: unknown) => (event as { value: number }).value;
     return { client, running: client.subscribe("line", naming).run(handler(indexOf)) };
   },
+
+  sse: () => startPreset("sse"),
+
+  graphqlWs: () => startPreset("graphqlWs"),
 };
 
 const { client, running } = await STARTERS[config.protocol]();

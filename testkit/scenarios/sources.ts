@@ -2,19 +2,26 @@
 
 import { readFileSync } from "node:fs";
 import type { ProtocolDescription } from "restitch/custom";
+import { waitFor } from "../net/wait-for.ts";
 import { ScriptedJetstream } from "../servers/jetstream/server.ts";
 import { type NostrEvent, nowSeconds, signedEvents } from "../servers/nostr/events.ts";
 import { ScriptedRelay } from "../servers/nostr/relay.ts";
 import { PlantServer } from "../servers/plant/server.ts";
+import { startServer } from "../servers/presets/start.ts";
 import { startRustNostr } from "../servers/real/rust-nostr.ts";
-import type { Protocol, SourceName } from "./types.ts";
+import type { ConsumerLine, Protocol, SourceName } from "./types.ts";
 
 export interface Source {
   protocol: Protocol;
   url: string;
   description?: ProtocolDescription;
+  /** What follows the proxy's origin in the consumer's URL. */
+  path?: string;
+  token?: string;
   /** Text that only the frames of events contain. */
   eventMark: string;
+  /** The very line that every language must print for an event, where that is known. */
+  lineOf?(index: number): ConsumerLine;
   publish(first: number, count: number): unknown;
   restart(): Promise<void>;
   close(): Promise<void>;
@@ -43,6 +50,27 @@ const lifecycleOf = (server: ScriptedRelay | ScriptedJetstream | PlantServer) =>
   restart: () => server.restart(),
   close: () => server.close(),
 });
+
+const TOKEN = "open sesame";
+const LISTEN_TIMEOUT_MS = 60_000;
+
+async function presetSource(protocol: "sse" | "graphqlWs"): Promise<Source> {
+  const server = await startServer(protocol, { token: TOKEN });
+  return {
+    protocol,
+    url: server.url,
+    token: TOKEN,
+    eventMark: '"n"',
+    lineOf: (index) => ({ type: "event", index, redelivered: false, topic: "tick", cursor: String(index) }),
+    async publish(first, count) {
+      // graphql-ws does not acknowledge a subscribe, so `caughtUp` may come before the server has it.
+      if (first === 0) await waitFor(() => server.listeners("tick"), LISTEN_TIMEOUT_MS);
+      for (let n = first; n < first + count; n++) await server.publish("tick", n);
+    },
+    restart: () => server.restartEmpty(),
+    close: () => server.stop(),
+  };
+}
 
 export const SOURCES: Record<SourceName, (cap: number) => Promise<Source>> = {
   async nostr(cap) {
@@ -77,4 +105,8 @@ export const SOURCES: Record<SourceName, (cap: number) => Promise<Source>> = {
       },
     };
   },
+
+  sse: async () => ({ ...(await presetSource("sse")), path: "/events" }),
+
+  graphqlWs: () => presetSource("graphqlWs"),
 };

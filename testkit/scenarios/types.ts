@@ -2,7 +2,7 @@
 
 import type { ProtocolDescription } from "restitch/custom";
 
-export type Protocol = "nostr" | "jetstream" | "custom";
+export type Protocol = "nostr" | "jetstream" | "custom" | "sse" | "graphqlWs";
 export type SourceName = Protocol | "real relay";
 
 export type Step =
@@ -31,12 +31,13 @@ export interface ConsumerConfig extends Timing {
   protocol: Protocol;
   url: string;
   description?: ProtocolDescription;
+  token?: string;
   bufferItems?: number;
   store?: string;
   holdAt?: number;
 }
 
 export type ConsumerLine =
-  | { type: "event"; index: number; redelivered: boolean }
-  | { type: "gap"; reason: string }
+  | { type: "event"; index: number; redelivered: boolean; topic?: string; cursor?: string }
+  | { type: "gap"; reason: string; topic?: string }
   | { type: "caughtUp" | "throttled" };

@@ -1,7 +1,7 @@
 # Build the npm package into lib/, unless it is up to date
 # shellcheck shell=bash
 build_if_stale() {
-  cat Cargo.lock Cargo.toml package.json $(find .cargo core/src core/Cargo.toml bridge bindings-wasm xtask/npm -type f \
+  cat Cargo.lock Cargo.toml package.json $(find .cargo core/src core/Cargo.toml bridge bindings-wasm protocols xtask/npm -type f \
     -not -path '*/generated/*' -not -path '*/test/*' | sort) | cksum >target/lib.wanted
   cmp -s target/lib.wanted lib/.built && return
   node xtask/npm/build.ts

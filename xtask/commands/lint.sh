@@ -18,10 +18,12 @@ go_bin=$(node --input-type=module -e '
   import { installGo } from "./testkit/servers/real/go.ts";
   console.log(await installGo());')
 # gofmt succeeds whatever it finds, so its output decides.
-unformatted=$("$go_bin/gofmt" -d testkit/khatru 2>&1) || true
+unformatted=$("$go_bin/gofmt" -d testkit/khatru testkit/centrifuge 2>&1) || true
 if [[ -n $unformatted ]]; then
   echo "$unformatted" >&2
   exit 1
 fi
 # Vetting needs none of SQLite's C.
-CGO_ENABLED=0 "$go_bin/go" vet -C testkit/khatru -buildvcs=false .
+for module in testkit/khatru testkit/centrifuge; do
+  CGO_ENABLED=0 "$go_bin/go" vet -C "$module" -buildvcs=false .
+done

@@ -35,7 +35,7 @@ shrink() {
 run_shrunk_tests() {
   java "${SHORT_RUN[@]}" "-Drestitch.checkout=$ROOT" \
     -cp target/shrunk.jar:target/tools/junit.jar:target/tools/hamcrest-core.jar \
-    org.junit.runner.JUnitCore checks.{Delivery,Failures,Protocols}Test
+    org.junit.runner.JUnitCore checks.{Binary,Delivery,Failures,Protocols}Test
 }
 
 # There is no linker for these targets here, and a static library needs none.

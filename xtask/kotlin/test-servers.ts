@@ -2,6 +2,7 @@
 // one line of JSON. The end of input ends it.
 import { createInterface } from "node:readline";
 import { type DoorOptions, startDoor } from "../../bindings-uniffi/test-servers/door.ts";
+import { startFeed } from "../../bindings-uniffi/test-servers/feed.ts";
 import { ScriptedJetstream } from "../../testkit/servers/jetstream/server.ts";
 import { signedEvent, signedEvents } from "../../testkit/servers/nostr/events.ts";
 import { BUZZ, ScriptedRelay } from "../../testkit/servers/nostr/relay.ts";
@@ -21,6 +22,7 @@ const STARTERS = {
 
 const servers = new Map<string, Server>();
 const doors = new Map<string, Awaited<ReturnType<typeof startDoor>>>();
+const feeds = new Map<string, Awaited<ReturnType<typeof startFeed>>>();
 const at = (url: string) => servers.get(url) as Server;
 
 const COMMANDS = {
@@ -45,6 +47,13 @@ const COMMANDS = {
     return door.url;
   },
 
+  async startFeed(): Promise<string> {
+    const feed = await startFeed();
+    feeds.set(feed.url, feed);
+    return feed.url;
+  },
+
+  seen: (url: string) => feeds.get(url)?.seen,
   visits: (url: string) => doors.get(url)?.visits,
   publishLarge(url: string, length: number): void {
     (at(url) as ScriptedRelay).publish(signedEvent({ content: "x".repeat(length) }));
@@ -63,4 +72,6 @@ for await (const line of createInterface({ input: process.stdin })) {
   const command = COMMANDS[name] as (...args: unknown[]) => unknown;
   console.log(JSON.stringify((await command(...args)) ?? null));
 }
-await Promise.all([...servers.values(), ...doors.values()].map((server) => server.close()));
+await Promise.all(
+  [...servers.values(), ...doors.values(), ...feeds.values()].map((server) => server.close()),
+);

@@ -12,7 +12,7 @@ import { basename, dirname, join } from "node:path";
 import { build, type Plugin, transform } from "esbuild";
 import { buildWasm, GENERATED, PROTOCOLS, run, sourceDigest } from "./wasm.ts";
 
-const ENTRIES = ["index", "sqlite", "indexeddb", "react", ...PROTOCOLS];
+const ENTRIES = ["index", "sqlite", "indexeddb", "react", "protocols", ...PROTOCOLS];
 const STAGE = "target/npm/next";
 const PREVIOUS = "target/npm/previous";
 
@@ -21,6 +21,17 @@ const read = (file: string): string => fs.readFileSync(file, "utf8");
 function stage(file: string, content: string | Buffer): void {
   fs.mkdirSync(dirname(join(STAGE, file)), { recursive: true });
   fs.writeFileSync(join(STAGE, file), content);
+}
+
+/** As typed functions, so that each call makes a copy, an app bundles only its own, and tsc checks them. */
+function generatePresets(): void {
+  const lines = ['import type { ProtocolDescription } from "../custom/description.ts";'];
+  for (const file of fs.readdirSync("protocols").filter((name) => name.endsWith(".json"))) {
+    const name = basename(file, ".json").replace(/-(.)/g, (_, first) => first.toUpperCase());
+    const json = read(join("protocols", file)).trim();
+    lines.push(`export const ${name} = (): ProtocolDescription => (${json});`);
+  }
+  fs.writeFileSync(join(GENERATED, "presets.ts"), `${lines.join("\n")}\n`);
 }
 
 const keepWasmApart: Plugin = {
@@ -91,6 +102,7 @@ function writeTypes(): void {
 
 const digest = sourceDigest();
 for (const protocol of PROTOCOLS) await buildWasm(protocol, digest);
+generatePresets();
 
 fs.rmSync("target/npm", { recursive: true, force: true });
 await writeModules();

@@ -11,4 +11,5 @@ export RESTITCH_BENCH_RESULTS=target/bench-trial
 ./x bench caught-up --rounds 1
 ./x bench scaling --factor 2 --subscriptions 4 --topics 4 --writes 4 --events 200 --rounds 1
 ./x bench faults --only "Connection reset" --patience 6 --chart "$RESTITCH_BENCH_RESULTS/faults.svg"
+./x bench presets --only "Cut"
 ./x soak 0.25 1

@@ -9,7 +9,7 @@ installing_chromium=$!
 # This builds the examples too, which the tests below run.
 cargo test --locked --package restitch
 cargo build --quiet --locked --package restitch --example page --profile tool \
-  --target wasm32-unknown-unknown --no-default-features --features nostr
+  --target wasm32-unknown-unknown --no-default-features --features nostr,custom
 cargo run --quiet --locked --package xtask --profile tool -- \
   "$target/wasm32-unknown-unknown/tool/examples/page.wasm" "$target/rust-page"
 node --input-type=module -e '

@@ -7,6 +7,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
 import { startDoor } from "../../bindings-uniffi/test-servers/door.ts";
+import { startFeed } from "../../bindings-uniffi/test-servers/feed.ts";
 import { FaultProxy } from "../../testkit/net/fault-proxy.ts";
 import { listen } from "../../testkit/net/listen.ts";
 import { ScriptedJetstream } from "../../testkit/servers/jetstream/server.ts";
@@ -56,6 +57,12 @@ const SERVERS: Record<string, (options: object) => Promise<Server>> = {
   async door(options) {
     const server = await startDoor(options);
     return { server, actions: { visits: () => server.visits } };
+  },
+
+  async feed() {
+    const server = await startFeed();
+    const actions = { seen: () => server.seen, httpUrl: () => server.url.replace("ws:", "http:") };
+    return { server, actions };
   },
 
   async plant(options) {

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
 
 use restitch_core::{
-    Action, ConnectionState, Error, ErrorCode, Host, Now, Response, SocketId, Status, SubId,
+    Action, ConnectionState, Error, ErrorCode, Host, Now, Response, SocketId, Status, SubId, Target,
+    Transport,
 };
 use tokio::sync::watch;
 
@@ -12,7 +13,8 @@ use super::calls::Calls;
 use super::{Link, Mailbox, Setup, locked};
 use crate::Result;
 use crate::callback::catching;
-use crate::platform::{self, Runtime, Socket};
+use crate::codec;
+use crate::platform::{self, EventStream, Runtime, Socket};
 
 /// Gets a request's answer.
 pub(crate) type Waiter = Box<dyn FnOnce(&ClientHost, Result<Response>) + Send>;
@@ -28,12 +30,18 @@ pub(super) enum Alarm {
     Ended,
 }
 
+/// Dropping it hangs up.
+enum Connection {
+    Socket(Socket),
+    Stream(EventStream),
+}
+
 pub(crate) struct ClientHost {
     link: Weak<Link>,
     runtime: Runtime,
     calls: Calls,
     max_frame_bytes: Option<u64>,
-    sockets: Mutex<HashMap<SocketId, Socket>>,
+    sockets: Mutex<HashMap<SocketId, Connection>>,
     mailboxes: Mutex<HashMap<SubId, Arc<Mailbox>>>,
     status: watch::Sender<Status>,
     alarm: watch::Sender<Alarm>,
@@ -96,7 +104,32 @@ impl ClientHost {
     }
 
     fn with_socket(&self, socket: SocketId, act: impl FnOnce(&Socket)) {
-        locked(&self.sockets).get(&socket).map(act);
+        if let Some(Connection::Socket(socket)) = locked(&self.sockets).get(&socket) {
+            act(socket);
+        }
+    }
+
+    fn dial(&self, link: Arc<Link>, id: SocketId, target: Target) {
+        match target.transport {
+            Transport::WebSocket => {
+                let (socket, task) = Socket::dial(link, id, target, self.max_frame_bytes);
+                locked(&self.sockets).insert(id, Connection::Socket(socket));
+                self.runtime.spawn(task);
+            }
+            Transport::EventStream => {
+                let (stream, task) = EventStream::dial(link, id, target);
+                locked(&self.sockets).insert(id, Connection::Stream(stream));
+                self.runtime.spawn(task);
+            }
+        }
+    }
+
+    fn pause_reads(&self, socket: SocketId, is_paused: bool) {
+        match locked(&self.sockets).get(&socket) {
+            Some(Connection::Socket(socket)) => socket.pause_reads(is_paused),
+            Some(Connection::Stream(stream)) => stream.pause_reads(is_paused),
+            None => {}
+        }
     }
 
     pub fn report(&self, error: Error) {
@@ -146,14 +179,15 @@ impl Host for ClientHost {
     fn perform(&self, action: Action) {
         let Some(link) = self.link.upgrade() else { return };
         match action {
-            Action::Dial { socket: id, target } => {
-                let (socket, task) = Socket::dial(link, id, target, self.max_frame_bytes);
-                locked(&self.sockets).insert(id, socket);
-                self.runtime.spawn(task);
+            Action::Dial { socket, target } => self.dial(link, socket, target),
+            Action::Send { socket, text } => {
+                match codec::to_send(self.calls.codec().as_deref(), socket, text) {
+                    Ok(message) => self.with_socket(socket, |socket| socket.send(message)),
+                    Err(not_encoded) => link.handle(not_encoded),
+                }
             }
-            Action::Send { socket, text } => self.with_socket(socket, |socket| socket.send(text)),
             Action::Ping { socket } => self.with_socket(socket, Socket::ping),
-            Action::PauseReads { socket, paused } => self.with_socket(socket, |it| it.pause_reads(paused)),
+            Action::PauseReads { socket, paused } => self.pause_reads(socket, paused),
             Action::Close { socket } => _ = locked(&self.sockets).remove(&socket),
             Action::Call { call, request } => self.calls.start(link, call, request),
             Action::Abort { call } => self.calls.abort(call),

@@ -15,6 +15,7 @@ use tokio::sync::oneshot;
 use super::{Link, locked};
 use crate::Store;
 use crate::callback::{Callback, catching, catching_async, host_error};
+use crate::codec::Codec;
 use crate::platform::{self, Held, MaybeSend, SharedFn};
 use crate::store::{AnyStore, Backend};
 
@@ -27,6 +28,7 @@ pub(crate) struct Functions {
     pub auth: Option<Callback<String, Reply>>,
     pub nostr_page: Option<Callback<nostr::PageRequest, Reply>>,
     pub custom_page: Option<Callback<custom::PageRequest, Reply>>,
+    pub codec: Option<Arc<dyn Codec>>,
 }
 
 impl Functions {
@@ -88,6 +90,10 @@ impl Calls {
 
     pub fn functions(&self) -> Functions {
         locked(&self.functions).clone()
+    }
+
+    pub fn codec(&self) -> Option<Arc<dyn Codec>> {
+        locked(&self.functions).codec.clone()
     }
 
     /// Returns the signer that it replaces.

@@ -1,5 +1,6 @@
 //! Tasks, clocks, sockets and HTTP: tokio's, or the browser's. Both modules export the same names.
 
+mod event_stream;
 #[cfg(not(target_family = "wasm"))]
 mod native;
 mod reply;
@@ -17,3 +18,4 @@ pub(crate) use current::fetch::fetch;
 pub(crate) use current::runtime::{Runtime, next_turn, seed, warn};
 pub(crate) use current::socket::Socket;
 pub(crate) use current::watch_device;
+pub(crate) use event_stream::EventStream;

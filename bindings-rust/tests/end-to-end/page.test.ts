@@ -4,12 +4,14 @@ import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 import {
   newTab,
   startChromium,
   until,
 } from "../../../bindings-wasm/test/browser/support/chromium.ts";
 import { serveFolder } from "../../../bindings-wasm/test/browser/support/site.ts";
+import { startFeed } from "../../../bindings-uniffi/test-servers/feed.ts";
 import { FaultProxy } from "../../../testkit/net/fault-proxy.ts";
 import { nowSeconds, signedEvents } from "../../../testkit/servers/nostr/events.ts";
 import { ScriptedRelay } from "../../../testkit/servers/nostr/relay.ts";
@@ -24,6 +26,11 @@ const PAGE = `<!doctype html><script type="module">
     report(line);
   });
   report("closed");
+</script>`;
+const BARE_PAGE = `<!doctype html><script type="module">
+  import start, * as crate from "./core.js";
+  await start({ module_or_path: await (await fetch("core_bg.wasm")).arrayBuffer() });
+  globalThis.crate = crate;
 </script>`;
 
 test("a page loses and repeats nothing across a cut, and then closes", async (t) => {
@@ -60,4 +67,56 @@ test("a page loses and repeats nothing across a cut, and then closes", async (t)
   await page.evaluate("globalThis.isLeaving = true");
   relay.publish(events.slice(270));
   await reach(() => lines.includes("closed"));
+});
+
+test("a page reads event streams with fetch, and binary messages with a codec", async (t) => {
+  writeFileSync(join(FOLDER, "bare.html"), BARE_PAGE);
+  const [feed, site, browser] = await Promise.all([
+    startFeed(),
+    serveFolder(FOLDER),
+    startChromium(),
+  ]);
+  t.after(() => Promise.all([browser.close(), feed.close(), site.close()]));
+  const page = await newTab(browser);
+  await page.goto(`${site.url}/bare.html`);
+  await until(() => page.evaluate("'crate' in globalThis"));
+  const origin = feed.url.replace("ws:", "http:");
+  const stream = (path: string, count: number, start = "Promise.resolve()") =>
+    page.evaluate(`crate.stream("${origin}${path}", ${count}, ${start})`);
+  const numbers = (count: number) => Array.from({ length: count }, (_, at) => String(at + 1));
+
+  await t.test("a stream sends its headers, resumes after its end and hangs up", async () => {
+    assert.deepEqual(await stream("/events?count=3&each=2", 3), numbers(3));
+    const asked = feed.seen.visits.map(
+      (headers) => `${headers["x-name"]} ${headers["last-event-id"]}`,
+    );
+    assert.deepEqual(asked, ["Zoë undefined", "Zoë 2"]);
+    await until(() => feed.seen.open === 0);
+  });
+
+  await t.test("a redirect is followed, 204 ends a stream, and a refusal fails it", async () => {
+    assert.deepEqual(await stream("/moved", 3), numbers(3));
+    assert.deepEqual(await stream("/over", 1), []);
+    await assert.rejects(stream("/refused", 1), /403/);
+    await assert.rejects(stream("/page", 1), /text\/html/);
+  });
+
+  await t.test("a slow consumer holds the server back, and loses nothing", async () => {
+    Object.assign(feed.seen, { visits: [], sent: 0 });
+    const held = "new Promise((resolve) => (globalThis.release = resolve))";
+    const cursors = stream("/events?count=2000&bytes=16000", 2000, held);
+    await until(async () => {
+      const before = feed.seen.sent;
+      await sleep(300);
+      return before > 0 && feed.seen.sent === before;
+    });
+    assert.ok(feed.seen.sent < 2000);
+    await page.evaluate("release()");
+    assert.deepEqual(await cursors, numbers(2000));
+    assert.equal(feed.seen.visits.length, 1);
+  });
+
+  await t.test("a codec translates both ways", async () => {
+    assert.equal(await page.evaluate(`crate.echo("${feed.url}", "é")`), "é");
+  });
 });

@@ -2,7 +2,11 @@
 
 #![cfg(not(target_family = "wasm"))]
 
+mod binary;
 mod calls;
+mod event_streams;
+#[path = "../support/flipped.rs"]
+mod flipped;
 mod handlers;
 mod lifetimes;
 #[path = "../support/relay.rs"]

@@ -4,24 +4,29 @@ use futures_util::{SinkExt, StreamExt};
 use restitch::nostr::RelayLimits;
 use restitch::{Credentials, Error, ErrorCode};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::mpsc;
 use tokio_tungstenite::tungstenite::Message;
 
 use crate::{Relay, connect, drain, notes, options, soon, with_reports};
 
-async fn listen() -> (TcpListener, String) {
+pub async fn listen() -> (TcpListener, String) {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("ws://{}", listener.local_addr().unwrap());
     (listener, url)
 }
 
 /// Answers one request, and returns its head.
-async fn answer(listener: &TcpListener, response: &str) -> String {
+pub async fn answer(listener: &TcpListener, response: &str) -> String {
+    accept(listener, response).await.1
+}
+
+/// Like `answer`, but keeps the connection.
+pub async fn accept(listener: &TcpListener, response: &str) -> (TcpStream, String) {
     let (mut stream, mut head) = (BufReader::new(soon(listener.accept()).await.unwrap().0), String::new());
     while stream.read_line(&mut head).await.unwrap() > 2 {}
     stream.write_all(response.as_bytes()).await.unwrap();
-    head
+    (stream.into_inner(), head)
 }
 
 #[tokio::test]

@@ -5,7 +5,7 @@ use std::pin::pin;
 use futures_util::StreamExt;
 use restitch::{
     BoxError, BufferOptions, Client, ClientOptions, Item, RetryOptions, Store, SubscribeOptions,
-    Subscription, WatchdogOptions, custom, jetstream, nostr,
+    Subscription, WatchdogOptions, custom, jetstream, nostr, protocols,
 };
 use restitch_core::protocol::Protocol;
 use serde_json::{Value, json};
@@ -70,7 +70,9 @@ where
                 Item::Gap(gap) => println!("{}", json!({ "type": "gap", "reason": gap.reason })),
                 Item::Event(event) => {
                     let (index, redelivered) = (index_of(event.parse()?), event.redelivered());
-                    println!("{}", json!({ "type": "event", "index": index, "redelivered": redelivered }));
+                    let line = json!({ "type": "event", "index": index, "redelivered": redelivered,
+                        "topic": event.topic(), "cursor": event.cursor() });
+                    println!("{line}");
                     if is_held {
                         input.wait_for(|is_released| *is_released).await?;
                     }
@@ -102,6 +104,21 @@ async fn main() -> Result<(), BoxError> {
             let client = jetstream::connect(configure(jetstream::Options::new([url]), config)?)?;
             let all = client.subscribe_with(jetstream::Filter::new(), naming(config))?;
             consume(client, all, config, |event| event.commit?.record?["index"].as_u64()).await
+        }
+        Some("sse") => {
+            let bearer = format!("Bearer {}", config["token"].as_str().ok_or("no token")?);
+            let options = custom::Options::new(url, protocols::sse()).header("Authorization", bearer);
+            let client = custom::connect(configure(options, config)?)?;
+            let ticks = client.subscribe_with(["tick"], naming(config))?;
+            consume(client, ticks, config, |event| event["n"].as_u64()).await
+        }
+        Some("graphqlWs") => {
+            let options = custom::Options::new(url, protocols::graphql_ws(Some("/tick/n"), Some("after")))
+                .value("connectionParams", json!({ "token": config["token"] }));
+            let client = custom::connect(configure(options, config)?)?;
+            let query = "subscription($after: Int) { tick(after: $after) { n } }";
+            let ticks = client.subscribe_with(["tick"], naming(config).value("query", query))?;
+            consume(client, ticks, config, |event| event["tick"]["n"].as_u64()).await
         }
         _ => {
             let description = custom::Description::parse(&config["description"].to_string())?;

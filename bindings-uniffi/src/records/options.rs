@@ -70,6 +70,7 @@ enum NativeCatchUp {
     None,
     Cursor,
     RefreshLatest,
+    Snapshot,
 }
 
 #[uniffi::remote(Enum)]

@@ -6,7 +6,7 @@ use restitch_core::{
     ResultsOptions, Start, SubscribeOptions, custom, jetstream, nostr,
 };
 
-use super::json::{NativeValue, read_json, read_values};
+use super::json::{NativeValue, read_json, read_values, without_nulls};
 use crate::host::{NativeHost, Waiter};
 
 /// Every protocol's requests in one list, because uniffi has no generic types.
@@ -142,6 +142,7 @@ pub struct NativeSubscribeOptions {
     pub keep: Option<Keep>,
     /// As JSON.
     pub cursor: Option<String>,
+    pub values: Vec<NativeValue>,
 }
 
 /// The request, in the type that its protocol takes.
@@ -216,8 +217,18 @@ impl NativeRequest {
 }
 
 fn subscribe(filter: Filter, given: NativeSubscribeOptions) -> Result<Typed, Error> {
-    let NativeSubscribeOptions { name, start, ack, max_catch_up, journal, relays, catch_up, keep, cursor } =
-        given;
+    let NativeSubscribeOptions {
+        name,
+        start,
+        ack,
+        max_catch_up,
+        journal,
+        relays,
+        catch_up,
+        keep,
+        cursor,
+        values,
+    } = given;
     let options = SubscribeOptions { name, start: start.map(Start::from), ack, max_catch_up, journal };
     Ok(match filter {
         Filter::Nostr(filter) => {
@@ -228,7 +239,8 @@ fn subscribe(filter: Filter, given: NativeSubscribeOptions) -> Result<Typed, Err
         Filter::Custom(filter) => {
             let cursor =
                 cursor.filter(|json| json != "null").map(|json| read_json("cursor", &json)).transpose()?;
-            let own = custom::SubscribeOptions { catch_up, cursor, keep };
+            let values = without_nulls(read_values(values, |name| format!("values.{name}"))?);
+            let own = custom::SubscribeOptions { catch_up, cursor, keep, values };
             Typed::Custom(Request::Subscribe { filter, options, own })
         }
     })

@@ -226,6 +226,14 @@ impl NativeTransport for Face {
         Ok(())
     }
 
+    fn open_stream(&self, _: u32, _: String, _: Vec<NativeHeader>) -> Answer {
+        Err(thrown("a relay has no event stream"))
+    }
+
+    fn send_bytes(&self, _: u32, _: Bytes) -> Answer {
+        Err(thrown("a relay takes only text"))
+    }
+
     fn ping(&self, _: u32) -> Answer {
         self.enter("ping")
     }

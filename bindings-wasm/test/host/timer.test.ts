@@ -3,7 +3,7 @@ import { test } from "node:test";
 import { Host } from "../../ts/host/host.ts";
 
 test("the timer never wakes the core before its deadline", async () => {
-  const host = new Host({}, undefined);
+  const host = new Host({}, undefined, undefined);
   const early = [];
   for (let round = 0; round < 300; round++) {
     const fired = new Promise((timer) => (host.core = { timer }));

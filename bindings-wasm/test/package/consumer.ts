@@ -21,9 +21,13 @@ import { RestitchError } from "restitch";
 import { connect as connectCustom } from "restitch/custom";
 import { connect as connectJetstream } from "restitch/jetstream";
 import { connect, type NostrEvent, type NostrItem } from "restitch/nostr";
+import { socketIo, sse } from "restitch/protocols";
 import { sqliteStore } from "restitch/sqlite";
 
 export const others = [connectCustom, connectJetstream];
+await connectCustom({ url: "https://api.example", protocol: { ...sse(), end: { event: "done" } } });
+// @ts-expect-error A path is a string.
+socketIo({ path: 1 });
 const client = await connect({ relays: "${README_URL}", store: await sqliteStore("app.db") });
 const state: string = client.status.get().state;
 const page: NostrEvent[] = (await client.query({ kinds: [1], "#t": [state] })).events;

@@ -37,6 +37,7 @@ export class CustomClient extends Client {
     if (typeof options?.cursor === "number" && options.cursor > Number.MAX_SAFE_INTEGER) {
       throw invalid("options.cursor", "has lost digits as a number; pass a string or a bigint");
     }
+    checkPayload(options?.values);
     return new Subscription(this.channel, TopicEvent, "topics", topics, options);
   }
 

@@ -1,3 +1,5 @@
+// The options, items and results of a custom client.
+
 import type {
   CallOptions,
   CatchUp,
@@ -8,70 +10,14 @@ import type {
   Keep,
   SubscribeOptions,
 } from "../types.ts";
+import type { ProtocolDescription } from "./description.ts";
 
-/** A JSON pointer such as `/data/id`, or the name of a top-level member. */
-export type Pointer = string;
-
-/**
- * Pointers and the values that they must have; a list passes if any entry does. `"*"` stands for any
- * value, `null` for none and `"{topic}"` for the topic asked about. A string is a whole text frame.
- */
-export type Match =
-  string | Record<Pointer, unknown> | readonly (string | Record<Pointer, unknown>)[];
-
-/** JSON with `{name}` placeholders in its strings, or a plain text frame without any. */
-export type Template = string | object;
-
-export interface Exchange {
-  send: Template;
-  /** Recognises the answer. Not needed where `send` uses `{id}` and `replyId` is set. */
-  reply?: Match;
-}
-
-export interface CallExchange extends Exchange {
-  /** The part of the reply that the app gets. */
-  data?: Pointer;
-}
-
-/** Lets a description be imported from a JSON file, whose strings have no literal type. */
-type OneOf<Names> = Names | (string & {});
-
-/** docs/custom.md explains each member. */
-export interface ProtocolDescription {
-  hello?: Exchange & { epoch?: Pointer };
-  reauth?: Exchange;
-  subscribe?: Exchange & { head?: Pointer; epoch?: Pointer; events?: Pointer; gap?: Match };
-  unsubscribe?: Exchange;
-  ping?: Exchange;
-  /** Answers the server's own ping. */
-  pong?: { when: Match; send: Template };
-  read?: CallExchange;
-  write?: CallExchange;
-  calls?: Record<string, CallExchange>;
-  /** Where a reply carries its request's `{id}`. */
-  replyId?: Pointer;
-  event: {
-    when?: Match;
-    topic?: Pointer;
-    id?: Pointer;
-    cursor?: Pointer;
-    epoch?: Pointer;
-    data?: Pointer;
-  };
-  error?: { when: Match; message?: Pointer; topic?: Pointer; fatal?: Match; gap?: Match };
-  ignore?: Match;
-  fatalCloseCodes?: readonly number[];
-  catchUp?: OneOf<CatchUp>;
-  cursor?: {
-    /** A `sequence` has every whole number in turn, so that a hole shows. */
-    type?: OneOf<"sequence" | "number" | "time" | "opaque">;
-    /** Required for `time`. */
-    unit?: OneOf<"s" | "ms" | "us" | "iso">;
-    /** How far before a numeric time to resume, for events that arrive out of order. */
-    overlapMs?: number;
-    /** The cursor that asks for all that the server has. */
-    earliest?: unknown;
-  };
+/** Translates a wire that is not JSON. docs/javascript.md says how bytes and large numbers cross. */
+export interface Codec {
+  /** The frames in one message. A throw costs that message alone, with a gap. */
+  decode(data: string | Uint8Array): readonly unknown[];
+  /** The message for one frame. Without it, frames are sent as JSON text. */
+  encode?(frame: unknown): string | Uint8Array;
 }
 
 export interface PageRequest {
@@ -89,6 +35,14 @@ export interface CustomOptions extends ConnectOptions {
   protocol: ProtocolDescription;
   /** For placeholders. Those from `credentials` come first. */
   values?: Record<string, unknown>;
+  /** Sent with every dial. A browser can send them for an event stream, but not for a WebSocket. */
+  headers?: Record<string, string>;
+  /** For a WebSocket whose messages are not JSON. */
+  codec?: Codec;
+  /** Makes the requests of an event stream, in place of the runtime's own. */
+  fetch?(url: string, init: RequestInit): Promise<Response>;
+  /** A browser sends its cookies with an event stream from another origin too. */
+  withCredentials?: boolean;
   /** Fills a hole in a sequence with events shaped as frames. Return JSON text to keep large numbers. */
   page?(request: PageRequest): Promise<readonly unknown[] | string>;
   /** For each awaited reply and page. */
@@ -104,6 +58,8 @@ export interface CustomSubscribeOptions extends SubscribeOptions {
   cursor?: string | number | bigint;
   /** `"latest"` holds only the newest event of each topic for a slow app. */
   keep?: Keep;
+  /** For the placeholders of its own frames and URLs. They come before all others. */
+  values?: Record<string, unknown>;
 }
 
 export interface TopicEventItem<E> extends EventItem<E> {

@@ -1,7 +1,16 @@
+import { invalid } from "../errors.ts";
 import type { ConnectOptions, DialTarget, WebSocketLike } from "../types.ts";
 import { proxyOptions } from "./proxy.ts";
+import { isBrowser } from "./runtime.ts";
+import { utf8Headers } from "./utf8.ts";
 
 export type SocketOptions = Pick<ConnectOptions, "WebSocket" | "transport" | "leaveOpen">;
+
+export function checkHasWebSocket({ transport, WebSocket }: SocketOptions): void {
+  if (!transport && !(WebSocket ?? globalThis.WebSocket)) {
+    throw invalid("WebSocket", "is required, as this runtime has none; pass the `ws` package's");
+  }
+}
 
 /** Starts a dial with the app's socket or the runtime's. `signal` ends a wait for a proxy. */
 export function createSocket(
@@ -11,7 +20,8 @@ export function createSocket(
 ): WebSocketLike {
   if (options.transport) return options.transport(target);
   const Socket = options.WebSocket ?? WebSocket;
-  const { url, headers, protocols } = target;
+  const { url, protocols } = target;
+  const headers = utf8Headers(target.headers);
   const isWs = "on" in (Socket.prototype ?? {});
   // Another class may take its second argument for the subprotocols.
   const takesOptions = isWs || Socket === globalThis.WebSocket;
@@ -19,7 +29,7 @@ export function createSocket(
   if (!route && Object.keys(headers).length === 0) {
     return protocols.length === 0 ? new Socket(url) : new Socket(url, protocols);
   }
-  if (!options.WebSocket && ("document" in globalThis || "importScripts" in globalThis)) {
+  if (!options.WebSocket && isBrowser()) {
     throw new Error("a browser cannot send headers; put the token in `url` or `protocols`");
   }
   // `ws` takes its options third, and Node and Bun second.

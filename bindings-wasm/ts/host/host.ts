@@ -2,8 +2,6 @@ import type { Core, Waiter } from "../core.ts";
 import { type CoreError, fromCore, messageOf, RestitchError } from "../errors.ts";
 import type { ConnectOptions, DialTarget } from "../types.ts";
 import type { Calls } from "./calls.ts";
-import type { SocketOptions } from "./create-socket.ts";
-import { Socket } from "./socket.ts";
 import { type CoreStatus, StatusValue } from "./status.ts";
 import { nextTurn } from "./turn.ts";
 
@@ -16,24 +14,41 @@ export interface Consumer {
   interrupt(): void;
 }
 
+/** A WebSocket or an event stream, which tells the core what happens until it is closed. */
+export interface Connection {
+  send?(text: string): void;
+  ping?(): void;
+  pauseReads(paused: boolean): void;
+  close(): void;
+}
+
+export type Dial = (
+  core: Core,
+  id: number,
+  target: DialTarget,
+  isEventStream: boolean,
+) => Connection;
+
 /** What the core calls: `JsHost` in `src/host.rs`. It decides nothing. */
 export class Host {
   /** Nothing once the client has closed. */
   core?: Core;
   readonly currentStatus = new StatusValue((thrown) => this.threw(thrown));
   readonly consumers = new Map<number, Consumer>();
-  readonly #sockets = new Map<number, Socket>();
-  readonly #options: SocketOptions & Pick<ConnectOptions, "onError">;
+  readonly #sockets = new Map<number, Connection>();
+  readonly #options: Pick<ConnectOptions, "onError">;
+  readonly #dial: Dial;
   readonly #calls: Calls;
   #timer?: ReturnType<typeof setTimeout>;
 
-  constructor(options: ConnectOptions, calls: Calls) {
+  constructor(options: ConnectOptions, dial: Dial, calls: Calls) {
     this.#options = options;
+    this.#dial = dial;
     this.#calls = calls;
   }
 
   /** A socket that throws has failed. */
-  #onSocket(id: number, act: (socket: Socket | undefined) => void): void {
+  #onSocket(id: number, act: (socket: Connection | undefined) => void): void {
     try {
       act(this.#sockets.get(id));
     } catch (thrown) {
@@ -41,18 +56,18 @@ export class Host {
     }
   }
 
-  dial(id: number, target: DialTarget): void {
+  dial(id: number, isEventStream: boolean, target: DialTarget): void {
     this.#onSocket(id, () =>
-      this.#sockets.set(id, new Socket(this.core!, id, target, this.#options)),
+      this.#sockets.set(id, this.#dial(this.core!, id, target, isEventStream)),
     );
   }
 
   send(id: number, text: string): void {
-    this.#onSocket(id, (socket) => socket?.send(text));
+    this.#onSocket(id, (socket) => socket?.send?.(text));
   }
 
   ping(id: number): void {
-    this.#onSocket(id, (socket) => socket?.ping());
+    this.#onSocket(id, (socket) => socket?.ping?.());
   }
 
   pauseReads(id: number, paused: boolean): void {

@@ -9,6 +9,9 @@ const currentProcess = () => (globalThis as { process?: Process }).process;
 
 export const isBun = (): boolean => "Bun" in globalThis;
 
+/** A page or a Web Worker. */
+export const isBrowser = (): boolean => "document" in globalThis || "importScripts" in globalThis;
+
 export const environment = () => currentProcess()?.env ?? {};
 
 export function builtin<Module>(name: string): Module | undefined {

@@ -2,13 +2,15 @@ import type { Core } from "../core.ts";
 import { messageOf } from "../errors.ts";
 import type { DialTarget, WebSocketLike } from "../types.ts";
 import { createSocket, type SocketOptions } from "./create-socket.ts";
+import type { Connection } from "./host.ts";
+import { Inbound, type Message } from "./inbound.ts";
 import { type Handshake, withHandshake } from "./node-handshake.ts";
 import { Refusal } from "./refusal.ts";
 import { isBun } from "./runtime.ts";
 import { toUtf8 } from "./utf8.ts";
 
 const OPEN = 1;
-const NO_CLOSE_FRAME = 1006;
+export const NO_CLOSE_FRAME = 1006;
 /** How long a close handshake may keep a socket, where it can be cut short. */
 const CLOSE_GRACE_MS = 1000;
 /** How long the body of a refusal may take. Its status and headers matter more. */
@@ -19,6 +21,7 @@ type Listener = (...values: any[]) => void;
 
 /** What `ws`, Bun or a hand-made socket may have beside the standard. */
 interface Extras {
+  binaryType?: string;
   addEventListener?(type: string, listener: Listener): void;
   removeEventListener?(type: string, listener: Listener): void;
   on?(type: string, listener: Listener): void;
@@ -35,20 +38,42 @@ interface RefusedUpgrade {
   on(type: string, listener: Listener): void;
 }
 
+/** Stands between one socket's messages and the core. */
+export interface Translator {
+  receive(message: Message): void;
+  /** Nothing if the frame cannot be sent, which the core has then been told. */
+  encode(text: string): Message | undefined;
+}
+
 /** When every address of a name fails, Node's error has a code and no message. */
-function reasonOf(error: unknown): string {
+export function reasonOf(error: unknown): string {
   return messageOf(error) || String((error as { code?: unknown }).code ?? "");
 }
 
+function untranslated(core: Core, id: number): Translator {
+  return {
+    receive: (message) =>
+      typeof message === "string" ? core.text(id, toUtf8(message)) : core.binary(id, message),
+    encode: (text) => text,
+  };
+}
+
 /** One dial, passing what happens on to the core until it is closed. */
-export class Socket {
+export class Socket implements Connection {
   readonly #socket: WebSocketLike & Extras;
   readonly #handshake: Handshake;
   readonly #leaveOpen: boolean;
+  readonly #translator: Translator;
   readonly #detachers: (() => void)[] = [];
   #paused = false;
 
-  constructor(core: Core, id: number, target: DialTarget, options: SocketOptions) {
+  constructor(
+    core: Core,
+    id: number,
+    target: DialTarget,
+    options: SocketOptions,
+    translator: Translator = untranslated(core, id),
+  ) {
     const dialling = new AbortController();
     const [created, handshake] = withHandshake(() =>
       createSocket(options, target, dialling.signal),
@@ -57,17 +82,28 @@ export class Socket {
     this.#handshake = handshake;
     this.#detachers.push(() => dialling.abort());
     this.#leaveOpen = options.leaveOpen ?? false;
+    this.#translator = translator;
+    // A Blob can only be read later. But a socket that stays the app's may have listeners that expect one.
+    if (!this.#leaveOpen && socket.binaryType !== "nodebuffer") {
+      Reflect.set(socket, "binaryType", "arraybuffer");
+    }
+    const inbound = new Inbound(translator.receive, (error) =>
+      core.closed(id, NO_CLOSE_FRAME, reasonOf(error)),
+    );
+    this.#detachers.push(() => inbound.stop());
     const failed = (reason: string, refusal?: Refusal): void =>
-      core.closed(id, NO_CLOSE_FRAME, reason, refusal?.status, refusal?.headerLines);
+      inbound.afterMessages(() =>
+        core.closed(id, NO_CLOSE_FRAME, reason, refusal?.status, refusal?.headerLines),
+      );
     const refused = (refusal: Refusal): void => failed(refusal.body, refusal);
     const opened = (): void => core.opened(id, !!(socket.pause && socket.resume), !!socket.ping);
 
     this.#listen("open", opened);
-    this.#listen("message", ({ data }) =>
-      typeof data === "string" ? core.text(id, toUtf8(data)) : core.binary(id),
-    );
+    this.#listen("message", ({ data }) => inbound.add(data));
     this.#listen("close", (event) =>
-      core.closed(id, event?.code ?? NO_CLOSE_FRAME, String(event?.reason ?? "")),
+      inbound.afterMessages(() =>
+        core.closed(id, event?.code ?? NO_CLOSE_FRAME, String(event?.reason ?? "")),
+      ),
     );
     // Some sockets send no close after an error.
     this.#listen("error", (event) => {
@@ -117,7 +153,10 @@ export class Socket {
 
   send(text: string): void {
     // Its close event is on the way, and says more than the error that sending would throw.
-    if ((this.#socket.readyState ?? OPEN) <= OPEN) this.#socket.send(text);
+    if ((this.#socket.readyState ?? OPEN) > OPEN) return;
+    const message = this.#translator.encode(text);
+    // The type says text, so that a hand-made socket of an app with no codec need not expect bytes.
+    if (message !== undefined) this.#socket.send(message as string);
   }
 
   ping(): void {

@@ -1,5 +1,7 @@
 //! One connection through all of its lives: ask for credentials, dial, watch, back off, dial again.
 
+use super::contract::{LinkEvent, LinkOptions};
+use super::phase::Phase;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
@@ -21,35 +23,6 @@ use crate::runtime::{Io, LinkId, Owner};
 const SAME_CHANGE_MS: u64 = 2000;
 /// How long such a dial gets, in case it does not follow the change after all.
 const DOUBTED_DIAL_MS: u64 = 3000;
-
-/// What a link must know of its protocol.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct LinkOptions {
-    /// The protocol has a message of its own that a server must answer. A WebSocket pong is then no
-    /// sign of life, since a proxy can send it for a server that is gone.
-    pub has_probe: bool,
-    /// How often to probe a busy socket too, because the server closes a client that sends nothing.
-    pub keepalive_ms: Option<u64>,
-    /// The protocol passes new credentials on by itself. Otherwise they cost a new socket.
-    pub handles_renewal: bool,
-}
-
-/// What a link's protocol must know or do. [`Event`](crate::protocol::Event) explains each.
-pub(crate) enum LinkEvent {
-    Dial,
-    Probe,
-    Down(Option<Close>),
-    Renewed,
-    Failed(Error),
-}
-
-enum Phase {
-    Waiting { until: u64 },
-    Asking { call: CallId, deadline: u64 },
-    Dialing { socket: SocketId, deadline: u64 },
-    Open(Session),
-    Failed,
-}
 
 pub(crate) struct Link {
     id: LinkId,
@@ -111,10 +84,6 @@ impl Link {
         }
     }
 
-    fn session(&self) -> Option<&Session> {
-        if let Phase::Open(session) = &self.phase { Some(session) } else { None }
-    }
-
     /// Changes the open socket's session, and wakes the link if `change` returns true.
     fn change_session(&mut self, io: &mut Io, change: impl FnOnce(&mut Session, &mut Io) -> bool) {
         let has_changed =
@@ -137,15 +106,7 @@ impl Link {
     }
 
     pub fn open_socket(&self) -> Option<SocketId> {
-        self.session().map(Session::socket)
-    }
-
-    fn socket(&self) -> Option<SocketId> {
-        if let Phase::Dialing { socket, .. } = self.phase { Some(socket) } else { self.open_socket() }
-    }
-
-    fn call(&self) -> Option<CallId> {
-        if let Phase::Asking { call, .. } = self.phase { Some(call) } else { self.session()?.call() }
+        self.phase.session().map(Session::socket)
     }
 
     /// When the dial under way began.
@@ -168,7 +129,7 @@ impl Link {
     }
 
     pub fn is_throttled(&self) -> bool {
-        self.is_suspended || self.session().is_some_and(Session::reads_paused)
+        self.is_suspended || self.phase.session().is_some_and(Session::reads_paused)
     }
 
     /// Whether this server has asked for a wait that is not over.
@@ -177,7 +138,7 @@ impl Link {
     }
 
     pub fn can_probe(&self) -> bool {
-        self.session().is_some_and(|session| session.watchdog().can_probe())
+        self.phase.session().is_some_and(|session| session.watchdog().can_probe())
     }
 
     /// Whether it was the watchdog that ended the last socket.
@@ -191,7 +152,7 @@ impl Link {
 
     /// The latest sign of life on the open socket, or else on the one that went last.
     pub fn last_heard(&self) -> Now {
-        self.session().map_or(self.last_heard, |session| session.watchdog().last_heard())
+        self.phase.session().map_or(self.last_heard, |session| session.watchdog().last_heard())
     }
 
     /// The URL that the current dial was redirected to, without its query.
@@ -200,7 +161,7 @@ impl Link {
     }
 
     pub fn state(&self) -> ConnectionState {
-        let was_connected = self.connections > u64::from(self.session().is_some());
+        let was_connected = self.connections > u64::from(self.phase.session().is_some());
         match &self.phase {
             _ if self.is_paused_by_app => ConnectionState::Paused,
             Phase::Failed => ConnectionState::Failed,
@@ -384,7 +345,7 @@ impl Link {
     /// Returns false if the socket is not open.
     pub fn handle_frame(&mut self, io: &mut Io) -> bool {
         self.change_session(io, |session, io| session.note_message(io.now()));
-        self.session().is_some()
+        self.phase.session().is_some()
     }
 
     pub fn handle_heartbeat(&mut self, io: &mut Io) {
@@ -401,12 +362,12 @@ impl Link {
     pub fn handle_closed(&mut self, io: &mut Io, close: Close) {
         let mut close = self.refusal.take().map_or(close, Refusal::into_close);
         close.reason = self.secrets.hide(close.reason);
-        if self.session().is_some_and(Session::reads_paused) {
+        if self.phase.session().is_some_and(Session::reads_paused) {
             // Servers drop a reader that stops reading, which is no failure.
             return self.suspend(io);
         }
         if self.is_event_stream() {
-            let ended = self.session().filter(|it| close.code == Close::NORMAL && it.has_had_message());
+            let ended = self.phase.session().filter(|it| close.code == Close::NORMAL && it.has_had_message());
             if let Some(lasted_ms) = ended.map(|session| session.age_ms(io.now())) {
                 let delay_ms = self.backoff.note_orderly_end(io, lasted_ms);
                 return self.drop_socket(io, None, delay_ms);
@@ -427,7 +388,7 @@ impl Link {
             };
         }
         self.backoff.obey_retry_after(io, &self.server, &close);
-        self.back_off(io, self.route.explain(&close, self.session().is_some()), close);
+        self.back_off(io, self.route.explain(&close, self.phase.session().is_some()), close);
     }
 
     /// Drops the socket for a fault that the client noticed, and backs off.
@@ -437,7 +398,8 @@ impl Link {
     }
 
     fn back_off(&mut self, io: &mut Io, error: Error, close: Close) {
-        let was_stable = self.session().is_some_and(|session| session.stable_at(io) <= io.now().monotonic_ms);
+        let was_stable =
+            self.phase.session().is_some_and(|session| session.stable_at(io) <= io.now().monotonic_ms);
         let delay_ms = self.backoff.note_failure(io, &close, was_stable);
         self.drop_socket(io, Some(close), delay_ms);
         if io.settings().retry.gives_up_after(self.attempt()) {
@@ -456,12 +418,12 @@ impl Link {
     }
 
     fn drop_socket(&mut self, io: &mut Io, failure: Option<Close>, delay_ms: u64) {
-        if let Some(call) = self.call() {
+        if let Some(call) = self.phase.call() {
             io.abort(call);
         }
         self.events.retain(|event| matches!(event, LinkEvent::Down(_) | LinkEvent::Failed(_)));
         (self.last_heard, self.refusal) = (self.last_heard(), None);
-        if let Some(socket) = self.socket() {
+        if let Some(socket) = self.phase.socket() {
             io.hang_up(socket);
             self.events.push_back(LinkEvent::Down(failure));
         }
@@ -479,7 +441,7 @@ impl Link {
 
     /// Replaces a socket that has not failed.
     pub fn cycle(&mut self, io: &mut Io, delay_ms: u64) {
-        if self.socket().is_some() || self.call().is_some() {
+        if self.phase.socket().is_some() || self.phase.call().is_some() {
             self.drop_socket(io, None, delay_ms);
         }
     }
@@ -527,7 +489,7 @@ impl Link {
 
     /// Disconnects until [`Link::read_on`].
     pub fn suspend(&mut self, io: &mut Io) {
-        if self.session().is_some() {
+        if self.phase.session().is_some() {
             self.backoff.note_success();
         }
         self.cycle(io, 0);

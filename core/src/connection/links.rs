@@ -1,8 +1,9 @@
 //! All of a client's links, and what the app and the device say to all of them at once.
 
+use super::contract::LinkOptions;
 use std::sync::Arc;
 
-use super::link::{Link, LinkOptions};
+use super::link::Link;
 use crate::api::{ConnectionState, Error, Signal};
 use crate::collections::Table;
 use crate::runtime::{Io, LinkId, Owner};

@@ -1,21 +1,24 @@
 //! Keeping sockets and event streams up. Nothing here knows a protocol.
 
 mod backoff;
+mod contract;
 mod credentials;
 mod dial;
 mod later;
 mod link;
 mod links;
 mod pacer;
+mod phase;
 mod response;
 mod route;
 mod secrets;
 mod session;
 mod watchdog;
 
+pub(crate) use contract::LinkEvent;
+pub use contract::LinkOptions;
 pub(crate) use dial::{DialOptions, check_header};
 pub(crate) use later::Later;
-pub use link::LinkOptions;
-pub(crate) use link::{Link, LinkEvent};
+pub(crate) use link::Link;
 pub(crate) use links::Links;
 pub(crate) use pacer::Pacer;

@@ -1,4 +1,5 @@
 // Installs every real server ahead of a test run, so that no test's clock pays.
+import { installCentrifuge } from "../presets/centrifuge.ts";
 import { installKhatru } from "./khatru.ts";
 import { installNostrRsRelay } from "./nostr-rs-relay.ts";
 import { installNtfy } from "./ntfy.ts";
@@ -12,5 +13,5 @@ async function inTurn(...installs: (() => Promise<string>)[]): Promise<void> {
 // Two cargo builds would wait for each other's locks, and so would two conda installs.
 await Promise.all([
   inTurn(installRustNostr, installNostrRsRelay),
-  inTurn(installKhatru, installNtfy, installPythonRelay),
+  inTurn(installKhatru, installCentrifuge, installNtfy, installPythonRelay),
 ]);

@@ -13,7 +13,7 @@ use tokio_tungstenite::tungstenite::handshake::client::generate_key;
 use tokio_tungstenite::tungstenite::handshake::derive_accept_key;
 use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
 
-use super::http::{describe, read_body, send};
+use super::http::{describe, headers_of, read_body, send};
 use crate::platform::reply::HttpReply;
 
 /// How long the body of a refusal may take. Its status and headers matter more.
@@ -26,7 +26,7 @@ pub(super) fn lost(reason: impl ToString) -> Close {
 }
 
 pub(super) async fn open(target: Target, config: WebSocketConfig) -> Result<WebSocket, Close> {
-    let Target { url, mut headers, protocols } = target;
+    let Target { url, mut headers, protocols, .. } = target;
     let (key, offered) = (generate_key(), protocols.join(", "));
     let upgrade = [
         ("Connection", "Upgrade"),
@@ -59,7 +59,5 @@ async fn refusal(mut response: Response<Incoming>) -> Close {
     let status = response.status().as_u16();
     let mut reply = HttpReply::new(status);
     _ = tokio::time::timeout(BODY_WAIT, read_body(response.body_mut(), &mut reply)).await;
-    let text = |value: &[u8]| String::from_utf8_lossy(value).into_owned();
-    let headers = response.headers().iter().map(|(name, value)| (name.to_string(), text(value.as_bytes())));
-    Close { status: Some(status), headers: headers.collect(), ..lost(reply.excerpt()) }
+    Close { status: Some(status), headers: headers_of(&response), ..lost(reply.excerpt()) }
 }

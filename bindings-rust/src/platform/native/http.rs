@@ -90,6 +90,11 @@ async fn exchange(
     Ok((sender.send_request(request).await?, connection))
 }
 
+pub(super) fn headers_of(response: &Response<Incoming>) -> Vec<(String, String)> {
+    let text = |value: &HeaderValue| String::from_utf8_lossy(value.as_bytes()).into_owned();
+    response.headers().iter().map(|(name, value)| (name.to_string(), text(value))).collect()
+}
+
 pub(super) async fn read_body(body: &mut Incoming, reply: &mut HttpReply) -> Result<(), hyper::Error> {
     while reply.wants_more()
         && let Some(frame) = body.frame().await

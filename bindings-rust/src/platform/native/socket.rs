@@ -17,7 +17,9 @@ use tokio_tungstenite::tungstenite::{Error, Message};
 
 use super::handshake::{WebSocket, lost, open};
 use crate::callback::catching_async;
+use crate::codec::{self, Codec};
 use crate::host::Link;
+use crate::platform::event_stream::hung_up;
 
 /// A message up to this size is read even if it is over `max_frame_bytes`. The core can then skip it
 /// without a reconnect.
@@ -59,8 +61,11 @@ impl Socket {
         (Self { outgoing, is_paused }, task)
     }
 
-    pub fn send(&self, text: String) {
-        _ = self.outgoing.send(Message::text(text));
+    pub fn send(&self, message: codec::Message) {
+        _ = self.outgoing.send(match message {
+            codec::Message::Text(text) => Message::text(text),
+            codec::Message::Binary(bytes) => Message::binary(bytes),
+        });
     }
 
     pub fn ping(&self) {
@@ -70,10 +75,6 @@ impl Socket {
     pub fn pause_reads(&self, is_paused: bool) {
         self.is_paused.send_replace(is_paused);
     }
-}
-
-async fn hung_up(mut pauses: watch::Receiver<bool>) {
-    while pauses.changed().await.is_ok() {}
 }
 
 /// Fails if the dial does. The reader tells of a later end.
@@ -117,7 +118,7 @@ async fn read(
     mut stream: SplitStream<WebSocket>,
     mut pauses: watch::Receiver<bool>,
 ) {
-    let mut inputs = Vec::new();
+    let (mut inputs, codec) = (Vec::new(), link.host().calls().codec());
     loop {
         // After a hang-up this returns at once, so that the server's close frame is read.
         _ = pauses.wait_for(|is_paused| !is_paused).await;
@@ -128,7 +129,7 @@ async fn read(
                     return if inputs.is_empty() { Poll::Pending } else { Poll::Ready(false) };
                 };
                 bytes += message.iter().flatten().map(Message::len).sum::<usize>();
-                inputs.push(input_of(socket, message));
+                inputs.push(input_of(codec.as_deref(), socket, message));
                 if has_closed(&inputs) {
                     break;
                 }
@@ -151,10 +152,13 @@ fn has_closed(inputs: &[Input]) -> bool {
     matches!(inputs.last(), Some(Input::Closed { .. }))
 }
 
-fn input_of(socket: SocketId, message: Option<Result<Message, Error>>) -> Input {
+fn input_of(codec: Option<&dyn Codec>, socket: SocketId, message: Option<Result<Message, Error>>) -> Input {
+    let received = |message| codec::received(codec, socket, message);
     let close = match message {
-        Some(Ok(Message::Text(text))) => return Input::Text { socket, text: text.as_str().to_owned() },
-        Some(Ok(Message::Binary(_) | Message::Frame(_))) => return Input::Binary { socket },
+        Some(Ok(Message::Text(text))) => return received(codec::Message::Text(text.as_str().to_owned())),
+        Some(Ok(message @ (Message::Binary(_) | Message::Frame(_)))) => {
+            return received(codec::Message::Binary(message.into_data().to_vec()));
+        }
         Some(Ok(Message::Ping(_) | Message::Pong(_))) => return Input::Heartbeat { socket },
         Some(Ok(Message::Close(Some(frame)))) => Close { code: frame.code.into(), ..lost(frame.reason) },
         Some(Ok(Message::Close(None))) => Close { code: NO_STATUS, ..Close::default() },

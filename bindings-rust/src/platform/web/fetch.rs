@@ -1,11 +1,12 @@
-//! The core's HTTP requests, on the browser's `fetch`.
+//! The core's HTTP requests and event streams, on the browser's `fetch`.
 
-use js_sys::{Promise, Uint8Array};
-use restitch_core::{HostError, HttpRequest};
+use js_sys::{Array, Promise, Uint8Array};
+use restitch_core::{HostError, HttpRequest, Target};
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::JsFuture;
 use web_sys::{
-    AbortController, Headers, ReadableStreamDefaultReader, RequestInit, RequestRedirect, Response,
+    AbortController, Headers, ReadableStreamDefaultReader, RequestCache, RequestInit, RequestRedirect,
+    Response,
 };
 
 use super::{describe, property};
@@ -27,28 +28,69 @@ impl Drop for Abort {
 }
 
 pub(crate) async fn fetch(request: HttpRequest) -> Result<String, HostError> {
-    read(&request).await.map_err(|thrown| failure(describe(&thrown, &request.url)))?.into_text()
-}
-
-async fn read(request: &HttpRequest) -> Result<HttpReply, JsValue> {
-    let (init, headers, abort) = (RequestInit::new(), Headers::new()?, Abort(AbortController::new()?));
-    request.headers.0.iter().try_for_each(|(name, value)| headers.set(name, value))?;
+    let init = RequestInit::new();
     init.set_method(&request.method);
-    init.set_headers(&headers);
-    init.set_signal(Some(&abort.0.signal()));
     // A server must not be able to point the client, or its signed header, somewhere else.
     init.set_redirect(RequestRedirect::Manual);
     if let Some(body) = &request.body {
         init.set_body(&body.into());
     }
-    let response: Response = JsFuture::from(global_fetch(&request.url, &init)?).await?.unchecked_into();
+    let sent = send(&request.url, &request.headers.0, init).await;
+    let (response, mut body) = sent.map_err(|thrown| failure(describe(&thrown, &request.url)))?;
     let mut reply = HttpReply::new(response.status());
-    let Some(body) = response.body() else { return Ok(reply) };
-    let reader: ReadableStreamDefaultReader = body.get_reader().unchecked_into();
-    while reply.wants_more() {
-        let read = JsFuture::from(reader.read()).await?;
-        let Ok(chunk) = property(&read, "value").dyn_into::<Uint8Array>() else { break };
-        reply.add(&chunk.to_vec());
+    while reply.wants_more()
+        && let Some(chunk) = body.next().await.map_err(failure)?
+    {
+        reply.add(&chunk);
     }
-    Ok(reply)
+    reply.into_text()
+}
+
+async fn send(
+    url: &str,
+    headers: &[(String, String)],
+    init: RequestInit,
+) -> Result<(Response, Body), JsValue> {
+    let (fields, abort) = (Headers::new()?, Abort(AbortController::new()?));
+    for (name, value) in headers {
+        // `fetch` sends each character as one byte, and the wire takes UTF-8.
+        fields.set(name, &value.bytes().map(char::from).collect::<String>())?;
+    }
+    init.set_headers(&fields);
+    init.set_signal(Some(&abort.0.signal()));
+    let response: Response = JsFuture::from(global_fetch(url, &init)?).await?.unchecked_into();
+    let reader = response.body().map(|body| body.get_reader().unchecked_into());
+    Ok((response, Body { reader, url: url.to_owned(), _abort: abort }))
+}
+
+/// A response's body, which is read only when asked. Dropping it ends the request.
+pub(crate) struct Body {
+    reader: Option<ReadableStreamDefaultReader>,
+    url: String,
+    _abort: Abort,
+}
+
+impl Body {
+    /// Returns the status and the headers, too.
+    pub async fn get(target: Target) -> Result<(u16, Vec<(String, String)>, Self), String> {
+        let init = RequestInit::new();
+        init.set_cache(RequestCache::NoStore);
+        // A browser hides where a redirect leads, so the core could not follow it.
+        init.set_redirect(RequestRedirect::Follow);
+        let sent = send(&target.url, &target.headers, init).await;
+        let (response, body) = sent.map_err(|thrown| describe(&thrown, &target.url))?;
+        let header = |pair: JsValue| {
+            let pair: Array = pair.unchecked_into();
+            pair.get(0).as_string().zip(pair.get(1).as_string())
+        };
+        let headers = Array::from(&response.headers()).iter().filter_map(header).collect();
+        Ok((response.status(), headers, body))
+    }
+
+    /// `None` at the end.
+    pub async fn next(&mut self) -> Result<Option<Vec<u8>>, String> {
+        let Some(reader) = &self.reader else { return Ok(None) };
+        let read = JsFuture::from(reader.read()).await.map_err(|thrown| describe(&thrown, &self.url))?;
+        Ok(property(&read, "value").dyn_into::<Uint8Array>().ok().map(|chunk| chunk.to_vec()))
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use js_sys::Array;
+use js_sys::{Array, Uint8Array};
 use restitch_core::{Close, Input, SocketId, Target};
 use tokio::sync::mpsc;
 use wasm_bindgen::{JsCast, JsValue};
@@ -10,12 +10,11 @@ use web_sys::{BinaryType, CloseEvent, Event, MessageEvent, WebSocket};
 
 use super::describe;
 use super::listener::Listener;
+use crate::codec::{self, Message};
 use crate::host::Link;
 
-const NORMAL_CLOSE: u16 = 1000;
-
 /// Dropping it hangs up.
-pub(crate) struct Socket(mpsc::UnboundedSender<String>);
+pub(crate) struct Socket(mpsc::UnboundedSender<Message>);
 
 impl Socket {
     /// Returns the task that does the work, too. A browser sets its own bound on a message's size.
@@ -35,8 +34,8 @@ impl Socket {
         (Self(outgoing), task)
     }
 
-    pub fn send(&self, text: String) {
-        _ = self.0.send(text);
+    pub fn send(&self, message: Message) {
+        _ = self.0.send(message);
     }
 
     /// A browser cannot ping, and the core has been told so.
@@ -50,7 +49,7 @@ fn lost(socket: SocketId, reason: String) -> Input {
     Input::Closed { socket, close: Close { code: Close::NO_CODE, reason, ..Close::default() } }
 }
 
-fn create(Target { url, headers, protocols }: &Target) -> Result<WebSocket, String> {
+fn create(Target { url, headers, protocols, .. }: &Target) -> Result<WebSocket, String> {
     if !headers.is_empty() {
         return Err("a browser cannot send headers; put the token in `url` or `protocols`".into());
     }
@@ -68,26 +67,31 @@ async fn serve(
     link: &Arc<Link>,
     id: SocketId,
     socket: &WebSocket,
-    mut queue: mpsc::UnboundedReceiver<String>,
+    mut queue: mpsc::UnboundedReceiver<Message>,
 ) {
     let _listeners = ["open", "message", "close", "error"].map(|name| {
         let link = Arc::clone(link);
-        Listener::new(socket, name, move |event| link.handle(input_of(id, name, event)))
+        Listener::new(socket, name, move |event| link.handle(input_of(&link, id, name, event)))
     });
-    while let Some(text) = queue.recv().await {
+    while let Some(message) = queue.recv().await {
         // If this fails, a close event is on its way and says more.
-        _ = socket.send_with_str(&text);
+        _ = match message {
+            Message::Text(text) => socket.send_with_str(&text),
+            Message::Binary(bytes) => socket.send_with_u8_array(&bytes),
+        };
     }
-    _ = socket.close_with_code(NORMAL_CLOSE);
+    _ = socket.close_with_code(Close::NORMAL);
 }
 
-fn input_of(socket: SocketId, name: &str, event: Event) -> Input {
+fn input_of(link: &Link, socket: SocketId, name: &str, event: Event) -> Input {
     match name {
         "open" => Input::Opened { socket, can_pause: false, can_ping: false },
-        "message" => match event.unchecked_into::<MessageEvent>().data().as_string() {
-            Some(text) => Input::Text { socket, text },
-            None => Input::Binary { socket },
-        },
+        "message" => {
+            let data = event.unchecked_into::<MessageEvent>().data();
+            let binary = || Message::Binary(Uint8Array::new(&data).to_vec());
+            let message = data.as_string().map_or_else(binary, Message::Text);
+            codec::received(link.host().calls().codec().as_deref(), socket, message)
+        }
         "close" => {
             let event: CloseEvent = event.unchecked_into();
             let close = Close { code: event.code(), reason: event.reason(), ..Close::default() };

@@ -17,7 +17,7 @@ public struct ConnectOptions: Sendable {
   public var journalKeep: Int?
   /// Asked before each dial. Throw a ``RestitchError`` with the code `refused` to stop for good.
   public var credentials: (@Sendable (CredentialsRequest) async throws -> Credentials)?
-  /// Supplies the socket for each dial, in place of ``URLSessionTransport``.
+  /// Supplies each WebSocket, in place of ``URLSessionTransport``.
   public var transport: (any Transport)?
   /// Detach from a `transport`'s socket on reset and close, and never close it.
   public var leaveOpen: Bool

@@ -11,8 +11,15 @@ public enum JSONValue: Hashable, Sendable {
   case array([JSONValue])
   case object([String: JSONValue])
 
+  /// Setting nil removes the member. Setting one on anything but an object makes it an object.
   public subscript(key: String) -> JSONValue? {
-    if case .object(let members) = self { members[key] } else { nil }
+    get { if case .object(let members) = self { members[key] } else { nil } }
+    set {
+      var members: [String: JSONValue] =
+        if case .object(let members) = self { members } else { [:] }
+      members[key] = newValue
+      self = .object(members)
+    }
   }
 
   public subscript(index: Int) -> JSONValue? {

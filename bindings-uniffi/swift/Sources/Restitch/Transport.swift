@@ -23,6 +23,8 @@ public struct DialTarget: Sendable {
 /// One connection of a ``Transport``.
 public protocol TransportSocket: Sendable {
   func send(_ text: String) throws
+  /// Called only for what a codec encodes as bytes.
+  func send(_ bytes: Data) throws
   /// Called only if the socket said that it can. The pong goes to `onHeartbeat()`.
   func ping() throws
   /// Called only if the socket said that it can.
@@ -34,6 +36,10 @@ public protocol TransportSocket: Sendable {
 }
 
 extension TransportSocket {
+  public func send(_ bytes: Data) throws {
+    throw RestitchError(.hostFailed, "the transport cannot send binary messages")
+  }
+
   public func ping() {}
   public func pauseReads(_ paused: Bool) {}
   public func detach() {}
@@ -45,6 +51,8 @@ public protocol SocketListener: Sendable {
   func onOpen(canPause: Bool, canPing: Bool)
   /// Text messages. Passing all that are at hand in one call is faster.
   func onText(_ texts: [String])
+  func onBinary(_ bytes: Data)
+  /// For a binary message whose bytes are not at hand. It counts as unreadable.
   func onBinary()
   /// A ping or pong arrived.
   func onHeartbeat()
@@ -56,6 +64,7 @@ public protocol SocketListener: Sendable {
 }
 
 extension SocketListener {
+  public func onBinary(_ bytes: Data) { onBinary() }
   public func onClose(_ close: CloseInfo, headers: [String: String]) { onClose(close) }
 }
 

@@ -8,7 +8,7 @@ import Foundation
 ///
 /// On Linux, Foundation's socket is fit for a trial only. Supply another ``Transport`` there.
 public struct URLSessionTransport: Transport {
-  let session: URLSession
+  private let session: URLSession
   private let maximumMessageSize: Int
 
   /// - Parameters:
@@ -26,15 +26,19 @@ public struct URLSessionTransport: Transport {
     configuration.httpShouldSetCookies = false
     configuration.httpCookieStorage = nil
     configuration.urlCache = nil
+    configuration.timeoutIntervalForResource = 10 * 365 * 24 * 3600
     // Jetstream needs a socket for each subscription.
     configuration.httpMaximumConnectionsPerHost = 1024
     return URLSession(configuration: configuration).withTaskDelegates
   }()
 
+  /// For HTTP requests: the transport's session, where it has one.
+  static func session(beside transport: (any Transport)?) -> URLSession {
+    (transport as? Self)?.session ?? sharedSession
+  }
+
   public func dial(_ target: DialTarget, listener: any SocketListener) -> any TransportSocket {
-    // The core keeps every deadline.
-    var request = URLRequest(url: target.url, timeoutInterval: 7 * 24 * 3600)
-    for (name, value) in target.headers { request.setValue(value, forHTTPHeaderField: name) }
+    var request = URLRequest(dialling: target)
     if !target.protocols.isEmpty {
       let offer = target.protocols.joined(separator: ", ")
       request.setValue(offer, forHTTPHeaderField: "Sec-WebSocket-Protocol")
@@ -81,7 +85,7 @@ private final class URLSessionSocket: TaskDelegate, URLSessionWebSocketDelegate,
 
   private let state: Locked<State>
   private let joiner: Locked<MessageJoiner>
-  private let outgoing = AsyncStream<String>.makeStream()
+  private let outgoing = AsyncStream<SocketMessage>.makeStream()
 
   init(task: URLSessionWebSocketTask, listener: any SocketListener) {
     state = Locked(State(task: task, listener: listener))
@@ -94,15 +98,18 @@ private final class URLSessionSocket: TaskDelegate, URLSessionWebSocketDelegate,
   /// The task holds the credentials.
   var customMirror: Mirror { Mirror(self, children: [:]) }
 
-  func send(_ text: String) {
+  func send(_ text: String) { send(.text(text)) }
+  func send(_ bytes: Data) { send(.binary(bytes)) }
+
+  private func send(_ message: SocketMessage) {
     let unsent = state.with { state in
-      defer { state.unsentBytes += text.utf8.count }
+      defer { state.unsentBytes += message.size }
       return state.unsentBytes
     }
     if unsent > Self.mostUnsentBytes {
       listener?.onClose(CloseInfo(reason: "more than 16 MiB waits to be sent"))
     } else {
-      outgoing.continuation.yield(text)
+      outgoing.continuation.yield(message)
     }
   }
 
@@ -134,11 +141,14 @@ private final class URLSessionSocket: TaskDelegate, URLSessionWebSocketDelegate,
   func detach() { close() }
 
   private func startSending(on task: URLSessionWebSocketTask) {
-    Task.detached { [texts = outgoing.stream, state] in
+    Task.detached { [messages = outgoing.stream, state] in
       // A send that fails ends the task, and that is where it is reported.
-      for await text in texts {
-        try await task.send(.string(text))
-        state.with { $0.unsentBytes -= text.utf8.count }
+      for await message in messages {
+        switch message {
+        case .text(let text): try await task.send(.string(text))
+        case .binary(let bytes): try await task.send(.data(bytes))
+        }
+        state.with { $0.unsentBytes -= message.size }
       }
     }
   }
@@ -160,7 +170,8 @@ private final class URLSessionSocket: TaskDelegate, URLSessionWebSocketDelegate,
         case .string(let text):
           let messages = Self.splitsMessages ? joiner.with { $0.add(text) } : [text]
           if !messages.isEmpty { listener?.onText(messages) }
-        default: listener?.onBinary()
+        case .data(let bytes): listener?.onBinary(bytes)
+        @unknown default: listener?.onBinary()
         }
       }
     } catch {
@@ -179,17 +190,13 @@ private final class URLSessionSocket: TaskDelegate, URLSessionWebSocketDelegate,
       return state.isReceiving ? nil : state.ending
     }
     guard let ending else { return }
-    let fields = task.flatMap(Self.refusal)?.allHeaderFields ?? [:]
-    let headers = Dictionary(fields.map { ("\($0.key.base)", "\($0.value)") }) { $1 }
-    listener?.onClose(ending, headers: headers)
+    listener?.onClose(ending, headers: task.flatMap(Self.refusal)?.headers ?? [:])
   }
 
   private static func closeInfo(of task: URLSessionWebSocketTask, _ error: (any Error)?)
     -> CloseInfo
   {
-    // libcurl says how long a dial took, which would make each retry a new cause for the log.
-    let reason = (error?.localizedDescription ?? "")
-      .replacingOccurrences(of: #" after \d+ ms"#, with: "", options: .regularExpression)
+    let reason = reasonOf(error)
     if let refusal = refusal(of: task) {
       return CloseInfo(reason: reason, status: refusal.statusCode)
     }
@@ -230,6 +237,15 @@ private final class URLSessionSocket: TaskDelegate, URLSessionWebSocketDelegate,
 
   override func completed(_ task: URLSessionTask, error: (any Error)?) {
     if let task = self.task { ended(Self.closeInfo(of: task, error)) }
+  }
+}
+
+extension SocketMessage {
+  fileprivate var size: Int {
+    switch self {
+    case .text(let text): text.utf8.count
+    case .binary(let bytes): bytes.count
+    }
   }
 }
 

@@ -8,6 +8,7 @@ import type {
   ScriptedJetstream,
 } from "../../../../testkit/servers/jetstream/server.ts";
 import type { PlantOptions, PlantServer } from "../../../../testkit/servers/plant/server.ts";
+import type { RawServer } from "./raw-server.ts";
 import type { HostRequest } from "./server-host.ts";
 
 export interface Remote<S> {
@@ -48,6 +49,7 @@ export function remoteServers() {
   }
 
   return {
+    raw: (t: TestContext) => start<RawServer>(t, "raw", {}),
     jetstream: (t: TestContext, options: Partial<JetstreamOptions> = {}) =>
       start<ScriptedJetstream>(t, "jetstream", options),
     plant: (

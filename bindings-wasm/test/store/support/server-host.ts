@@ -3,6 +3,7 @@ import { createInterface } from "node:readline";
 import { runInThisContext } from "node:vm";
 import { ScriptedJetstream } from "../../../../testkit/servers/jetstream/server.ts";
 import { PlantServer } from "../../../../testkit/servers/plant/server.ts";
+import { RawServer } from "./raw-server.ts";
 
 export interface HostRequest {
   id: number;
@@ -15,12 +16,15 @@ export interface HostRequest {
 
 const servers = new Map<number, unknown>();
 
+function start(kind: string, options: { firstSeq?: never }) {
+  if (kind === "raw") return RawServer.start();
+  if (kind === "jetstream") return ScriptedJetstream.start(options);
+  return PlantServer.start({ ...options, firstSeq: BigInt(options.firstSeq ?? 1) });
+}
+
 async function answer({ id, server, code, argument }: HostRequest): Promise<unknown> {
   if (server !== undefined) return runInThisContext(`(${code})`)(servers.get(server), argument);
-  const options = argument as { firstSeq?: never };
-  const started = await (code === "plant"
-    ? PlantServer.start({ ...options, firstSeq: BigInt(options.firstSeq ?? 1) })
-    : ScriptedJetstream.start(options));
+  const started = await start(code, argument as object);
   servers.set(id, started);
   return { server: id, url: started.url, httpUrl: started.httpUrl };
 }

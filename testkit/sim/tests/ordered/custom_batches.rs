@@ -85,3 +85,13 @@ fn reading_the_last_batch_again_shows_a_history_that_has_outgrown_the_lost_one()
         assert_eq!((payloads(&world, sub), gap_reasons(&world, sub)), (had, gaps));
     }
 }
+
+#[test]
+fn a_first_cursor_that_is_a_word_is_not_taken_for_lost_history() {
+    let mut world = client_of(wires::Setup::of(wires::Wire::DurableStreams).protocol(), json!({}));
+    let sub = watch_all(&mut world, json!({ "cursor": "now" }));
+    world.say_bytes("event:data\ndata:[1]\n\nevent:control\ndata:{\"streamNextOffset\":\"00_08\"}\n\n");
+    reconnect(&mut world);
+    assert_eq!(query(&world.net.dials[1].target.url, "offset"), ["00_08"]);
+    assert_eq!((payloads(&world, sub), gap_reasons(&world, sub)), (json!([1]), json!([])));
+}

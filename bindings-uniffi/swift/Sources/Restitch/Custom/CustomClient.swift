@@ -42,19 +42,23 @@ public final class CustomClient: Client, @unchecked Sendable {
   ///
   /// - Parameters:
   ///   - url: With `{topic}` or `{cursor}` in it, each topic gets a socket of its own.
-  ///   - description: The same JSON in every language. docs/custom.md explains each member.
+  ///   - description: A preset such as `.sse()`, or your own JSON as docs/custom.md explains it.
   ///   - values: For placeholders. Those from `credentials` come first.
+  ///   - headers: For every dial.
+  ///   - codec: For a WebSocket whose messages are not JSON.
   ///   - timeoutMs: For each awaited reply and page.
   ///   - page: Fills a hole in a sequence with events shaped as frames.
   public static func connect(
     url: String, protocol description: JSONValue, values: [String: JSONValue]? = nil,
+    headers: [String: String]? = nil, codec: (any Codec)? = nil,
     timeoutMs: Int? = nil, refreshTimeoutMs: Int? = nil, options: ConnectOptions = ConnectOptions(),
     page: (@Sendable (CustomPageRequest) async throws -> [JSONValue])? = nil
   ) throws -> CustomClient {
     let wire = NativeProtocol.custom(
       url: url, description: try toJSON(description, field: "protocol"),
-      values: try nativeValues(values ?? [:]), timeoutMs: timeoutMs?.wide,
-      refreshTimeoutMs: refreshTimeoutMs?.wide, hasPage: page != nil)
+      values: try nativeValues(values ?? [:]), headers: nativeHeaders(headers ?? [:]),
+      timeoutMs: timeoutMs?.wide, refreshTimeoutMs: refreshTimeoutMs?.wide, hasPage: page != nil,
+      codec: codec.map { AppCodec($0) })
     let channel = try Channel(wire, options: options) { function in
       guard case .customPage(let asked) = function, let page else { throw RestitchError.mismatch }
       let request = CustomPageRequest(
@@ -65,16 +69,18 @@ public final class CustomClient: Client, @unchecked Sendable {
   }
 
   /// With nil for the topics, it gets everything that the socket carries. `cursor` is where a first
-  /// run starts, by default now. The other options are those of ``NostrClient``.
+  /// run starts, by default now. `values` fill the placeholders of its own frames and URLs. The
+  /// other options are those of ``NostrClient``.
   public func subscribe<Event: Decodable & Sendable>(
     _ topics: [String]? = nil, event: Event.Type = JSONValue.self, name: String? = nil,
     start: Start? = nil, ack: Ack? = nil, maxCatchUp: Int? = nil,
     journal: Bool? = nil, catchUp: CatchUp? = nil, cursor: JSONValue? = nil,
-    keep: Keep? = nil
+    keep: Keep? = nil, values: [String: JSONValue]? = nil
   ) throws -> CustomSubscription<Event> {
     let options = subscribeOptions(
       name, start, ack, maxCatchUp, journal, catchUp: catchUp, keep: keep,
-      cursorJSON: try cursor.map { try toJSON($0, field: "cursor") })
+      cursorJSON: try cursor.map { try toJSON($0, field: "cursor") },
+      values: try nativeValues(values ?? [:]))
     return try CustomSubscription(channel, filter: .custom(topics: topics), options: options)
   }
 

@@ -29,6 +29,9 @@ public enum CatchUp: String, Codable, Sendable {
   case cursor
   /// The current value of each topic or replaceable event.
   case refreshLatest
+  /// A fresh snapshot and the changes after it, with a gap if any were missed. Only for a custom
+  /// protocol.
+  case snapshot
 }
 
 public enum Keep: String, Codable, Sendable {

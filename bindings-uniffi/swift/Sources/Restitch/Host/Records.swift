@@ -39,12 +39,13 @@ extension RetryOptions {
 /// The labelled arguments are the options that only some protocols have.
 func subscribeOptions(
   _ name: String?, _ start: Start?, _ ack: Ack?, _ maxCatchUp: Int?, _ journal: Bool?,
-  relays: [String]? = nil, catchUp: CatchUp? = nil, keep: Keep? = nil, cursorJSON: String? = nil
+  relays: [String]? = nil, catchUp: CatchUp? = nil, keep: Keep? = nil, cursorJSON: String? = nil,
+  values: [NativeValue] = []
 ) -> NativeSubscribeOptions {
   NativeSubscribeOptions(
     name: name, start: start?.text, ack: ack?.native, maxCatchUp: maxCatchUp?.wide,
     journal: journal, relays: relays, catchUp: catchUp?.native, keep: keep?.native,
-    cursor: cursorJSON)
+    cursor: cursorJSON, values: values)
 }
 
 extension Ack {
@@ -62,6 +63,7 @@ extension CatchUp {
     case .off: .none
     case .cursor: .cursor
     case .refreshLatest: .refreshLatest
+    case .snapshot: .snapshot
     }
   }
 }

@@ -1,12 +1,17 @@
 import Foundation
 internal import RestitchNative
 
-/// Carries out the core's socket actions on a `Transport`.
+#if canImport(FoundationNetworking)
+  import FoundationNetworking
+#endif
+
+/// Carries out the core's socket actions on a `Transport`, or on an `EventStream`.
 final class Sockets: NativeTransport {
   private let reference: CoreReference
   private let transport: any Transport
   private let leaveOpen: Bool
   private let open = Locked<[UInt32: any TransportSocket]>([:])
+  private let streams = Locked<[UInt32: EventStream]>([:])
 
   init(_ reference: CoreReference, transport: any Transport, leaveOpen: Bool) {
     self.reference = reference
@@ -16,35 +21,55 @@ final class Sockets: NativeTransport {
 
   func dial(socket: UInt32, url: String, headers: [NativeHeader], protocols: [String]) throws {
     try failingTyped {
-      guard let parsed = URL(string: url) else { throw RestitchError.invalid("url", "is no URL") }
-      let target = DialTarget(url: parsed, headers: .init(headers), protocols: protocols)
       let inlet = Inlet(reference: reference, socket: socket)
-      let dialled = try transport.dial(target, listener: inlet)
+      let dialled = try transport.dial(DialTarget(url, headers, protocols), listener: inlet)
       open.with { $0[socket] = dialled }
     }
   }
 
+  func openStream(socket: UInt32, url: String, headers: [NativeHeader]) throws {
+    let request = URLRequest(dialling: try failingTyped { try DialTarget(url, headers) })
+    let transfer = Transfer(request, on: URLSessionTransport.session(beside: transport))
+    let stream = EventStream(reference, socket: socket, transfer: transfer)
+    streams.with { $0[socket] = stream }
+    stream.start()
+  }
+
   func send(socket: UInt32, text: String) throws { try on(socket) { try $0.send(text) } }
+  func sendBytes(socket: UInt32, bytes: Data) throws { try on(socket) { try $0.send(bytes) } }
   func ping(socket: UInt32) throws { try on(socket) { try $0.ping() } }
-  func pauseReads(socket: UInt32, paused: Bool) throws { try on(socket) { $0.pauseReads(paused) } }
+
+  func pauseReads(socket: UInt32, paused: Bool) throws {
+    streams.with { $0[socket] }?.pauseReads(paused)
+    try on(socket) { $0.pauseReads(paused) }
+  }
 
   func hangUp(socket: UInt32) {
+    streams.with { $0.removeValue(forKey: socket) }?.close()
     guard let ended = open.with({ $0.removeValue(forKey: socket) }) else { return }
     if leaveOpen { ended.detach() } else { ended.close() }
   }
 
   private func on(_ socket: UInt32, _ act: (any TransportSocket) throws -> Void) throws {
-    try failingTyped { try open.with { $0[socket] }.map(act) }
+    if let open = open.with({ $0[socket] }) { try failingTyped { try act(open) } }
   }
+}
 
-  private func failingTyped(_ act: () throws -> Void) throws {
-    do {
-      try act()
-    } catch {
-      let code = ErrorCode.hostFailed.rawValue
-      throw NativeError.Failed(
-        fault: NativeFault(code: code, message: messageOf(error), field: nil, server: nil))
-    }
+extension DialTarget {
+  fileprivate init(_ url: String, _ headers: [NativeHeader], _ protocols: [String] = []) throws {
+    guard let parsed = URL(string: url) else { throw RestitchError.invalid("url", "is no URL") }
+    self.init(url: parsed, headers: .init(headers), protocols: protocols)
+  }
+}
+
+/// For callbacks: the glue would give the core another error's whole description.
+func failingTyped<Value>(_ act: () throws -> Value) throws -> Value {
+  do {
+    return try act()
+  } catch {
+    let code = ErrorCode.hostFailed.rawValue
+    throw NativeError.Failed(
+      fault: NativeFault(code: code, message: messageOf(error), field: nil, server: nil))
   }
 }
 
@@ -69,7 +94,13 @@ private struct Inlet: SocketListener {
     reference.core?.socketFrames(socket: socket, batch: Data(batch))
   }
 
-  /// One byte that is not UTF-8 stands for it.
+  func onBinary(_ bytes: Data) {
+    // The top bit of its length marks it as binary.
+    let head = withUnsafeBytes(of: (UInt32(bytes.count) | 1 << 31).littleEndian) { Data($0) }
+    reference.core?.socketFrames(socket: socket, batch: head + bytes)
+  }
+
+  /// One byte of text that is not UTF-8 stands for it.
   func onBinary() {
     reference.core?.socketFrames(socket: socket, batch: Data([1, 0, 0, 0, 0xFF]))
   }

@@ -29,8 +29,10 @@ class TaskDelegate: NSObject, URLSessionTaskDelegate, @unchecked Sendable {
 
   extension URLSession {
     /// Foundation on Linux calls only a session's delegate, never a task's own.
-    var withTaskDelegates: URLSession {
-      URLSession(configuration: configuration, delegate: Forwarder(), delegateQueue: nil)
+    var withTaskDelegates: URLSession { withTaskDelegates(on: nil) }
+
+    func withTaskDelegates(on queue: OperationQueue?) -> URLSession {
+      URLSession(configuration: configuration, delegate: Forwarder(), delegateQueue: queue)
     }
   }
 
@@ -39,6 +41,17 @@ class TaskDelegate: NSObject, URLSessionTaskDelegate, @unchecked Sendable {
   {
     private func own(_ task: URLSessionTask) -> TaskDelegate? {
       task.delegate === self ? nil : task.delegate as? TaskDelegate
+    }
+
+    func urlSession(
+      _ session: URLSession, dataTask: URLSessionDataTask, didReceive response: URLResponse,
+      completionHandler: @escaping @Sendable (URLSession.ResponseDisposition) -> Void
+    ) {
+      guard let own = own(dataTask) as? any URLSessionDataDelegate else {
+        return completionHandler(.allow)
+      }
+      own.urlSession(
+        session, dataTask: dataTask, didReceive: response, completionHandler: completionHandler)
     }
 
     func urlSession(_ session: URLSession, dataTask: URLSessionDataTask, didReceive data: Data) {

@@ -20,11 +20,10 @@ final class Fetch: TaskDelegate, URLSessionDataDelegate, @unchecked Sendable {
   private let body = Locked(Data())
   private let answer = Answer<String>()
 
-  /// On the transport's session, where it has one.
   static func function(beside transport: (any Transport)?) -> @Sendable (NativeHttpRequest)
     async throws -> String
   {
-    let session = (transport as? URLSessionTransport ?? URLSessionTransport()).session
+    let session = URLSessionTransport.session(beside: transport)
     return { asked in
       guard let url = URL(string: asked.url) else {
         throw RestitchError.invalid("url", "is no URL")

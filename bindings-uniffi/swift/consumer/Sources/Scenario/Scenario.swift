@@ -6,13 +6,14 @@ import Restitch
 import TestTransport
 
 struct Configuration: Decodable {
-  enum Speaks: String, Decodable { case nostr, jetstream, custom }
+  enum Speaks: String, Decodable { case nostr, jetstream, custom, sse, graphqlWs }
 
   let `protocol`: Speaks
   let url: String
   let retry: RetryOptions
   let watchdog: WatchdogOptions
   let description: JSONValue?
+  let token: String?
   let bufferItems: Int?
   let store: String?
   let holdAt: Int?
@@ -20,6 +21,8 @@ struct Configuration: Decodable {
 
 struct Indexed: Decodable { let index: Int }
 struct Valued: Decodable { let value: Int }
+struct Tick: Decodable { let n: Int }
+struct TickResult: Decodable { let tick: Tick }
 
 func say(_ line: JSONValue) throws {
   try FileHandle.standardOutput.write(contentsOf: JSONEncoder().encode(line) + [UInt8(ascii: "\n")])
@@ -51,7 +54,10 @@ actor Consumer {
       case .gap(let gap): try say(["type": "gap", "reason": .string(gap.reason.rawValue)])
       case .event(let event):
         let index = JSONValue.integer(Int64(try indexOf(event.event) ?? -1))
-        try say(["type": "event", "index": index, "redelivered": .bool(item.redelivered)])
+        try say([
+          "type": "event", "index": index, "redelivered": .bool(item.redelivered),
+          "topic": .string(event.topic), "cursor": .string(event.cursor),
+        ])
         await self.holdIfDue()
       }
     }
@@ -102,6 +108,20 @@ enum Scenario {
         url: given.url, protocol: given.description ?? .null, options: options)
       let line = try client.subscribe(["line"], event: Valued.self, name: name)
       try await consumer.consume(line, of: client) { $0.value }
+    case .sse:
+      let client = try CustomClient.connect(
+        url: given.url, protocol: .sse(), headers: ["Authorization": "Bearer \(given.token ?? "")"],
+        options: options)
+      let ticks = try client.subscribe(["tick"], event: Tick.self, name: name)
+      try await consumer.consume(ticks, of: client) { $0.n }
+    case .graphqlWs:
+      let client = try CustomClient.connect(
+        url: given.url, protocol: .graphqlWs(cursor: "/tick/n", resumeWith: "after"),
+        values: ["connectionParams": ["token": .string(given.token ?? "")]], options: options)
+      let ticks = try client.subscribe(
+        ["tick"], event: TickResult.self, name: name,
+        values: ["query": "subscription($after: Int) { tick(after: $after) { n } }"])
+      try await consumer.consume(ticks, of: client) { $0.tick.n }
     }
   }
 }

@@ -31,6 +31,7 @@ private final class TestSocket: TransportSocket, @unchecked Sendable {
   }
 
   func send(_ text: String) { write(.text, Array(text.utf8)) }
+  func send(_ bytes: Data) { write(.binary, Array(bytes)) }
   func ping() { write(.ping, []) }
   func pauseReads(_ paused: Bool) { change { isPaused = paused } }
 
@@ -67,7 +68,7 @@ private final class TestSocket: TransportSocket, @unchecked Sendable {
       if opcode != .text { flush() }
       switch opcode {
       case .text: texts.append(String(decoding: payload, as: UTF8.self))
-      case .binary, .continuation: listener.onBinary()
+      case .binary, .continuation: listener.onBinary(Data(payload))
       case .pong: listener.onHeartbeat()
       case .ping:
         write(.pong, Array(payload))

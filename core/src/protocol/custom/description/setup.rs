@@ -138,6 +138,11 @@ impl Setup {
         self.wire.cursor.earliest().filter(|_| self.can_resume)
     }
 
+    /// How long a topic that has its own cursor may be silent.
+    pub fn silence_ms(&self) -> Option<u64> {
+        self.wire.subscribe.as_ref()?.silence_ms.filter(|_| !self.is_per_connection)
+    }
+
     /// Whether the server answers a subscribe in a way that can be recognised.
     pub fn confirms_subscribes(&self) -> bool {
         self.wire.subscribe.as_ref().is_some_and(|subscribe| subscribe.is_awaited)

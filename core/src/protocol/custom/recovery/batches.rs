@@ -114,13 +114,18 @@ impl Batches {
             } else if is_short || mark.is_same(own) {
                 return History::Same;
             }
-        } else if own.as_ref().is_some_and(|own| {
-            Some(own) != rule.earliest() && Some(own) != rule.first() && rule.sorts_before(mark, own)
-        }) {
+        } else if own
+            .as_ref()
+            .is_some_and(|own| own.json.len() == mark.json.len() && rule.sorts_before(mark, own))
+        {
+            // The app's own first cursor may be a word, such as `now`, and only one like the mark can be compared.
             return History::Replaced;
         }
         if self.count > own.as_ref().and_then(|own| own.rank).unwrap_or(0) || self.bytes > 0 {
-            track.position.rewind_to(own.filter(|_| rule.verifies() && self.bytes <= MOST_VERIFIED_BYTES));
+            let is_verified = rule.verifies() && self.bytes <= MOST_VERIFIED_BYTES;
+            track.position.rewind_to(
+                own.filter(|own| (own.rank.is_some() || Some(own) == rule.earliest()) && is_verified),
+            );
         }
         self.bytes = 0;
         track.position.start_after(Cursor { rank: Some(self.count), ..mark.clone() }, track.place().floor);

@@ -3,6 +3,8 @@
 use super::exchange::Need;
 use super::guess::{Guess, Step};
 use super::outflow::Outflow;
+use super::promise::Verdict;
+use super::replay::Ending;
 use super::track::Track;
 use crate::collections::fingerprint;
 use crate::protocol::custom::description::Event;
@@ -33,4 +35,26 @@ pub(super) fn is_before_start(
     };
     guess.take_if(|_| is_over);
     (follow(track, out, step) == Need::Nothing).then_some(is_old)
+}
+
+/// Ends a replay that has come to its head or gone quiet, which may be what the guess was waiting for.
+pub(super) fn watch_replay(
+    guess: &mut Option<Guess>,
+    track: &mut Track,
+    out: &mut Outflow,
+    quiet_at: u64,
+) -> Need {
+    let setup = out.setup();
+    match track.replay.watch(out.cx(), setup, track.position.rank(), quiet_at) {
+        Ending::NotYet => Need::Nothing,
+        Ending::Short => Need::Restart,
+        Ending::Broken(head) => {
+            track.position.skip_to(head);
+            track.settle_promise(out, &Verdict::Broken)
+        }
+        Ending::Over { has_arrived } => {
+            track.is_doubted &= !has_arrived;
+            follow(track, out, guess.as_mut().map_or(Step::None, Guess::note_replay_end))
+        }
+    }
 }

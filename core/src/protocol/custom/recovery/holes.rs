@@ -5,12 +5,20 @@ use super::outflow::Outflow;
 use super::sequence::{Hole, Remedy, Sequence};
 use super::track::Track;
 use crate::api::{GapReason, Source};
-use crate::protocol::custom::description::Event;
+use crate::protocol::custom::description::{CursorRule, Event};
 
 pub(super) fn find(sequence: &Sequence, track: &Track, out: &mut Outflow) -> Option<Hole> {
     let is_numbered = track.flow == Flow::On && track.by_cursor() && out.setup().wire.cursor.is_sequence();
     let (last, channel) = (track.position.exact_rank().filter(|_| is_numbered)?, out.channel());
     sequence.hole(last, out.held().first_rank(channel))
+}
+
+/// When a replay from the earliest cursor was empty, the announced head shows which event is next.
+pub(super) fn start_at_head(sequence: &Sequence, track: &mut Track, rule: &CursorRule, event: &Event) {
+    let head = sequence.head().filter(|head| track.rank() <= Some(*head) && event.rank() > Some(*head));
+    if let Some((cursor, head)) = track.cursor().zip(head).filter(|_| track.awaits_first_number(rule)) {
+        track.position.start_after(cursor.at(head), track.place().floor);
+    }
 }
 
 /// Takes an event that the cursor has yet to pass.

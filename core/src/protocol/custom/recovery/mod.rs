@@ -17,7 +17,7 @@ mod promise;
 mod replay;
 mod saver;
 mod sequence;
-mod session_events;
+mod standing;
 mod stream;
 mod subscriber;
 mod tail;

@@ -144,7 +144,11 @@ impl Position {
     }
 
     /// Moves to a cursor that came without an event, unless that is known to lie behind.
-    pub fn pass_mark(&mut self, mark: &Cursor) {
+    pub fn pass_mark(&mut self, mark: Option<&Cursor>) {
+        let Some(mark) = mark else {
+            self.forget_rewind();
+            return self.start_near(None, None);
+        };
         if Some(mark) != self.cursor() && (mark.rank.is_none() || mark.rank > self.rank()) {
             self.start_after(mark.clone(), self.place.floor);
             self.is_marked = true;

@@ -20,6 +20,8 @@ struct Resumed {
     is_answered: bool,
     /// It has said that it cannot.
     is_unserved: bool,
+    /// The lowest rank that it has sent. That event may have been dropped for want of room, and is not gone.
+    first: Option<u128>,
 }
 
 pub(super) enum Remedy {
@@ -64,8 +66,13 @@ impl Sequence {
 
     /// The server has been asked for everything after this rank, or for no past at all.
     pub fn note_request(&mut self, from: Option<u128>) {
-        self.resumed =
-            from.map(|from| Resumed { from, to: self.head, is_answered: false, is_unserved: false });
+        self.resumed = from.map(|from| Resumed {
+            from,
+            to: self.head,
+            is_answered: false,
+            is_unserved: false,
+            first: None,
+        });
     }
 
     /// The request had no cursor, because this one was refused. A later one may still be good.
@@ -92,6 +99,7 @@ impl Sequence {
     pub fn note_event(&mut self, rank: Option<u128>, answers_request: bool) {
         if let Some(resumed) = &mut self.resumed {
             resumed.is_answered |= answers_request;
+            resumed.first = resumed.first.into_iter().chain(rank.filter(|_| answers_request)).min();
         }
         self.head = self.head.max(rank);
     }
@@ -132,9 +140,10 @@ impl Sequence {
         // Silence may be a dead socket's, so it is believed only the second time.
         let is_first_silence =
             self.is_awaited(setup, hole) && self.silent_from.replace(hole.0) != Some(hole.0);
-        match self.request_for(hole).and_then(|resumed| resumed.to) {
+        let gone_to = |resumed: Resumed| resumed.to.min(resumed.first.map(|first| first - 1).or(resumed.to));
+        match self.request_for(hole).and_then(gone_to).filter(|gone_to| *gone_to > hole.0) {
             _ if !setup.can_resume => Remedy::SkipTo(hole.1),
-            Some(asked_to) if !is_first_silence => Remedy::SkipTo(hole.1.min(asked_to + 1)),
+            Some(gone_to) if !is_first_silence => Remedy::SkipTo(hole.1.min(gone_to + 1)),
             _ => Remedy::SubscribeAgain,
         }
     }

@@ -4,14 +4,13 @@ use super::batches::{Batches, History};
 use super::book::Book;
 use super::exchange::{Arrival, Flow, Need, Resume, Subscribed};
 use super::guess::{Guess, Step};
-use super::identity::Identity;
+
 use super::latest::Latest;
 use super::outflow::Outflow;
 use super::position::Standing;
-use super::promise::{Promise, Verdict};
-use super::replay::Ending;
+
 use super::sequence::{Hole, Sequence};
-use super::session_events::{is_for_others, is_mistaken};
+use super::standing::{self, is_for_others, is_mistaken};
 use super::subscriber::Newcomer;
 use super::tail::Tail;
 use super::track::Track;
@@ -135,13 +134,7 @@ impl Stream {
     }
 
     pub fn note_request(&mut self, out: &Outflow, Resume { asked, wanted }: Resume) {
-        let (setup, asked_rank) = (out.setup(), asked.and_then(|cursor| cursor.rank));
-        let is_overlapping = asked_rank.is_some()
-            && asked_rank < self.track.rank()
-            && self.place().additions.rewound_to.is_none();
-        // No server refuses the earliest cursor, so asking for it tests no other.
-        let is_untested = asked.is_some() && asked == setup.earliest() && asked != self.track.cursor();
-        self.track.replay.note_request(is_overlapping, is_untested && !setup.wire.cursor.is_sequence());
+        self.track.note_request(out, asked);
         self.tail.begin(asked);
         if asked.is_none() {
             self.sequence.note_refused(wanted);
@@ -189,7 +182,7 @@ impl Stream {
     }
 
     /// Reports that what follows the cursor may be lost, and starts afresh from another.
-    pub fn lose_place(&mut self, out: &mut Outflow, next: Option<&Cursor>, reason: GapReason) {
+    fn lose_place(&mut self, out: &mut Outflow, next: Option<&Cursor>, reason: GapReason) {
         if let Some(batches) = &mut self.batches {
             batches.note_loss(&self.track, out);
         }
@@ -209,6 +202,12 @@ impl Stream {
         out.gap([from.as_ref(), None], reason);
         out.save(self.place());
         out.wake_channel();
+    }
+
+    pub fn skip_replay(&mut self, out: &mut Outflow) {
+        if self.is_replaying() {
+            self.lose_place(out, None, GapReason::Unreadable);
+        }
     }
 
     /// The server has given this stream's cursors to other events.
@@ -299,40 +298,22 @@ impl Stream {
         {
             self.lose_place(out, None, GapReason::CursorTooOld);
         }
-        let track = &mut self.track;
         if let Some(head) = answer.head.as_ref().filter(|_| self.batches.is_none()) {
             self.sequence.note_head(head_rank);
-            track.replay.set_head(head_rank);
             if answer.could_not_resume {
                 self.sequence.note_unserved(answer.asked);
             }
-            if let Some(promise) = track.replay.promise() {
-                let verdict = promise.note_head(head, track.position.cursor());
-                return Need::restart_if(
-                    track.settle_promise(out, &verdict) == Need::Restart || need == Need::Restart,
-                );
-            } else if track.is_owed(kind, head, self.latest.has_live()) {
-                *track.replay.promise() = Some(Promise::new(track.cursor().cloned(), head.clone()));
-                return need;
+            if let Some(promised) = self.track.take_head(out, head, self.latest.has_live()) {
+                return Need::restart_if(promised == Need::Restart || need == Need::Restart);
             }
         }
-        // A topic without a head is empty, so whatever it holds later is new.
-        let start = answer.head.as_ref().or(out.setup().earliest().filter(|_| answer.is_head_described));
-        let is_at_start = kind == CursorKind::Sequence
-            && answer.head.is_none()
-            && track.cursor() == start
-            && !answer.could_not_resume;
-        if let Some(start) = start.filter(|_| (track.cursor().is_none() || is_at_start) && !answer.has_events)
-        {
-            track.position.start_after(start.clone(), head_rank.filter(|_| rises));
-            out.save_before_next_item(track.place());
-        }
+        self.track.take_start(out, answer);
         need
     }
 
     /// Whether the next event would set where its sequence starts.
     pub fn awaits_first_number(&self, rule: &CursorRule) -> bool {
-        self.by_cursor() && rule.is_sequence() && !self.place().is_exact
+        self.track.awaits_first_number(rule)
     }
 
     pub fn take_event(&mut self, out: &mut Outflow, event: &Event, arrival: Arrival) -> Need {
@@ -356,7 +337,7 @@ impl Stream {
                 return self.take_placed(out, event, arrival);
             }
             (.., Some(cursor)) if !is_mistaken(track, out, event) => {
-                self.tail.note_cursor(cursor);
+                self.tail.note_cursor(Some(cursor));
                 return self.take_placed(out, event, arrival);
             }
             _ if out.wants(event) => {
@@ -373,22 +354,22 @@ impl Stream {
         if is_for_others(&self.track, out, event) {
             return Need::Nothing;
         }
-        // When a replay from the earliest cursor was empty, the announced head shows which event is next.
-        let head = self
-            .sequence
-            .head()
-            .filter(|head| self.track.rank() <= Some(*head) && event.rank() > Some(*head));
-        if let Some((cursor, head)) = self.track.cursor().zip(head).filter(|_| self.awaits_first_number(rule))
-        {
-            self.track.position.start_after(cursor.at(head), self.place().floor);
-        }
+        holes::start_at_head(&self.sequence, &mut self.track, rule, event);
         let mut identity = out.identify(self.place(), event);
         self.track.check_reach(out, event, identity);
         let source = self.track.source(event.rank());
         if self.track.check_promise(out, event.cursor.as_ref()) == Need::Restart {
             return Need::Restart;
         }
-        let Some(standing) = self.judge(out, event, &mut identity, is_paged) else { return Need::Restart };
+        let Some(standing) = standing::judge(
+            &mut self.track,
+            (&mut self.guess, &self.latest),
+            out,
+            (event, &mut identity),
+            is_paged,
+        ) else {
+            return Need::Restart;
+        };
         match standing {
             Standing::Restarted if !is_paged => {
                 if self.start_over(out) == Need::Restart {
@@ -416,40 +397,6 @@ impl Stream {
         Need::Nothing
     }
 
-    /// `None` means that the topic must be subscribed again, from another start.
-    fn judge(
-        &mut self,
-        out: &mut Outflow,
-        event: &Event,
-        identity: &mut Option<Identity>,
-        is_paged: bool,
-    ) -> Option<Standing> {
-        let (rule, track) = (&out.setup().wire.cursor, &mut self.track);
-        let is_old = if !track.by_cursor() {
-            self.latest.is_overtaken(out.now(), event.rank())
-        } else if rule.is_time() {
-            clock::is_before_start(&mut self.guess, track, out, event)?
-        } else if let Some(own) = identity.filter(|_| track.place().is_exact) {
-            let (standing, own) =
-                track.position.judge(rule, out.seen(), (event, own), track.replay.is_opening());
-            *identity = Some(own);
-            if !is_paged && (standing == Standing::Ahead || event.cursor.as_ref() == track.cursor()) {
-                track.replay.end_opening();
-                track.position.note_resumed();
-            }
-            return Some(standing);
-        } else {
-            if identity
-                .is_some_and(|it| out.seen().content_of(it.key()).is_some_and(|had| it.differs_from(had)))
-            {
-                track.position.note_restart();
-                *identity = out.identify(track.place(), event);
-            }
-            false
-        };
-        Some(if is_old { Standing::Duplicate } else { Standing::Ahead })
-    }
-
     /// Takes a cursor that came without an event. `None` says that there is no cursor any more.
     pub fn take_mark(&mut self, out: &mut Outflow, mark: Option<&Cursor>) -> Need {
         let (rule, track) = (&out.setup().wire.cursor, &mut self.track);
@@ -462,25 +409,16 @@ impl Stream {
                 return self.follow_history(out, history);
             }
             (None, Some(_)) => {}
-            (None, None) => {
-                track.position.start_near(None, None);
-                track.position.forget_rewind();
-                self.tail.begin(None);
-            }
             // The numbers up to it are owed, like those up to a head.
             (Some(mark), None) if rule.is_sequence() && track.place().is_exact => {
                 self.sequence.note_event(mark.rank, false);
                 out.wake_channel();
             }
-            (Some(mark), None) => {
-                if track.check_promise(out, Some(mark)) == Need::Restart {
-                    return Need::Restart;
-                }
-                track.position.pass_mark(mark);
+            (mark, None) => {
                 self.tail.note_cursor(mark);
+                return track.take_mark(out, mark);
             }
         }
-        out.save(track.place());
         Need::Nothing
     }
 
@@ -528,26 +466,12 @@ impl Stream {
                 self.track.flow = Flow::Ended;
                 out.wake_channel();
             }
-            None if self.watch_replay(out, quiet_at) != Need::Nothing => return Need::SubscribeAgain,
+            None if clock::watch_replay(&mut self.guess, &mut self.track, out, quiet_at) != Need::Nothing => {
+                return Need::SubscribeAgain;
+            }
             None => {}
         }
         Need::Nothing
-    }
-
-    fn watch_replay(&mut self, out: &mut Outflow, quiet_at: u64) -> Need {
-        let (setup, track) = (out.setup(), &mut self.track);
-        match track.replay.watch(out.cx(), setup, track.position.rank(), quiet_at) {
-            Ending::NotYet => Need::Nothing,
-            Ending::Short => Need::Restart,
-            Ending::Broken(head) => {
-                track.position.skip_to(head);
-                track.settle_promise(out, &Verdict::Broken)
-            }
-            Ending::Over { has_arrived } => {
-                track.is_doubted &= !has_arrived;
-                clock::follow(track, out, self.guess.as_mut().map_or(Step::None, Guess::note_replay_end))
-            }
-        }
     }
 
     pub fn note_page_end(&mut self, out: &mut Outflow, after: u128) {

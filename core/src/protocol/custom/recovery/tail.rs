@@ -26,9 +26,9 @@ impl Tail {
         *self = Self { anchor: cursor.map(|cursor| fingerprint(&cursor.json)), ..Self::default() };
     }
 
-    pub fn note_cursor(&mut self, cursor: &Cursor) {
-        if self.anchor != Some(fingerprint(&cursor.json)) {
-            self.begin(Some(cursor));
+    pub fn note_cursor(&mut self, cursor: Option<&Cursor>) {
+        if self.anchor != cursor.map(|cursor| fingerprint(&cursor.json)) {
+            self.begin(cursor);
         }
     }
 

@@ -1,15 +1,15 @@
 //! What every way of catching up shares: whether a stream takes events, where it stands, and delivering one.
 
 use super::absence::Absence;
-use super::exchange::{Flow, Need};
+use super::exchange::{Flow, Need, Subscribed};
 use super::identity::Identity;
 use super::outflow::{Admission, Outflow};
 use super::position::Position;
-use super::promise::Verdict;
+use super::promise::{Promise, Verdict};
 use super::replay::Replay;
 use crate::api::custom::CursorKind;
 use crate::api::{CatchUp, GapReason, Now, Source};
-use crate::protocol::custom::description::Event;
+use crate::protocol::custom::description::{CursorRule, Event};
 use crate::storage::stored::custom::{Cursor, Place};
 
 pub(super) struct Track {
@@ -61,6 +61,30 @@ impl Track {
     /// Whether a fresh value or snapshot makes up for the time that it was away.
     pub fn starts_afresh(&self) -> bool {
         matches!(self.catch_up, CatchUp::RefreshLatest | CatchUp::Snapshot)
+    }
+
+    pub fn awaits_first_number(&self, rule: &CursorRule) -> bool {
+        self.by_cursor() && rule.is_sequence() && !self.place().is_exact
+    }
+
+    /// The topic has been subscribed from this cursor, which may be another stream's.
+    pub fn note_request(&mut self, out: &Outflow, asked: Option<&Cursor>) {
+        let (setup, asked_rank) = (out.setup(), asked.and_then(|cursor| cursor.rank));
+        let is_overlapping =
+            asked_rank.is_some() && asked_rank < self.rank() && self.place().additions.rewound_to.is_none();
+        // No server refuses the earliest cursor, so asking for it tests no other.
+        let is_untested = asked.is_some() && asked == setup.earliest() && asked != self.cursor();
+        self.replay.note_request(is_overlapping, is_untested && !setup.wire.cursor.is_sequence());
+    }
+
+    /// Moves to a cursor that came without an event. `None` says that there is no cursor any more.
+    pub fn take_mark(&mut self, out: &mut Outflow, mark: Option<&Cursor>) -> Need {
+        if self.check_promise(out, mark) == Need::Restart {
+            return Need::Restart;
+        }
+        self.position.pass_mark(mark);
+        out.save(self.place());
+        Need::Nothing
     }
 
     /// The topic is live. A stream that could not ask for what happened meanwhile says so.
@@ -122,13 +146,40 @@ impl Track {
 
     /// Whether the replay must come to this head. A sequence shows its own holes, and a time proves nothing.
     /// `has_had_event` says that events came ahead of the head, and so may have passed it.
-    pub fn is_owed(&self, kind: CursorKind, head: &Cursor, has_had_event: bool) -> bool {
+    fn is_owed(&self, kind: CursorKind, head: &Cursor, has_had_event: bool) -> bool {
         let is_ahead = match kind {
             CursorKind::Number => head.rank > self.rank(),
             CursorKind::Opaque => !has_had_event && self.cursor().is_some_and(|it| !it.is_same(head)),
             CursorKind::Sequence | CursorKind::Time | CursorKind::Text => false,
         };
         is_ahead && self.replay.is_on() && self.place().is_exact
+    }
+
+    /// Takes the head from the answer to a subscribe. Returns `None` unless the replay is held to it.
+    pub fn take_head(&mut self, out: &mut Outflow, head: &Cursor, has_had_event: bool) -> Option<Need> {
+        self.replay.set_head(head.rank);
+        if let Some(promise) = self.replay.promise() {
+            let verdict = promise.note_head(head, self.position.cursor());
+            return Some(self.settle_promise(out, &verdict));
+        }
+        self.is_owed(out.setup().wire.cursor.kind(), head, has_had_event).then(|| {
+            *self.replay.promise() = Some(Promise::new(self.cursor().cloned(), head.clone()));
+            Need::Nothing
+        })
+    }
+
+    /// Starts at the head, if it has no cursor. A topic without a head is empty, so whatever it holds later is new.
+    pub fn take_start(&mut self, out: &mut Outflow, answer: &Subscribed) {
+        let rule = &out.setup().wire.cursor;
+        let start = answer.head.as_ref().or(out.setup().earliest().filter(|_| answer.is_head_described));
+        let is_at_start =
+            rule.is_sequence() && answer.head.is_none() && self.cursor() == start && !answer.could_not_resume;
+        if let Some(start) = start.filter(|_| (self.cursor().is_none() || is_at_start) && !answer.has_events)
+        {
+            let floor = answer.head.as_ref().and_then(|head| head.rank).filter(|_| !rule.is_time());
+            self.position.start_after(start.clone(), floor);
+            out.save_before_next_item(self.place());
+        }
     }
 
     /// Holds a cursor that has come against the head that the replay must reach.

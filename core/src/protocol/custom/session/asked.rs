@@ -1,12 +1,14 @@
 //! What a topic asks the server for: which cursor, with which values, and what follows when that is refused.
 
+use super::lane::Sent;
 use super::members::Members;
+use super::requests::{Awaited, Purpose};
 use super::trial::Trial;
 use super::work::Work;
-use crate::api::Named;
+use crate::api::{Named, Result};
 use crate::json::{RawJson, quote};
 use crate::protocol::custom::description::{Setup, Values, as_values, position_values};
-use crate::protocol::custom::recovery::{Flow, Resume};
+use crate::protocol::custom::recovery::{Flow, Resume, Stream};
 use crate::storage::stored::custom::{Cursor, Place};
 
 /// What an error says of the cursor that was sent.
@@ -66,10 +68,6 @@ impl Asked {
         self.trial.is_probing()
     }
 
-    pub fn has_id(&self) -> bool {
-        self.id.is_some()
-    }
-
     /// Frames that name this id go to the channel from now on, and those of the id before go nowhere.
     pub fn set_id(&mut self, work: &mut Work, id: Option<u32>, members: &Members) {
         work.lane.reroute(std::mem::replace(&mut self.id, id), id, members.channel());
@@ -100,6 +98,46 @@ impl Asked {
         let place = place.cloned().unwrap_or_default();
         self.place = Place { epoch: place.epoch.clone().filter(|_| cursor.is_some()), cursor, ..place };
         self.trial.note_request(work.cx.now());
+    }
+
+    fn ask(&self, work: &mut Work, awaited: Awaited, members: &Members) -> Result<Sent> {
+        self.with_values(members.topic(), |values| work.lane.ask(&mut work.cx, work.setup, awaited, values))
+    }
+
+    pub fn subscribe(&mut self, work: &mut Work, members: &Members) -> Result<Sent> {
+        if members.is_frameless(work.setup) {
+            return Ok(Sent::Nothing);
+        }
+        let (purpose, deadline) =
+            (Purpose::Subscribe(members.channel()), work.cx.after(work.setup.timeout_ms));
+        let sent = self.ask(work, Awaited::new(purpose, "", Some(members.topic()), deadline), members)?;
+        if let Sent::Awaited(id) | Sent::Unawaited(id) = sent {
+            self.set_id(work, Some(id), members);
+        }
+        Ok(sent)
+    }
+
+    pub fn unsubscribe(&mut self, work: &mut Work, members: &Members) {
+        let requests = work.lane.edit_requests(&mut work.cx);
+        requests.abandon(Purpose::Subscribe(members.channel()));
+        requests.abandon(Purpose::Refresh(members.channel()));
+        let template = work.setup.wire.unsubscribe.as_ref().map(|exchange| &exchange.send);
+        let template = template.filter(|template| self.id.is_some() || !template.uses("subscribeId"));
+        if let Some(template) = template.filter(|_| !members.is_frameless(work.setup)) {
+            self.with_values(members.topic(), |values| {
+                work.lane.send_or_fail(&mut work.cx, work.setup, template, values)
+            });
+        }
+        self.set_id(work, None, members);
+    }
+
+    /// Asks for the topic's current value.
+    pub fn read(&self, work: &mut Work, members: &Members) -> Result<Sent> {
+        let (setup, purpose) = (work.setup, Purpose::Refresh(members.channel()));
+        let timeout_ms =
+            if members.any(Stream::by_snapshot) { setup.timeout_ms } else { setup.refresh_timeout_ms };
+        let awaited = Awaited::new(purpose, "read", Some(members.topic()), work.cx.after(timeout_ms));
+        self.ask(work, awaited, members)
     }
 
     pub fn resume(&self) -> Resume<'_> {

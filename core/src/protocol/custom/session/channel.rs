@@ -4,12 +4,12 @@ use super::asked::{Asked, Blame};
 use super::lane::{REFUSALS, Sent};
 use super::members::Members;
 use super::pager::{Page, Pager};
-use super::requests::{Awaited, Purpose};
+
 use super::topic_state::{Phase, TopicState};
 use super::work::Work;
-use crate::api::{Answer, Error, ErrorCode, GapReason, SubId};
-use crate::json::{Indexed, quote};
-use crate::protocol::custom::description::{Event, Exchange, Setup, Values};
+use crate::api::{Answer, Error, ErrorCode, SubId};
+use crate::json::Indexed;
+use crate::protocol::custom::description::{Event, Exchange, Values};
 use crate::protocol::custom::parts::{ChannelId, Piece};
 use crate::protocol::custom::recovery::{
     Arrival, Flow, Need, Newcomer, Outflow, QUIET_MS, Stream, Subscribed,
@@ -110,13 +110,7 @@ impl Channel {
         }
         // A topic that keeps being refused has been named in a `caughtUp`, and is no news.
         let is_refused = self.state.is_refused() || work.lane.has_failed_alone(&work.cx, REFUSALS);
-        let resume = self.asked.resume();
-        self.members.each(work, |stream, out| {
-            if stream.let_in(out, true) && !is_refused {
-                out.set_behind();
-            }
-            stream.note_request(out, resume);
-        });
+        self.members.let_in(work, Some(self.asked.resume()), !is_refused);
     }
 
     /// The login that is about to be sent carries this channel's cursor.
@@ -149,22 +143,8 @@ impl Channel {
         self.send_subscribe(work);
     }
 
-    /// Whether it follows a whole connection, whose topics are subscribed by other channels.
-    fn is_frameless(&self, setup: &Setup) -> bool {
-        setup.is_per_connection && self.members.topic().is_empty() && setup.wire.subscribes_by_name()
-    }
-
     pub fn send_subscribe(&mut self, work: &mut Work) {
-        let deadline = work.cx.after(work.setup.timeout_ms);
-        let awaited = Awaited::new(Purpose::Subscribe(self.id), "", Some(self.members.topic()), deadline);
-        let sent = match self.is_frameless(work.setup) {
-            true => Ok(Sent::Nothing),
-            false => self.with_values(|values| work.lane.ask(&mut work.cx, work.setup, awaited, values)),
-        };
-        if let Ok(Sent::Awaited(id) | Sent::Unawaited(id)) = sent {
-            self.asked.set_id(work, Some(id), &self.members);
-        }
-        match sent {
+        match self.asked.subscribe(work, &self.members) {
             Ok(Sent::Awaited(_)) => {}
             Ok(_) => self.set_on(work),
             Err(error) => self.fail(work, &error),
@@ -201,17 +181,7 @@ impl Channel {
     /// Also for a socket that the app has lent, which comes back with the server's subscriptions still on it.
     pub fn send_unsubscribe(&mut self, work: &mut Work) {
         self.state.set_off(0);
-        let requests = work.lane.edit_requests(&mut work.cx);
-        requests.abandon(Purpose::Subscribe(self.id));
-        requests.abandon(Purpose::Refresh(self.id));
-        let can_name_it = |it: &&Exchange| self.asked.has_id() || !it.send.uses("subscribeId");
-        let exchange = work.setup.wire.unsubscribe.as_ref().filter(can_name_it);
-        if let Some(exchange) = exchange.filter(|_| !self.is_frameless(work.setup)) {
-            self.with_values(|values| {
-                work.lane.send_or_fail(&mut work.cx, work.setup, &exchange.send, values)
-            });
-        }
-        self.asked.set_id(work, None, &self.members);
+        self.asked.unsubscribe(work, &self.members);
         self.wake(&mut work.cx);
     }
 
@@ -249,19 +219,6 @@ impl Channel {
         }
     }
 
-    /// Frames of an earlier subscribe would be taken for the replay's. Only their id shows that, or a sequence
-    /// with a reply that marks where they end.
-    fn needs_new_socket(&self, setup: &Setup) -> bool {
-        let (wire, resumes) = (&setup.wire, self.members.any(Stream::resumes));
-        let is_told_apart =
-            wire.subscribe_id.is_set() || wire.cursor.is_sequence() && setup.confirms_subscribes();
-        let needs_snapshot = wire.has_snapshot_frames() && self.members.any(Stream::by_snapshot);
-        let is_unsafe =
-            if wire.unsubscribe.is_some() { resumes && !is_told_apart } else { resumes || needs_snapshot };
-        setup.resumes_at_login && resumes
-            || self.was_subscribed() && (setup.has_socket_per_topic || is_unsafe)
-    }
-
     /// Runs its timers and its members'. Returns true if the socket must call [`Channel::subscribe_again`].
     pub fn run(&mut self, work: &mut Work) -> bool {
         if let Some(error) = work.cx.link(work.lane.link()).failure() {
@@ -277,29 +234,23 @@ impl Channel {
         match self.phase() {
             _ if !self.members.any(|stream| stream.flow().wants_events()) => self.unsubscribe(work),
             Phase::Off { at } if !work.cx.due("another subscribe", at) => {}
-            Phase::Off { .. } if self.needs_new_socket(work.setup) => work.lane.want_cycle(&mut work.cx),
+            Phase::Off { .. } if self.members.need_new_socket(work.setup, self.was_subscribed()) => {
+                work.lane.want_cycle(&mut work.cx)
+            }
             Phase::Off { .. } => self.subscribe(work),
             Phase::On if self.asked.is_probing() && self.asked.trial().has_passed(&mut work.cx) => {
                 self.restart(work)
             }
             _ if self.asked.is_probing() => {}
             _ if self.members.any(|it| is_joining(it) && needs_subscribe(it)) => self.restart(work),
-            Phase::Asked => self.let_joiners_in(work),
+            Phase::Asked => self.members.let_in(work, None, true),
             Phase::On if self.members.any(is_joining) => {
-                self.let_joiners_in(work);
+                self.members.let_in(work, None, true);
                 self.set_on(work);
             }
             Phase::On => return self.watch_members(work),
         }
         false
-    }
-
-    fn let_joiners_in(&mut self, work: &mut Work) {
-        self.members.each(work, |stream, out| {
-            if stream.let_in(out, false) {
-                out.set_behind();
-            }
-        });
     }
 
     fn watch_members(&mut self, work: &mut Work) -> bool {
@@ -309,9 +260,11 @@ impl Channel {
         if self.pager.is_reading() || work.cx.link(work.lane.link()).is_throttled() {
             return false;
         }
-        let silence_ms = work.setup.wire.subscribe.as_ref().and_then(|subscribe| subscribe.silence_ms);
-        let silence_ms = silence_ms.filter(|_| !work.setup.is_per_connection);
-        if silence_ms.is_some_and(|ms| work.cx.due("a silent topic", self.quiet_at - QUIET_MS + ms)) {
+        if work
+            .setup
+            .silence_ms()
+            .is_some_and(|ms| work.cx.due("a silent topic", self.quiet_at - QUIET_MS + ms))
+        {
             self.restart(work);
             if !work.setup.has_socket_per_topic {
                 self.state.forget_subscribes();
@@ -327,18 +280,9 @@ impl Channel {
             Some((_, Need::SubscribeAgain)) => return true,
             Some((_, Need::Restart)) => self.restart(work),
             Some((reader, Need::Page(hole))) => {
-                self.members.each(work, |stream, out| {
-                    if stream.hole(out).is_some_and(|own| own.0 == hole.0) {
-                        out.count_page(reader);
-                    }
-                });
-                self.pager.read(
-                    &mut work.cx,
-                    work.setup,
-                    Piece::Channel(self.id).part(),
-                    self.members.topic(),
-                    hole,
-                );
+                self.members.count_page(work, reader, hole);
+                let part = Piece::Channel(self.id).part();
+                self.pager.read(&mut work.cx, work.setup, part, self.members.topic(), hole);
                 self.wake(&mut work.cx);
             }
             _ => {}
@@ -522,34 +466,18 @@ impl Channel {
 
     /// Reads the topic's current value.
     pub fn refresh(&mut self, work: &mut Work) {
-        let is_snapshot = self.members.any(Stream::by_snapshot);
-        let deadline =
-            work.cx.after(if is_snapshot { work.setup.timeout_ms } else { work.setup.refresh_timeout_ms });
-        let awaited = Awaited::new(Purpose::Refresh(self.id), "read", Some(self.members.topic()), deadline);
-        if let Err(error) =
-            self.with_values(|values| work.lane.ask(&mut work.cx, work.setup, awaited, values))
-        {
+        if let Err(error) = self.asked.read(work, &self.members) {
             self.handle_refreshed(work, Err(&error));
         }
     }
 
     pub fn handle_refreshed(&mut self, work: &mut Work, value: Result<&Event, &Error>) {
-        if let Err(cause) = value {
-            let what = ["could not refresh ", &quote(self.members.topic())].concat();
-            work.cx.report(
-                Error::because(ErrorCode::RepairFailed, &what, &cause.message).at(&work.setup.server),
-            );
-        }
-        self.members.each(work, |stream, out| stream.handle_refreshed(out, value.ok()));
+        self.members.handle_refreshed(work, value);
     }
 
     /// Some frame of the replay ends the socket whenever it is sent, so the replay is given up.
     pub fn skip_replay(&mut self, work: &mut Work) {
-        self.members.each(work, |stream, out| {
-            if stream.is_replaying() {
-                stream.lose_place(out, None, GapReason::Unreadable);
-            }
-        });
+        self.members.each(work, Stream::skip_replay);
     }
 
     pub fn note_suspect_close(&mut self, cx: &Context) {

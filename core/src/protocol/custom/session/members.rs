@@ -2,12 +2,13 @@
 
 use super::lane::REFUSALS;
 use super::work::Work;
-use crate::api::CatchUp;
 use crate::api::SubId;
+use crate::api::{CatchUp, Error, ErrorCode};
 use crate::collections::Table;
+use crate::json::quote;
 use crate::protocol::custom::description::{Event, Setup};
 use crate::protocol::custom::parts::ChannelId;
-use crate::protocol::custom::recovery::{Arrival, Flow, Need, Newcomer, Outflow, Share, Stream};
+use crate::protocol::custom::recovery::{Arrival, Flow, Need, Newcomer, Outflow, Resume, Share, Stream};
 
 pub(super) struct Members {
     channel: ChannelId,
@@ -104,6 +105,52 @@ impl Members {
         let mut must_restart = false;
         self.each(work, |stream, out| must_restart |= act(stream, out) == Need::Restart);
         must_restart
+    }
+
+    /// Whether they follow a whole connection, whose topics are subscribed by other channels.
+    pub fn is_frameless(&self, setup: &Setup) -> bool {
+        setup.is_per_connection && self.topic.is_empty() && setup.wire.subscribes_by_name()
+    }
+
+    /// Frames of an earlier subscribe would be taken for the replay's. Only their id shows that, or a sequence
+    /// with a reply that marks where they end.
+    pub fn need_new_socket(&self, setup: &Setup, was_subscribed: bool) -> bool {
+        let (wire, resumes) = (&setup.wire, self.any(Stream::resumes));
+        let is_told_apart =
+            wire.subscribe_id.is_set() || wire.cursor.is_sequence() && setup.confirms_subscribes();
+        let needs_snapshot = wire.has_snapshot_frames() && self.any(Stream::by_snapshot);
+        let is_unsafe =
+            if wire.unsubscribe.is_some() { resumes && !is_told_apart } else { resumes || needs_snapshot };
+        setup.resumes_at_login && resumes || was_subscribed && (setup.has_socket_per_topic || is_unsafe)
+    }
+
+    /// Lets in every member that has room, for a new subscribe if there is a `resume`.
+    pub fn let_in(&mut self, work: &mut Work, resume: Option<Resume>, sets_behind: bool) {
+        self.each(work, |stream, out| {
+            if stream.let_in(out, resume.is_some()) && sets_behind {
+                out.set_behind();
+            }
+            resume.inspect(|resume| stream.note_request(out, *resume));
+        });
+    }
+
+    /// Counts one member's page for all whose hole begins at the same place.
+    pub fn count_page(&mut self, work: &mut Work, reader: SubId, hole: (u128, u128)) {
+        self.each(work, |stream, out| {
+            if stream.hole(out).is_some_and(|own| own.0 == hole.0) {
+                out.count_page(reader);
+            }
+        });
+    }
+
+    pub fn handle_refreshed(&mut self, work: &mut Work, value: Result<&Event, &Error>) {
+        if let Err(cause) = value {
+            let what = ["could not refresh ", &quote(&self.topic)].concat();
+            work.cx.report(
+                Error::because(ErrorCode::RepairFailed, &what, &cause.message).at(&work.setup.server),
+            );
+        }
+        self.each(work, |stream, out| stream.handle_refreshed(out, value.ok()));
     }
 
     pub fn step_out(&mut self, work: &mut Work) {

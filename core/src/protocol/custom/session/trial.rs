@@ -17,6 +17,8 @@ enum Stage {
     #[default]
     Trusting,
     Probing,
+    /// The probe has worked, so the next subscribe is the last chance of the cursor.
+    Passed,
     Confirming,
 }
 
@@ -37,6 +39,11 @@ impl Trial {
 
     pub fn note_request(&mut self, now: Now) {
         (self.asked_at, self.has_had_event) = (now, false);
+        match self.stage {
+            Stage::Passed => self.stage = Stage::Confirming,
+            Stage::Confirming => (self.stage, self.errors) = (Stage::Trusting, 0),
+            Stage::Trusting | Stage::Probing => {}
+        }
     }
 
     pub fn note_event(&mut self) {
@@ -63,7 +70,7 @@ impl Trial {
         let has_passed = self.has_had_event
             || cx.due("an error for a subscribe without its cursor", self.asked_at.after(self.wait_ms));
         if has_passed {
-            self.stage = Stage::Confirming;
+            self.stage = Stage::Passed;
         }
         has_passed
     }

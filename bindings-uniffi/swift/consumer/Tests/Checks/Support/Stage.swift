@@ -7,7 +7,7 @@ import Restitch
 
 /// A scripted server behind the fault proxy. xtask/swift/stage.ts runs both, and lists the actions.
 struct Stage: Sendable {
-  enum Kind: String { case nostr, jetstream, plant, door }
+  enum Kind: String { case nostr, jetstream, plant, door, feed }
 
   struct Sockets: Equatable, Decodable {
     let opened: Int

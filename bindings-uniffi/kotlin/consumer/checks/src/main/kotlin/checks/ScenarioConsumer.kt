@@ -16,6 +16,8 @@ import dev.restitch.jetstream.JetstreamClient
 import dev.restitch.jetstream.JetstreamFilter
 import dev.restitch.nostr.Filter
 import dev.restitch.nostr.NostrClient
+import dev.restitch.protocols.graphqlWs
+import dev.restitch.protocols.sse
 import kotlinx.coroutines.CompletableDeferred
 import kotlinx.coroutines.coroutineScope
 import kotlinx.coroutines.launch
@@ -23,6 +25,9 @@ import kotlinx.coroutines.runBlocking
 import kotlinx.serialization.Serializable
 import kotlinx.serialization.json.Json
 import kotlinx.serialization.json.JsonObject
+import kotlinx.serialization.json.JsonPrimitive
+import kotlinx.serialization.json.buildJsonObject
+import kotlinx.serialization.json.put
 import java.io.File
 import kotlin.concurrent.thread
 
@@ -33,6 +38,7 @@ private class Config(
     val retry: RetryOptions,
     val watchdog: WatchdogOptions,
     val description: JsonObject? = null,
+    val token: String? = null,
     val bufferItems: Int? = null,
     val store: String? = null,
     val holdAt: Int? = null,
@@ -43,6 +49,14 @@ data class Numbered(val index: Int)
 
 @Serializable
 private class Update(val value: Int)
+
+@Serializable
+private class Tick(val n: Int)
+
+@Serializable
+private class TickResult(val tick: Tick)
+
+private const val TICKS = "subscription(\$after: Int) { tick(after: \$after) { n } }"
 
 private class Consumer(private val config: Config, private val durable: Store?) {
     private val storedName = durable?.let { "scenario" }
@@ -62,6 +76,24 @@ private class Consumer(private val config: Config, private val durable: Store?) 
         "jetstream" -> JetstreamClient.connect(listOf(config.url), shared).run {
             val commits = subscribe(JetstreamFilter(), Numbered.serializer()) { name = storedName }
             consume(this, commits) { checkNotNull(it.commit?.record).index }
+        }
+
+        "sse" -> CustomClient.connect(config.url, sse()) {
+            shared()
+            headers = mapOf("Authorization" to "Bearer ${config.token}")
+        }.run {
+            consume(this, subscribe(listOf("tick"), Tick.serializer()) { name = storedName }) { it.n }
+        }
+
+        "graphqlWs" -> CustomClient.connect(config.url, graphqlWs(cursor = "/tick/n", resumeWith = "after")) {
+            shared()
+            values = mapOf("connectionParams" to buildJsonObject { put("token", config.token) })
+        }.run {
+            val ticks = subscribe(listOf("tick"), TickResult.serializer()) {
+                name = storedName
+                values = mapOf("query" to JsonPrimitive(TICKS))
+            }
+            consume(this, ticks) { it.tick.n }
         }
 
         else -> CustomClient.connect(config.url, checkNotNull(config.description), shared).run {
@@ -86,7 +118,14 @@ private class Consumer(private val config: Config, private val durable: Store?) 
                 is Item.Gap -> println("""{"type":"gap","reason":"${item.reason}"}""")
 
                 is Item.Event -> {
-                    println("""{"type":"event","index":${indexOf(item.event)},"redelivered":${item.redelivered}}""")
+                    val line = buildJsonObject {
+                        put("type", "event")
+                        put("index", indexOf(item.event))
+                        put("redelivered", item.redelivered)
+                        put("topic", item.topic)
+                        put("cursor", item.cursor)
+                    }
+                    println(line)
                     if (++events == config.holdAt) released.await()
                 }
             }

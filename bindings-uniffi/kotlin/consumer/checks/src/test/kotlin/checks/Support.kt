@@ -29,8 +29,10 @@ import kotlinx.coroutines.flow.toList
 import kotlinx.coroutines.job
 import kotlinx.coroutines.runBlocking
 import kotlinx.coroutines.withTimeoutOrNull
+import kotlinx.serialization.Serializable
 import kotlinx.serialization.json.Json
 import kotlinx.serialization.json.JsonElement
+import kotlinx.serialization.json.JsonObject
 import kotlinx.serialization.json.JsonPrimitive
 import kotlinx.serialization.json.decodeFromJsonElement
 import kotlinx.serialization.json.encodeToJsonElement
@@ -87,6 +89,16 @@ class Door(status: Int? = null, vararg headers: Pair<String, String>) {
     val visits: List<Map<String, String>> get() = Json.decodeFromJsonElement(ask("visits", url))
 }
 
+/** Event streams and an echo, as test-servers/feed.ts describes. */
+class Feed {
+    @Serializable
+    class Seen(val visits: List<Map<String, String>>, val sent: Int, val open: Int)
+
+    val url = ask("startFeed").jsonPrimitive.content
+    val httpUrl = url.replace("ws:", "http:")
+    val seen: Seen get() = Json.decodeFromJsonElement(ask("seen", url))
+}
+
 fun String.asJson(): JsonElement = Json.parseToJsonElement(this)
 
 private val servers: Process by lazy {
@@ -137,6 +149,9 @@ abstract class Checks {
 
     fun plant(url: String, options: CustomOptions.() -> Unit = {}) =
         CustomClient.connect(url, PLANT) { apply { forTests() }.options() }.also(clients::add)
+
+    fun custom(url: String, protocol: JsonObject, options: CustomOptions.() -> Unit = {}) =
+        CustomClient.connect(url, protocol) { apply { forTests() }.options() }.also(clients::add)
 
     suspend fun awaitReport(code: ErrorCode, words: String = "") =
         until({ "$code with \"$words\" among $reported" }) { reported.any { it.code == code && words in it.message } }

@@ -37,10 +37,10 @@ abstract class ConnectOptions internal constructor() {
     /** Asked before each dial. Throw a [RestitchException] with [ErrorCode.REFUSED] to stop for good. */
     @Transient var credentials: (suspend (CredentialsRequest) -> Credentials)? = null
 
-    /** Lends its proxy, TLS and interceptors to sockets and HTTP requests. It is never shut down. */
+    /** Lends its proxy, TLS and interceptors to sockets, event streams and HTTP requests. It is never shut down. */
     @Transient var httpClient: OkHttpClient? = null
 
-    /** Supplies the socket for each dial, in place of OkHttp. */
+    /** Supplies each WebSocket, in place of OkHttp. */
     @Transient var transport: Transport? = null
 
     /** Each goes to [Client.signal] until the close. On Android, pass `deviceSignals(context)`. */
@@ -169,6 +169,10 @@ enum class CatchUp {
     /** The current value of each topic or replaceable event. */
     @SerialName("refreshLatest")
     REFRESH_LATEST,
+
+    /** A fresh snapshot and the changes after it, with a gap if any were missed. Only for a custom protocol. */
+    @SerialName("snapshot")
+    SNAPSHOT,
 }
 
 /** What a slow app is given. */

@@ -16,6 +16,9 @@ class DialTarget(val url: String, val headers: Map<String, String>, val protocol
 interface TransportSocket {
     fun send(text: String)
 
+    /** Called only for what a codec encodes as bytes. */
+    fun send(bytes: ByteArray): Unit = throw UnsupportedOperationException("the transport cannot send binary messages")
+
     /** Called only if [SocketListener.onOpen] said that it can. The pong goes to [SocketListener.onHeartbeat]. */
     fun ping() = Unit
 
@@ -33,6 +36,9 @@ interface SocketListener {
 
     fun onText(text: String)
 
+    fun onBinary(bytes: ByteArray): Unit = onBinary()
+
+    /** For a binary message whose bytes are not at hand. It counts as unreadable. */
     fun onBinary()
 
     /** A ping or pong arrived. */

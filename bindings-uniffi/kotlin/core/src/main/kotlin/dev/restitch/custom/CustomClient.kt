@@ -17,6 +17,7 @@ import dev.restitch.ffi.NativeRequest
 import dev.restitch.ffi.NativeResponse
 import dev.restitch.internal.Link
 import dev.restitch.internal.json
+import dev.restitch.internal.toHeaders
 import dev.restitch.internal.toNative
 import dev.restitch.internal.wide
 import kotlinx.serialization.DeserializationStrategy
@@ -74,7 +75,7 @@ class CustomClient private constructor(link: Link) : Client(link) {
     ): CustomSubscription<E> {
         val given = CustomSubscribeOptions().apply(options)
         val cursor = given.cursor?.let { JsonPrimitive(it).toString() }
-        val native = given.toNative(catchUp = given.catchUp, keep = given.keep, cursor = cursor)
+        val native = given.toNative(catchUp = given.catchUp, keep = given.keep, cursor = cursor, values = given.values)
         return Subscription(link, event, { it }, { NativeFilter.Custom(it) }, topics, native)
     }
 
@@ -115,7 +116,7 @@ class CustomClient private constructor(link: Link) : Client(link) {
          * Checks the description and returns, without waiting for the network.
          *
          * @param url with `{topic}` or `{cursor}` in it, each topic gets a socket of its own.
-         * @param protocol the same JSON in every language. docs/custom.md explains each member.
+         * @param protocol one of `dev.restitch.protocols`, or your own JSON as docs/custom.md explains it.
          */
         fun connect(url: String, protocol: JsonObject, options: CustomOptions.() -> Unit = {}): CustomClient {
             val given = CustomOptions().apply(options)
@@ -125,9 +126,11 @@ class CustomClient private constructor(link: Link) : Client(link) {
                 // `toString` keeps every digit of a number, which an encoder does not.
                 description = protocol.toString(),
                 values = given.values.toNative(),
+                headers = given.headers.toHeaders(),
                 timeoutMs = given.timeoutMs?.wide(),
                 refreshTimeoutMs = given.refreshTimeoutMs?.wide(),
                 hasPage = page != null,
+                codec = given.codec?.let(::AppCodec),
             )
             val link = Link(wire, given) { function ->
                 val asked = (function as NativeFunction.CustomPage).v1

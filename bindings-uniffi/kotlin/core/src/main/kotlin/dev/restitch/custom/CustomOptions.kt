@@ -13,6 +13,12 @@ class CustomOptions internal constructor() : ConnectOptions() {
     /** For placeholders. Those from `credentials` come first. */
     @Transient var values: Map<String, JsonElement> = emptyMap()
 
+    /** For every dial. */
+    @Transient var headers: Map<String, String> = emptyMap()
+
+    /** For a WebSocket whose messages are not JSON. */
+    @Transient var codec: Codec? = null
+
     /** Fills a hole in a sequence with events shaped as frames. */
     @Transient var page: (suspend (PageRequest) -> List<JsonElement>)? = null
 
@@ -35,4 +41,7 @@ class CustomSubscribeOptions internal constructor() : SubscribeOptions() {
 
     /** [Keep.LATEST] holds only the newest event of each topic for a slow app. */
     var keep: Keep? = null
+
+    /** For the placeholders of its own frames and URLs. They come before all others. */
+    @Transient var values: Map<String, JsonElement> = emptyMap()
 }

@@ -20,18 +20,24 @@ private const val ENTRY_BYTES = 32
 /** How the core is told of a message that could not be held. It skips one that keeps coming, with a gap. */
 internal val FRAME_TOO_LARGE = CloseInfo(1009, "frame-too-large")
 
-/** Not UTF-8, which is how the core is told of a binary message. */
-private val BINARY = byteArrayOf(-1)
+private class Frame(val bytes: ByteArray, val isBinary: Boolean = false) {
+    /** Its length, with the top bit set if it is binary. */
+    val head: Int get() = if (isBinary) bytes.size or Int.MIN_VALUE else bytes.size
+}
+
+/** Text that is not UTF-8, which is how the core is told of a binary message without its bytes. */
+private val UNREAD_BINARY = Frame(byteArrayOf(-1))
 
 /**
  * Passes one socket's news to the core, in order. A call with bytes costs as much as dozens of
- * frames, so those that arrive while the core is busy cross together.
+ * frames, so those that arrive while the core is busy cross together. A message over
+ * [mostBytes] crosses as an excerpt.
  */
-internal class Inlet(private val link: Link, private val socket: UInt, private val maxFrameBytes: Int) :
+internal class Inlet(private val link: Link, private val socket: UInt, private val mostBytes: Int) :
     SocketListener {
     private sealed interface News
 
-    private class Frames(val frames: ArrayList<ByteArray> = ArrayList()) : News
+    private class Frames(val frames: ArrayList<Frame> = ArrayList()) : News
 
     private class Change(val tell: () -> Unit) : News
 
@@ -57,18 +63,31 @@ internal class Inlet(private val link: Link, private val socket: UInt, private v
         post { link.core.socketOpened(socket, canPause, canPing) }
 
     override fun onText(text: String) = try {
-        add(excerptOf(text).toByteArray())
+        add(Frame(excerptOf(text).toByteArray()))
     } catch (_: OutOfMemoryError) {
         onClose(FRAME_TOO_LARGE)
     }
 
     /** The core refuses such a frame, and finds its id and date near the ends. Whole copies could fill the heap. */
     private fun excerptOf(text: String): String {
-        val half = maxFrameBytes / 2 + 1
+        val half = mostBytes / 2 + 1
         return if (text.length / 2 > half) text.take(half) + text.takeLast(half) else text
     }
 
-    override fun onBinary() = add(BINARY)
+    private fun excerptOf(bytes: ByteArray): ByteArray {
+        val half = mostBytes / 2 + 1
+        if (bytes.size / 2 <= half) return bytes.copyOf()
+        return bytes.copyOf(half) + bytes.copyOfRange(bytes.size - half, bytes.size)
+    }
+
+    // It queues a copy, since a transport may use its array again.
+    override fun onBinary(bytes: ByteArray) = try {
+        add(Frame(excerptOf(bytes), isBinary = true))
+    } catch (_: OutOfMemoryError) {
+        onClose(FRAME_TOO_LARGE)
+    }
+
+    override fun onBinary() = add(UNREAD_BINARY)
 
     override fun onHeartbeat() = post { link.core.socketHeartbeat(socket) }
 
@@ -82,8 +101,8 @@ internal class Inlet(private val link: Link, private val socket: UInt, private v
 
     private fun post(tell: () -> Unit) = change { if (admit(0)) queue.add(Change(tell)) }
 
-    private fun add(frame: ByteArray) = change {
-        if (admit(frame.size)) {
+    private fun add(frame: Frame) = change {
+        if (admit(frame.bytes.size)) {
             val last = (queue.lastOrNull() as? Frames)?.takeIf { it.frames.size < BACKLOG_FRAMES }
             (last ?: Frames().also(queue::add)).frames.add(frame)
             queuedFrames++
@@ -144,15 +163,15 @@ internal class Inlet(private val link: Link, private val socket: UInt, private v
     }
 
     /** The core ignores whatever follows the close, so no later frame can hide the lost ones. */
-    private fun tell(frames: List<ByteArray>) = try {
+    private fun tell(frames: List<Frame>) = try {
         link.core.socketFrames(socket, pack(frames))
     } catch (_: OutOfMemoryError) {
         tell(if (frames.size == 1) FRAME_TOO_LARGE else CloseInfo(reason = "the heap is full"))
     }
 
-    private fun pack(frames: List<ByteArray>): ByteArray {
-        val batch = ByteBuffer.allocate(frames.sumOf { Int.SIZE_BYTES + it.size }).order(ByteOrder.LITTLE_ENDIAN)
-        for (frame in frames) batch.putInt(frame.size).put(frame)
+    private fun pack(frames: List<Frame>): ByteArray {
+        val batch = ByteBuffer.allocate(frames.sumOf { Int.SIZE_BYTES + it.bytes.size }).order(ByteOrder.LITTLE_ENDIAN)
+        for (frame in frames) batch.putInt(frame.head).put(frame.bytes)
         return batch.array()
     }
 }

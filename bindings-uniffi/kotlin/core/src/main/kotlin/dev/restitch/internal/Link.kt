@@ -79,7 +79,7 @@ internal class Link(
         if (options.leaveOpen && options.transport == null) {
             throw RestitchException(ErrorCode.INVALID_ARGUMENT, "leaveOpen needs a `transport`", "leaveOpen")
         }
-        val sockets = Sockets(this, options)
+        val sockets = Sockets(this, options, hasCodec = (wire as? NativeProtocol.Custom)?.codec != null)
         val functions = Functions(this, options.credentials, protocolFunctions)
         val store = options.store
         val builtIn = (store as? FileStore)?.native ?: (store as? MemoryStore)?.native
@@ -155,7 +155,7 @@ internal class Link(
     }
 
     private inner class Listener : NativeListener {
-        override fun hold(sub: UInt, forgets: Boolean, items: List<NativeItem>) =
+        override fun hold(sub: UInt, forgets: Boolean, items: List<NativeItem>): Unit =
             untyped { readers[sub]?.hold(forgets, items) }
 
         override fun ready(sub: UInt) {

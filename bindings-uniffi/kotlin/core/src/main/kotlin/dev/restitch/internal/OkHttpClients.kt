@@ -1,9 +1,11 @@
-// OkHttp as restitch needs it, for sockets and fetches alike.
+// OkHttp as restitch needs it, for sockets, event streams and fetches alike.
 
 package dev.restitch.internal
 
 import okhttp3.Dispatcher
+import okhttp3.Headers
 import okhttp3.OkHttpClient
+import okhttp3.Request
 import java.util.concurrent.SynchronousQueue
 import java.util.concurrent.ThreadPoolExecutor
 import java.util.concurrent.TimeUnit
@@ -24,8 +26,13 @@ private class Threads : ThreadPoolExecutor(0, Int.MAX_VALUE, 1, TimeUnit.SECONDS
 
 private fun daemon(work: Runnable) = Thread(work, "restitch-okhttp").apply { isDaemon = true }
 
-/** Each socket holds a thread and one of a dispatcher's 64 places, so none takes the app's. */
-private val ownDispatcher: Dispatcher by lazy { Dispatcher(Threads()).apply { maxRequests = Int.MAX_VALUE } }
+/** Each socket or stream holds a thread and one of a dispatcher's few places, so none takes the app's. */
+private val ownDispatcher: Dispatcher by lazy {
+    Dispatcher(Threads()).apply {
+        maxRequests = Int.MAX_VALUE
+        maxRequestsPerHost = Int.MAX_VALUE
+    }
+}
 
 private val defaultClient: OkHttpClient by lazy(::OkHttpClient)
 
@@ -36,3 +43,13 @@ internal fun clientFrom(lent: OkHttpClient?): OkHttpClient = (lent ?: defaultCli
     .callTimeout(0, TimeUnit.SECONDS)
     .followRedirects(false)
     .build()
+
+/** OkHttp takes a value that is not ASCII only unchecked, so the check is here. */
+internal fun requestTo(url: String, headers: Map<String, String>): Request.Builder {
+    val fields = Headers.Builder()
+    for ((name, value) in headers) {
+        require(value.none { it < ' ' && it != '\t' }) { "the header $name holds a control character" }
+        fields.removeAll(name).addUnsafeNonAscii(name, value)
+    }
+    return Request.Builder().url(url).headers(fields.build())
+}

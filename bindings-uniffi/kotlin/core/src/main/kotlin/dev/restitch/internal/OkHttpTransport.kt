@@ -12,16 +12,16 @@ import kotlinx.coroutines.launch
 import kotlinx.coroutines.runBlocking
 import kotlinx.coroutines.withTimeoutOrNull
 import okhttp3.OkHttpClient
-import okhttp3.Request
 import okhttp3.Response
 import okhttp3.WebSocket
 import okhttp3.WebSocketListener
 import okio.ByteString
+import okio.ByteString.Companion.toByteString
 import okio.utf8Size
 import java.io.IOException
 import javax.net.SocketFactory
 
-private const val NORMAL_CLOSE = 1000
+internal const val NORMAL_CLOSE = 1000
 private const val CLOSE_GRACE_MS = 1000L
 private const val LONGEST_BODY = 1000L
 private const val READ_AHEAD_BYTES = 1L shl 20
@@ -44,8 +44,7 @@ internal class OkHttpTransport(lent: OkHttpClient?, maxFrameBytes: Int) : Transp
     private val mostMessageBytes = maxOf(Runtime.getRuntime().maxMemory() / 3, maxFrameBytes + READ_AHEAD_BYTES)
 
     override fun dial(target: DialTarget, listener: SocketListener): TransportSocket {
-        val request = Request.Builder().url(target.url)
-        for ((name, value) in target.headers) request.header(name, value)
+        val request = requestTo(target.url, target.headers)
         if (target.protocols.isNotEmpty()) request.header("Sec-WebSocket-Protocol", target.protocols.joinToString())
         return OkHttpSocket(listener, mostMessageBytes).apply { webSocket = client.newWebSocket(request.build(), this) }
     }
@@ -63,10 +62,17 @@ private class OkHttpSocket(private val listener: SocketListener, private val mos
     /** Since the last message. Only the reader's thread touches it. */
     private var bytesRead = 0L
 
-    // After any other refusal, a failure that says why is on its way.
     override fun send(text: String) {
-        val webSocket = webSocket ?: return
-        if (!webSocket.send(text) && webSocket.queueSize() + text.utf8Size() > MOST_UNSENT_BYTES) {
+        if (webSocket?.send(text) == false) onUnsent(text.utf8Size())
+    }
+
+    override fun send(bytes: ByteArray) {
+        if (webSocket?.send(bytes.toByteString()) == false) onUnsent(bytes.size.toLong())
+    }
+
+    // After any other refusal, a failure that says why is on its way.
+    private fun onUnsent(size: Long) {
+        if ((webSocket ?: return).queueSize() + size > MOST_UNSENT_BYTES) {
             listener.onClose(CloseInfo(reason = "more than 16 MiB waits to be sent"))
         }
     }
@@ -108,7 +114,7 @@ private class OkHttpSocket(private val listener: SocketListener, private val mos
 
     override fun onMessage(webSocket: WebSocket, bytes: ByteString) {
         bytesRead = 0
-        listener.onBinary()
+        listener.onBinary(bytes.toByteArray())
         holdWhileFull()
     }
 

@@ -74,6 +74,7 @@ internal fun SubscribeOptions.toNative(
     catchUp: CatchUp? = null,
     keep: Keep? = null,
     cursor: String? = null,
+    values: Map<String, JsonElement> = emptyMap(),
 ) = NativeSubscribeOptions(
     name = name,
     start = start?.text,
@@ -84,6 +85,7 @@ internal fun SubscribeOptions.toNative(
     catchUp = catchUp?.twin<NativeCatchUp>(),
     keep = keep?.twin<NativeKeep>(),
     cursor = cursor,
+    values = values.toNative(),
 )
 
 internal fun Map<String, JsonElement>.toNative() = map { (name, value) -> NativeValue(name, value.toString()) }

@@ -10,29 +10,43 @@ import java.util.concurrent.ConcurrentHashMap
 
 private const val DEFAULT_MAX_FRAME_BYTES = 4 shl 20
 
-/** Carries the core's socket actions to a [Transport]. */
-internal class Sockets(private val link: Link, options: ConnectOptions) : NativeTransport {
+/** Carries the core's socket actions to a [Transport], or to an [EventStream]. */
+internal class Sockets(private val link: Link, options: ConnectOptions, hasCodec: Boolean) : NativeTransport {
     private val maxFrameBytes = options.maxFrameBytes ?: DEFAULT_MAX_FRAME_BYTES
-    private val transport: Transport = options.transport ?: OkHttpTransport(options.httpClient, maxFrameBytes)
+
+    /** A codec can read only a whole message. */
+    private val mostBytes = if (hasCodec) Int.MAX_VALUE else maxFrameBytes
+    private val httpClient = options.httpClient
+    private val transport: Transport = options.transport ?: OkHttpTransport(httpClient, maxFrameBytes)
     private val leaveOpen = options.leaveOpen
     private val inlets = ConcurrentHashMap<UInt, Inlet>()
     private val sockets = ConcurrentHashMap<UInt, TransportSocket>()
+    private val streams = ConcurrentHashMap<UInt, EventStream>()
 
     override fun dial(socket: UInt, url: String, headers: List<NativeHeader>, protocols: List<String>) {
-        val inlet = Inlet(link, socket, maxFrameBytes).also { inlets[socket] = it }
+        val inlet = Inlet(link, socket, mostBytes).also { inlets[socket] = it }
         val target = DialTarget(url, headers.associate { it.name to it.value }, protocols)
         untyped { sockets[socket] = transport.dial(target, inlet) }
     }
 
-    override fun send(socket: UInt, text: String) = untyped { sockets[socket]?.send(text) }
+    override fun openStream(socket: UInt, url: String, headers: List<NativeHeader>): Unit = untyped {
+        val request = requestTo(url, headers.associate { it.name to it.value }).build()
+        EventStream(link.core, socket, httpClient, request).also { streams[socket] = it }.start()
+    }
 
-    override fun ping(socket: UInt) = untyped { sockets[socket]?.ping() }
+    override fun send(socket: UInt, text: String): Unit = untyped { sockets[socket]?.send(text) }
+
+    override fun sendBytes(socket: UInt, bytes: ByteArray): Unit = untyped { sockets[socket]?.send(bytes) }
+
+    override fun ping(socket: UInt): Unit = untyped { sockets[socket]?.ping() }
 
     override fun pauseReads(socket: UInt, paused: Boolean) {
         inlets[socket]?.pause(paused)
+        streams[socket]?.pause(paused)
     }
 
-    override fun hangUp(socket: UInt) = untyped {
+    override fun hangUp(socket: UInt): Unit = untyped {
+        streams.remove(socket)?.close()
         inlets.remove(socket)?.retire()
         sockets.remove(socket)?.run { if (leaveOpen) detach() else close() }
     }

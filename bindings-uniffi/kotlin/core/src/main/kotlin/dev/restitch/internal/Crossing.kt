@@ -37,7 +37,7 @@ internal inline fun <T> typed(cause: Throwable? = null, call: () -> T): T = try 
 }
 
 /** For callbacks: the glue would send the core a whole stack trace as the message. */
-internal inline fun untyped(callback: () -> Unit) = try {
+internal inline fun <T> untyped(callback: () -> T): T = try {
     callback()
 } catch (thrown: Throwable) {
     throw NativeException.Failed(NativeFault(ErrorCode.HOST_FAILED.text, thrown.describe(), null, null))

@@ -1,0 +1,85 @@
+import Foundation
+internal import RestitchNative
+
+#if canImport(FoundationNetworking)
+  import FoundationNetworking
+#endif
+
+/// Passes one HTTP response to the core as it arrives, and holds back what arrives during a pause.
+final class EventStream: TaskDelegate, URLSessionDataDelegate, @unchecked Sendable {
+  private typealias News = @Sendable (NativeClient, _ socket: UInt32) -> Void
+
+  private struct State {
+    /// It goes with the close, since its task holds this as a delegate.
+    var transfer: Transfer?
+    var isPaused = false
+    var isTelling = false
+    /// A transfer stops a little after it is paused.
+    var held: ArraySlice<News> = []
+  }
+
+  private let reference: CoreReference
+  private let socket: UInt32
+  private let state: Locked<State>
+
+  init(_ reference: CoreReference, socket: UInt32, transfer: Transfer) {
+    self.reference = reference
+    self.socket = socket
+    state = Locked(State(transfer: transfer))
+  }
+
+  func start() { state.with { $0.transfer }?.start(delegate: self) }
+
+  func pauseReads(_ paused: Bool) {
+    let changed = state.with { state in
+      defer { state.isPaused = paused }
+      return state.isPaused == paused ? nil : state.transfer
+    }
+    changed?.pause(paused)
+    tellHeld()
+  }
+
+  func close() { state.exchange(State()).transfer?.cancel() }
+
+  private func tell(_ news: @escaping News) {
+    state.with { if $0.transfer != nil { $0.held.append(news) } }
+    tellHeld()
+  }
+
+  /// One thread tells at a time, which keeps the order.
+  private func tellHeld() {
+    while let news = takeNews() {
+      if let core = reference.core { news(core, socket) }
+      state.with { $0.isTelling = false }
+    }
+  }
+
+  private func takeNews() -> News? {
+    state.with { state in
+      guard !state.isPaused, !state.isTelling, let news = state.held.popFirst() else { return nil }
+      // A slice keeps what was popped from it.
+      if state.held.isEmpty { state.held = [] }
+      state.isTelling = true
+      return news
+    }
+  }
+
+  func urlSession(
+    _ session: URLSession, dataTask: URLSessionDataTask, didReceive response: URLResponse,
+    completionHandler: @escaping @Sendable (URLSession.ResponseDisposition) -> Void
+  ) {
+    completionHandler(.allow)
+    guard let response = response as? HTTPURLResponse else { return }
+    let (status, headers) = (UInt16(clamping: response.statusCode), response.headers)
+    tell { $0.streamResponded(socket: $1, status: status, headers: nativeHeaders(headers)) }
+  }
+
+  func urlSession(_ session: URLSession, dataTask: URLSessionDataTask, didReceive data: Data) {
+    tell { $0.streamBytes(socket: $1, bytes: data) }
+  }
+
+  override func completed(_ task: URLSessionTask, error: (any Error)?) {
+    let (code, reason): (UInt16, String) = (error == nil ? 1000 : 1006, reasonOf(error))
+    tell { $0.socketClosed(socket: $1, code: code, reason: reason, status: nil, headers: []) }
+  }
+}
