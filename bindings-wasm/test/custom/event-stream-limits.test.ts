@@ -76,7 +76,7 @@ for (const [kind, parts] of [
   });
 }
 
-test("a description that fits no event says so, and quotes one", async (t) => {
+test("a description that fits no event says so", async (t) => {
   const raw = await servers.raw(t);
   const protocol = { transport: "sse", event: { when: { event: "tock" } } };
   const client = await openStream(t, raw, { protocol });
@@ -84,7 +84,7 @@ test("a description that fits no event says so, and quotes one", async (t) => {
   await write(raw, 0, "event: tick\ndata: 1\n\n");
   await until(() => client.problems.length > 0);
   assert.equal(client.problems[0]!.code, "bad-frame");
-  assert.match(client.problems[0]!.message, /tick/);
+  assert.match(client.problems[0]!.message, /nothing in the description matches/);
 });
 
 test("a description that cannot work is refused by connect, which names the member", async (t) => {

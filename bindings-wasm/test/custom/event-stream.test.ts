@@ -174,7 +174,7 @@ test("an app's own fetch makes the requests, and is hung up on though it ignores
     withCredentials: true,
     fetch(url, init) {
       inits.push(init);
-      return fetch(`${url}own`, { headers: init.headers });
+      return fetch(new URL("own", url), { headers: init.headers });
     },
   });
   const tape = new Tape(client.subscribe());

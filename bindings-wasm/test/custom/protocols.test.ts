@@ -36,8 +36,8 @@ test("a changed preset takes effect, and leaves the next copy as it was", async 
 
   const raw = await servers.raw(t);
   const tape = new Tape((await openStream(t, raw, { protocol })).subscribe());
-  await write(raw, 0, "id: 1\ndata: 1\n\nevent: done\ndata:\n\n");
-  assert.deepEqual([await tape.ended, story(tape)], [undefined, ["1"]]);
+  await write(raw, 0, "id: 1\ndata: 1\n\nevent: done\ndata: last\n\n");
+  assert.deepEqual([await tape.ended, story(tape)], [undefined, ["1", "last"]]);
 });
 
 test("a preset's options become its values", () => {

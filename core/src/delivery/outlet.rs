@@ -21,7 +21,7 @@ use crate::storage::{Checkpoint, Claim, Loaded, Restored, Stamp};
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Life {
     Open,
-    /// It gets no more items, and closes after the last.
+    /// It gets no more items, so its consumer is done after the last.
     Finished,
     /// It starts no more items, and waits until this time for running handlers.
     Draining {
@@ -334,7 +334,6 @@ impl Outlet {
                 consumer.wait();
                 let has_more = consumer.running() > 0 || !is_stopped && self.inbox.has_queued();
                 if self.life == Life::Finished && self.failure.is_none() && !has_more && !is_stopped {
-                    self.close(io, 0);
                     return (Step::Done, None);
                 }
                 (self.failure.clone().filter(|_| !has_more).map_or(Step::Wait, Step::Failed), None)

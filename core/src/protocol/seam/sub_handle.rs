@@ -175,7 +175,7 @@ impl<'a> SubHandle<'a> {
         self.with(Subscription::commit_before_next_item);
     }
 
-    /// Says whether the server will send it nothing more. It then closes once the app has settled every item.
+    /// Says whether the server will send it nothing more. Its consumer is then done after the last item.
     pub fn set_finished(&mut self, is_finished: bool) {
         self.with(|sub, io| sub.outlet_mut().set_finished(io, is_finished));
     }

@@ -58,26 +58,35 @@ pub(crate) struct Place {
     /// Format 2 stores these after all of format 1.
     #[serde(skip)]
     pub additions: Additions,
-    /// The server's values that a resume sends back. They are stored last, and only if there are any.
+    /// These are stored last, and only if there are any.
     #[serde(skip)]
-    pub remembered: Remembered,
+    pub notes: Notes,
+}
+
+/// What only some wires need.
+#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Notes {
+    /// The server's values that a resume sends back, as names and their JSON, in the order of the names.
+    pub remembered: Vec<(String, String)>,
+    /// With batches, the digest of the latest event that was delivered.
+    pub digest: u32,
+    /// The wall time at which the cursor last moved, where the server may hold on to a session.
+    pub moved_at_ms: u64,
 }
 
 impl Place {
     /// Returns whether the value is new.
     pub fn remember(&mut self, name: &str, value: &str) -> bool {
-        if self.remembered.iter().any(|own| own.0 == name && own.1 == value) {
+        let values = &mut self.notes.remembered;
+        if values.iter().any(|own| own.0 == name && own.1 == value) {
             return false;
         }
-        self.remembered.retain(|own| own.0 != name);
-        let at = self.remembered.partition_point(|own| own.0.as_str() < name);
-        self.remembered.insert(at, (name.to_owned(), value.to_owned()));
+        values.retain(|own| own.0 != name);
+        values
+            .insert(values.partition_point(|own| own.0.as_str() < name), (name.to_owned(), value.to_owned()));
         true
     }
 }
-
-/// Names and their JSON, in the order of the names.
-pub(crate) type Remembered = Vec<(String, String)>;
 
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Additions {
@@ -85,10 +94,6 @@ pub(crate) struct Additions {
     pub restarts: u32,
     /// The cursor of the latest event, if that was below an earlier one. A resume starts there.
     pub rewound_to: Option<Cursor>,
-    /// With batches, the digest of the latest event that was delivered.
-    pub digest: u32,
-    /// The wall time at which the cursor last moved, where the server may hold on to a session.
-    pub moved_at_ms: u64,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -105,7 +110,7 @@ pub(crate) struct Checkpoint {
 pub(crate) struct Step {
     pub count: u64,
     /// Each by its position in the checkpoint.
-    pub places: Vec<(u32, Place, Additions, Remembered)>,
+    pub places: Vec<(u32, Place, Additions, Notes)>,
     pub recent: Vec<[u8; 16]>,
 }
 
@@ -116,8 +121,8 @@ impl Checkpoint {
         }
         let (mut stored, additions): (Self, Vec<Additions>) = decode_tagged(TAG, bytes)?;
         stored.places.iter_mut().zip(additions).for_each(|(place, additions)| place.1.additions = additions);
-        if let Ok((_, _, remembered)) = decode_tagged::<(Self, Vec<Additions>, Vec<Remembered>)>(TAG, bytes) {
-            stored.places.iter_mut().zip(remembered).for_each(|(place, values)| place.1.remembered = values);
+        if let Ok((_, _, notes)) = decode_tagged::<(Self, Vec<Additions>, Vec<Notes>)>(TAG, bytes) {
+            stored.places.iter_mut().zip(notes).for_each(|(place, notes)| place.1.notes = notes);
         }
         Ok(stored)
     }
@@ -125,9 +130,9 @@ impl Checkpoint {
     pub fn to_bytes(&self) -> Vec<u8> {
         let additions: Vec<_> = self.places.iter().map(|place| &place.1.additions).collect();
         let mut bytes = encode_tagged(TAG, &(self, additions));
-        let remembered: Vec<_> = self.places.iter().map(|place| &place.1.remembered).collect();
-        if remembered.iter().any(|values| !values.is_empty()) {
-            bytes.extend(encode(&remembered));
+        let notes: Vec<_> = self.places.iter().map(|place| &place.1.notes).collect();
+        if notes.iter().any(|notes| **notes != Notes::default()) {
+            bytes.extend(encode(&notes));
         }
         bytes
     }
@@ -143,9 +148,9 @@ impl Checkpoint {
         for step in steps {
             let Step { count, places, recent } = decode(step)?;
             whole.count = count;
-            for (at, place, additions, remembered) in places {
+            for (at, place, additions, notes) in places {
                 if let Some(entry) = whole.places.get_mut(at as usize) {
-                    entry.1 = Place { additions, remembered, ..place };
+                    entry.1 = Place { additions, notes, ..place };
                 }
             }
             recent.into_iter().for_each(|identity| whole.add_recent(identity));

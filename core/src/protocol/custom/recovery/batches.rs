@@ -80,7 +80,7 @@ impl Batches {
     pub fn take_event(&mut self, track: &mut Track, out: &mut Outflow, event: &Event) -> History {
         self.count += 1;
         let identity = Identity::counted(track.place(), out.topic(), self.count, &event.payload);
-        let (before, digest) = (delivered(track), track.place().additions.digest);
+        let (before, digest) = (delivered(track), track.place().notes.digest);
         let known = if self.count == before { Some(digest) } else { out.seen().content_of(identity.key()) };
         self.first.get_or_insert(identity.content());
         if self.oldest.take().into_iter().chain(known).any(|content| identity.differs_from(content)) {

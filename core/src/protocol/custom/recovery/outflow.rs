@@ -157,7 +157,7 @@ impl<'a> Outflow<'a> {
             reason,
             suspected,
             server: self.setup.server.to_string(),
-            topic: Some(topic.to_owned()).filter(|topic| !topic.is_empty()),
+            topic: Some(topic.to_owned()),
         }
     }
 

@@ -115,11 +115,11 @@ impl Position {
 
     /// Sets the count of a batched topic's delivered events, and the digest of the last.
     pub fn set_delivered(&mut self, count: u128, digest: u32) {
-        (self.place.floor, self.place.additions.digest) = (Some(count), digest);
+        (self.place.floor, self.place.notes.digest) = (Some(count), digest);
     }
 
     pub fn set_moved_at(&mut self, wall_ms: u64) {
-        self.place.additions.moved_at_ms = wall_ms;
+        self.place.notes.moved_at_ms = wall_ms;
     }
 
     /// Returns whether the value is new.
@@ -131,14 +131,14 @@ impl Position {
     pub fn adopt(&mut self, connection: &Place) -> bool {
         let (had_cursor, place) = (self.place.cursor.is_some(), &mut self.place);
         let mut is_changed = false;
-        for (name, value) in &connection.remembered {
-            if !had_cursor || place.remembered.iter().all(|own| own.0 != *name) {
+        for (name, value) in &connection.notes.remembered {
+            if !had_cursor || place.notes.remembered.iter().all(|own| own.0 != *name) {
                 is_changed |= place.remember(name, value);
             }
         }
         let Some(cursor) = connection.cursor.as_ref().filter(|_| !had_cursor) else { return is_changed };
         place.epoch = connection.epoch.clone().or(place.epoch.take());
-        place.additions.moved_at_ms = connection.additions.moved_at_ms;
+        place.notes.moved_at_ms = connection.notes.moved_at_ms;
         self.start_after(cursor.clone(), cursor.rank);
         true
     }

@@ -76,7 +76,7 @@ impl Saver {
             std::iter::from_fn(|| self.changed.pop_first()).filter_map(|channel| self.topics.get(channel));
         let places: Vec<_> = changed
             .map(|Topic { position, place, .. }| {
-                (*position, place.clone(), place.additions.clone(), place.remembered.clone())
+                (*position, place.clone(), place.additions.clone(), place.notes.clone())
             })
             .collect();
         let has_events = std::mem::replace(&mut self.saved_count, count) != count;

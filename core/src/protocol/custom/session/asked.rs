@@ -75,7 +75,8 @@ impl Asked {
 
     pub fn with_values<T>(&self, topic: &str, render: impl FnOnce(&Values) -> T) -> T {
         let (topic, id) = (quote(topic), self.id.map(|id| id.to_string()).unwrap_or_default());
-        let remembered = self.place.remembered.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        let remembered =
+            self.place.notes.remembered.iter().map(|(name, value)| (name.as_str(), value.as_str()));
         let own =
             [("topic", topic.as_str()), ("subscribeId", &id)].into_iter().chain(position_values(&self.place));
         render(&own.chain(remembered).chain(as_values(&self.values)).collect::<Vec<_>>())

@@ -4,7 +4,7 @@ use super::asked::Blame;
 use super::channels::Channels;
 use super::inbound::read_id;
 use super::login::resumed_channel;
-use super::requests::Purpose;
+use super::requests::{Awaited, Purpose};
 use super::topic_state::Phase;
 use super::work::Work;
 use crate::api::{Error, ErrorCode};
@@ -72,9 +72,9 @@ pub(super) fn handle_reconnect(work: &mut Work) {
     }
 }
 
-pub(super) fn handle_timeout(channels: &mut Channels, work: &mut Work, purpose: Purpose) {
+pub(super) fn handle_timeout(channels: &mut Channels, work: &mut Work, late: &Awaited) {
     let error = Error::new(ErrorCode::Timeout, "the server did not answer in time");
-    match purpose {
+    match late.purpose {
         // The socket serves other topics, and the watchdog finds out if it is dead.
         Purpose::Subscribe(id) if channels.first_in(Phase::On).is_some() => {
             let error = error.at(&work.setup.server);
@@ -83,7 +83,7 @@ pub(super) fn handle_timeout(channels: &mut Channels, work: &mut Work, purpose: 
         Purpose::Refresh(id) => {
             _ = channels.edit(work, id, |channel, work| channel.handle_refreshed(work, Err(&error)))
         }
-        Purpose::Call(caller) => caller.give_up(&mut work.cx, &error),
+        Purpose::Call(_) => late.give_up(&mut work.cx, &error),
         // Many requests that time out together are one failure.
         _ if !work.link().is_open() => {}
         _ => work.link().reset(error),

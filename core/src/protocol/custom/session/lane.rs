@@ -143,7 +143,7 @@ impl Lane {
     ) -> Vec<(&'a str, &'a str)> {
         let place = self.trail.place();
         let position = position_values(place).into_iter().filter(|_| setup.is_per_connection);
-        let remembered = place.remembered.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        let remembered = place.notes.remembered.iter().map(|(name, value)| (name.as_str(), value.as_str()));
         let given =
             cx.view_link(self.link).into_iter().flat_map(|link| as_values(link.credentials().values()));
         let not_yet = setup.wire.remember.iter().map(|(name, _)| (name.as_str(), ""));
@@ -190,10 +190,12 @@ impl Lane {
     ) -> Result<Sent> {
         let Some(exchange) = exchange_for(setup, &awaited) else { return Ok(Sent::Nothing) };
         let (id, sent) = self.send(cx, setup, &exchange.send, own)?;
-        if !exchange.is_awaited {
+        let is_unanswered = !exchange.is_awaited;
+        if is_unanswered && !(setup.has_codec && matches!(awaited.purpose, Purpose::Call(_))) {
             return Ok(Sent::Unawaited(id));
         }
-        self.edit_requests(cx).insert(id, Awaited { sent, ..awaited });
+        let deadline = if is_unanswered { cx.after(1) } else { awaited.deadline };
+        self.edit_requests(cx).insert(id, Awaited { sent, is_unanswered, deadline, ..awaited });
         Ok(Sent::Awaited(id))
     }
 
@@ -256,9 +258,7 @@ impl Lane {
             cx.report(error);
         }
         for (_, awaited) in std::mem::take(self.edit_requests(cx)).iter() {
-            if let Purpose::Call(caller) = awaited.purpose {
-                caller.give_up(cx, error);
-            }
+            awaited.give_up(cx, error);
         }
     }
 

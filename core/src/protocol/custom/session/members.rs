@@ -34,7 +34,7 @@ impl Members {
         let is_elsewhere = |stream: &Stream| {
             let own = stream.place();
             (own.has_run || own.cursor.is_some())
-                && (own.epoch != place.epoch || own.remembered != place.remembered)
+                && (own.epoch != place.epoch || own.notes.remembered != place.notes.remembered)
         };
         match catch_up {
             // The snapshot that it needs would interrupt the others.

@@ -82,11 +82,26 @@ pub(super) struct Awaited {
     pub deadline: u64,
     /// The fingerprint of its frame, if that goes through the app's codec.
     pub sent: Option<u128>,
+    /// It has no answer, and waits only for the codec to throw.
+    pub is_unanswered: bool,
 }
 
 impl Awaited {
     pub fn new(purpose: Purpose, call: &str, topic: Option<&str>, deadline: u64) -> Self {
-        Self { purpose, call: call.to_owned(), topic: topic.map(String::from), deadline, sent: None }
+        Self {
+            purpose,
+            call: call.to_owned(),
+            topic: topic.map(String::from),
+            deadline,
+            sent: None,
+            is_unanswered: false,
+        }
+    }
+
+    /// Ends it if it is one of the app's calls.
+    pub fn give_up(&self, cx: &mut Context, cause: &Error) {
+        let Purpose::Call(caller) = self.purpose else { return };
+        if self.is_unanswered { caller.finish(cx, Ok(None)) } else { caller.give_up(cx, cause) }
     }
 }
 

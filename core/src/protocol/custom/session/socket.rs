@@ -195,7 +195,7 @@ impl Socket {
         }
         let mut has_timeouts = false;
         while let Some(late) = work.lane.take_late(&mut work.cx) {
-            errors::handle_timeout(channels, work, late.purpose);
+            errors::handle_timeout(channels, work, &late);
             has_timeouts = true;
         }
         if work.lane.standby.is_due(&mut work.cx) {

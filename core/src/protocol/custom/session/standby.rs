@@ -48,7 +48,7 @@ impl Standby {
     }
 
     pub fn note_login(&mut self, now: Now, asked: &Place) {
-        let (epoch, age_ms) = (asked.epoch.as_deref(), now.wall_ms.abs_diff(asked.additions.moved_at_ms));
+        let (epoch, age_ms) = (asked.epoch.as_deref(), now.wall_ms.abs_diff(asked.notes.moved_at_ms));
         let is_stored = std::mem::replace(&mut self.known, asked.epoch.clone()) != asked.epoch;
         // An earlier run may have ended while its socket was cut off.
         if is_stored && self.patience_ms.is_some_and(|patience_ms| age_ms < YOUNG_WAITS * patience_ms) {

@@ -17,8 +17,8 @@ impl Trail {
     /// A new socket goes on from what was asked for.
     pub fn begin(&mut self, asked: &Place) {
         (self.place.cursor, self.place.epoch) = (asked.cursor.clone(), asked.epoch.clone());
-        self.place.additions.moved_at_ms = asked.additions.moved_at_ms;
-        asked.remembered.iter().for_each(|(name, value)| self.remember(name, value));
+        self.place.notes.moved_at_ms = asked.notes.moved_at_ms;
+        asked.notes.remembered.iter().for_each(|(name, value)| self.remember(name, value));
     }
 
     pub fn remember(&mut self, name: &str, value: &str) {
@@ -56,7 +56,7 @@ impl Trail {
         if event.cursor.is_some() {
             self.set_cursor(setup, &mut event.cursor);
             if setup.wire.heartbeat.blocks_resume() {
-                self.place.additions.moved_at_ms = now.wall_ms;
+                self.place.notes.moved_at_ms = now.wall_ms;
             }
         }
     }

@@ -161,7 +161,8 @@ impl Model for Broker {
                 is_within || starts_over && self.epoch > 0 && (row.epoch > 0 || from <= Some(row.rank))
             }
         };
-        is_covered && gap["topic"].as_str().is_none_or(|topic| topic == TOPICS[self.history.topics[event]])
+        // A subscription to everything has the empty topic.
+        is_covered && (gap["topic"] == "" || gap["topic"] == TOPICS[self.history.topics[event]])
     }
 
     fn excuses(&self, gap: &Value, _earlier: &[Delivery]) -> bool {
