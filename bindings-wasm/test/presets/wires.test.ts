@@ -122,9 +122,19 @@ describe("presets", { concurrency: true }, () => {
 
   test("graphqlWs: a query that the schema rejects is refused", async (t) => {
     const { subscribe } = await openPreset(t, "graphqlWs", await startGraphqlWs());
-    const error = await ending(subscribe("tick", { query: "subscription { tack }" }));
+    const error = await ending(subscribe("tick", { query: query.replace("tick", "tack") }));
     assert.equal(error?.code, "refused");
     assert.match(error.message, /Cannot query field/);
+  });
+
+  test("graphqlWs: a query that would ignore its cursor is an error", async (t) => {
+    const { client } = await openPreset(t, "graphqlWs", await startGraphqlWs());
+    const values = { query: "subscription($afterAll: Int) { tick(every: $afterAll) { n } }" };
+    assert.throws(() => client.subscribe("tick", { values }), {
+      code: "invalid-argument",
+      message: /values\.query must use \$after/,
+    });
+    await client.subscribe("tick", { values, catchUp: "none" }).close();
   });
 
   test("trpc: a procedure that does not exist is refused", async (t) => {

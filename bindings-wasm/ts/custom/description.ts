@@ -80,6 +80,8 @@ export interface ProtocolDescription {
   /** For every dial, with placeholders. */
   headers?: Record<string, string>;
   subprotocols?: readonly string[];
+  /** A word that the value of each name must contain, for a resume to work. */
+  resumeNeeds?: Record<string, string>;
   /** How messages hold frames. Several JSON values in a row need nothing here. */
   framing?: {
     /** The text that ends each frame, in both directions. */

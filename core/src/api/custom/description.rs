@@ -23,6 +23,9 @@ pub struct Description {
     pub headers: Named<String>,
     /// The WebSocket subprotocols to offer.
     pub subprotocols: Vec<String>,
+    /// A word that the value of each name must contain, for a resume to work.
+    #[serde(deserialize_with = "without_nulls")]
+    pub resume_needs: Named<String>,
     /// How messages hold frames.
     pub framing: Framing,
     /// Defaults for placeholders. Only these may fill one in an event's pointer or in `address.path`.

@@ -18,7 +18,7 @@ fn running(others: Value) -> (Client, Sub) {
 
 #[test]
 fn a_request_is_made_for_each_subscription_and_not_before() {
-    let mut world = sse(json!({}), json!({ "url": "https://api.test/a", "headers": { "X-Key": "k" } }));
+    let mut world = sse(json!({}), json!({ "url": "https://api.test/a", "headers": { "X-Key": "ké" } }));
     world.beat();
     assert_eq!(world.net.dials.len(), 0);
     let (all, ticks) = (watch_all(&mut world, json!({})), watch(&mut world, "tick", json!({})));
@@ -26,7 +26,7 @@ fn a_request_is_made_for_each_subscription_and_not_before() {
     let target = &world.net.dials[1].target;
     assert_eq!((target.transport, &*target.url), (Transport::EventStream, "https://api.test/a"));
     let headers = ["accept", "x-key", "last-event-id"].map(|name| header(&world, name));
-    assert_eq!(headers, [Some("text/event-stream"), Some("k"), None]);
+    assert_eq!(headers, [Some("text/event-stream"), Some("ké"), None]);
     (0..2).for_each(|socket| world.net.send_bytes(socket, b"data:1\n\nevent:tick\ndata:2\n\n".into()));
     world.beat();
     assert_eq!([payloads(&world, all), payloads(&world, ticks)], [json!([1, 2]), json!([2])]);
@@ -51,6 +51,34 @@ fn events_that_share_an_id_come_once_across_a_resume() {
     assert_eq!(header(&world, "last-event-id"), Some("1"));
     world.say_bytes("data:2\n\ndata:2\n\ndata:2\n\nid:2\ndata:3\n\n");
     assert_eq!((payloads(&world, sub), gap_reasons(&world, sub)), (json!([1, 2, 2, 2, 3]), json!([])));
+}
+
+#[test]
+fn an_id_that_comes_again_hides_no_event() {
+    for first in ["id:1\ndata:1\n\nid:1\ndata:2\n\n", "id:0\n\nid:0\ndata:1\n\nid:1\ndata:2\n\n"] {
+        let mut world = sse(json!({}), json!({}));
+        let sub = watch_all(&mut world, json!({}));
+        world.say_bytes(first);
+        reconnect(&mut world);
+        world.say_bytes("id:1\ndata:3\n\nid:1\ndata:2\n\n");
+        assert_eq!((payloads(&world, sub), gap_reasons(&world, sub)), (json!([1, 2, 3]), json!([])));
+    }
+}
+
+#[test]
+fn an_event_that_lacks_the_described_cursor_is_a_gap() {
+    let mut world = client_of(
+        json!({
+            "transport": "sse",
+            "headers": { "Last-Event-ID": "{cursor}" },
+            "event": { "cursor": "/data/typo" },
+            "catchUp": "cursor",
+        }),
+        json!({}),
+    );
+    let sub = watch_all(&mut world, json!({}));
+    world.say_bytes("id:1\ndata:1\n\n");
+    assert_eq!((gap_reasons(&world, sub), world.report_codes()), (json!(["unreadable"]), vec!["bad-frame"]));
 }
 
 #[test]

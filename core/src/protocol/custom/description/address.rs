@@ -24,6 +24,14 @@ fn encode_path(path: &str) -> String {
 
 impl Address {
     pub(super) fn new(given: &custom::Description, values: &Values, headers: Named<String>) -> Result<Self> {
+        let transport = given.transport.unwrap_or_default();
+        // An HTTP client sends any text as UTF-8, which a WebSocket may refuse.
+        let check_header = |field, name: &str, value: &str| match transport {
+            Transport::EventStream => {
+                check_header(field, name, &value.replace(|it: char| !it.is_ascii(), ""))
+            }
+            _ => check_header(field, name, value),
+        };
         for (name, value) in &headers.0 {
             check_header("headers", name, value)?;
         }
@@ -41,7 +49,7 @@ impl Address {
             query: given.address.query.0.iter().map(pair).collect(),
             headers: given.headers.0.iter().map(header).collect::<Result<_>>()?,
             fixed: DialOptions {
-                transport: given.transport.unwrap_or_default(),
+                transport,
                 private_headers: headers.0,
                 public_headers: Vec::new(),
                 protocols: check::distinct("protocol.subprotocols", &given.subprotocols, check::non_empty)?,

@@ -37,6 +37,8 @@ pub(crate) struct Setup {
     pub resumes_at_login: bool,
     /// The server can be asked to start from a cursor.
     pub can_resume: bool,
+    /// The name of a value, and a word that it must contain.
+    resume_needs: Vec<(String, String)>,
 }
 
 impl Setup {
@@ -48,6 +50,11 @@ impl Setup {
         let address = Address::new(&given, &own_values, options.headers)?;
         let path = quote(&["/", url::split(&server).1.trim_start_matches('/')].concat());
         let path = given.address.path_as.take().map(|name| (name, RawJson::trusted(path)));
+        let mut resume_needs = Vec::new();
+        for (name, word) in std::mem::take(&mut given.resume_needs.0) {
+            let word = Template::text(&["protocol.resumeNeeds.", &name].concat(), &word);
+            resume_needs.extend(word.render_text(&own_values, str::to_owned)?.map(|word| (name, word)));
+        }
         let (url, wire) = (address.complete("url", &server)?, Wire::new(given, &own_values)?);
         let in_dial = |name| address.header_templates().chain([&url]).any(|template| template.uses(name));
         let at_login = [&wire.hello, &wire.resume].into_iter().flatten().any(|it| it.send.uses("cursor"));
@@ -63,6 +70,7 @@ impl Setup {
             resumes_at_login: at_login && wire.cursor.is_per_connection(),
             can_resume: in_dial("cursor"),
             dials_topics: in_dial("topic"),
+            resume_needs,
             url,
             address,
             wire,
@@ -110,6 +118,21 @@ impl Setup {
         let is_known =
             |name: &str| POSITION.contains(&name) || values.get(name).is_some() || self.has_value(cx, name);
         self.wire.topic_templates().chain(self.dial_templates()).try_for_each(|it| it.check_names(is_known))
+    }
+
+    /// Checks that a subscription with these values does not ask the server to ignore its cursor.
+    pub fn check_resume_needs(&self, values: &Named<RawJson>) -> Result<()> {
+        for (name, word) in &self.resume_needs {
+            let Some(value) = values.get(name).or(self.values.get(name)) else { continue };
+            let text = value.view().to_text();
+            let is_in_word = |it: char| it.is_alphanumeric() || it == '_';
+            if text.match_indices(word).all(|(at, _)| text[at + word.len()..].starts_with(is_in_word)) {
+                let problem =
+                    ["must use ", word, " to resume; if it cannot, pass catchUp: \"none\""].concat();
+                return Err(Error::invalid(&["values.", name].concat(), &problem));
+            }
+        }
+        Ok(())
     }
 
     /// Whether the client orders a session's cursors by counting them, since they have no order of their own.

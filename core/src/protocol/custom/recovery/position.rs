@@ -214,11 +214,11 @@ impl Position {
             _ if order == Ordering::Greater => Standing::Ahead,
             Some(content) if !identity.differs_from(content) => Standing::Duplicate,
             Some(_) if memory.contains(identity.beside().key()) => Standing::Duplicate,
-            // A server that resumes with the cursor's own event may wrap it otherwise.
-            Some(_) if is_equal && is_opening => Standing::Duplicate,
+            // A server that resumes with the cursor's own event may wrap it otherwise, unless events share cursors.
+            Some(_) if is_equal && is_opening && !rule.is_optional() => Standing::Duplicate,
             Some(_) if is_equal => return (Standing::Late, identity.beside()),
             Some(_) => Standing::Restarted,
-            None if is_equal && self.is_marked && !is_opening => Standing::Ahead,
+            None if is_equal && self.is_marked => Standing::Ahead,
             None => self.judge_unknown(rule, memory, (event, identity), is_equal, is_opening),
         };
         (standing, identity)

@@ -44,6 +44,10 @@ pub(super) fn judge(
         }
         return Some(standing);
     } else {
+        // The first cursor has nothing before it that the server could send again.
+        if !is_paged && track.cursor().is_none() {
+            track.replay.end_opening();
+        }
         if identity.is_some_and(|it| out.seen().content_of(it.key()).is_some_and(|had| it.differs_from(had)))
         {
             track.position.note_restart();

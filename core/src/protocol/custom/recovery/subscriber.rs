@@ -58,6 +58,9 @@ impl Subscriber {
         let (rule, catch_up) = (&setup.wire.cursor, options.catch_up.unwrap_or(setup.wire.catch_up));
         setup.check_catch_up(catch_up)?;
         setup.check_values(cx, &options.values)?;
+        if catch_up == CatchUp::Cursor {
+            setup.check_resume_needs(&options.values)?;
+        }
         if catch_up == CatchUp::Snapshot && options.keep == Some(Keep::Latest) {
             return Err(Error::invalid(
                 "keep",

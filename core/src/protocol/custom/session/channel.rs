@@ -343,8 +343,8 @@ impl Channel {
             &work.setup.server,
             "it has no cursor of the described type where protocol.event.cursor points",
         );
-        // Without `event.when`, it need not have been an event at all.
-        if work.setup.wire.catch_all().is_none() {
+        // Without `event.when`, a socket's frame need not have been an event at all.
+        if work.setup.wire.catch_all().is_none() || work.setup.address.is_event_stream() {
             self.handle_unreadable(work);
         }
     }
