@@ -146,8 +146,8 @@ impl NativeClient {
     }
 
     /// An event stream's request has its answer, whatever the status.
-    pub fn stream_responded(&self, socket: u32, status: u16, headers: Named<String>) {
-        self.handle(Input::Responded { socket, status, headers: headers.0 });
+    pub fn stream_responded(&self, socket: u32, status: u16, headers: Named<String>, can_pause: bool) {
+        self.handle(Input::Responded { socket, status, headers: headers.0, can_pause });
     }
 
     /// The next part of that answer's body arrived.

@@ -8,7 +8,12 @@ use crate::{Core, values};
 #[wasm_bindgen]
 impl Core {
     pub fn responded(&self, socket: u32, status: u16, headers: &str) {
-        self.driver.handle(Input::Responded { socket, status, headers: values::headers(headers) });
+        self.driver.handle(Input::Responded {
+            socket,
+            status,
+            headers: values::headers(headers),
+            can_pause: true,
+        });
     }
 
     /// `json_lines` is UTF-8 with one frame on each line.

@@ -20,7 +20,7 @@ pub enum Input {
     /// A binary message arrived, or the next part of a response's body.
     Binary { socket: SocketId, bytes: Vec<u8> },
     /// The status and headers that answer a [`Transport::EventStream`] dial, whatever they are.
-    Responded { socket: SocketId, status: u16, headers: Vec<(String, String)> },
+    Responded { socket: SocketId, status: u16, headers: Vec<(String, String)>, can_pause: bool },
     /// The app's codec has turned a message into frames of JSON, or has thrown these words.
     Decoded { socket: SocketId, frames: std::result::Result<Vec<String>, String> },
     /// The app's codec has thrown on the text of an [`Action::Send`], which was therefore not sent.

@@ -321,11 +321,17 @@ impl Link {
     }
 
     /// Returns whether the response opens an event stream.
-    pub fn handle_responded(&mut self, io: &mut Io, status: u16, headers: Vec<(String, String)>) -> bool {
+    pub fn handle_responded(
+        &mut self,
+        io: &mut Io,
+        status: u16,
+        headers: Vec<(String, String)>,
+        can_pause: bool,
+    ) -> bool {
         let Phase::Dialing { deadline, .. } = &mut self.phase else { return false };
         self.refusal = Refusal::of(status, headers);
         if self.refusal.is_none() {
-            return self.handle_opened(io, true, false);
+            return self.handle_opened(io, can_pause, false);
         }
         *deadline = io.now().after(BODY_WAIT_MS);
         self.wake_if(io, true);

@@ -11,8 +11,8 @@ pub(super) fn handle(id: LinkId, link: &mut Link, io: &mut Io, input: Input) -> 
         Input::Opened { can_pause, can_ping, .. } => {
             return link.handle_opened(io, can_pause, can_ping).then_some(Event::Opened(id));
         }
-        Input::Responded { status, headers, .. } => {
-            return link.handle_responded(io, status, headers).then_some(Event::Opened(id));
+        Input::Responded { status, headers, can_pause, .. } => {
+            return link.handle_responded(io, status, headers, can_pause).then_some(Event::Opened(id));
         }
         Input::Binary { bytes, .. } if link.is_event_stream() => {
             return link.handle_body(io, &bytes).then_some(Event::Body(id, bytes));

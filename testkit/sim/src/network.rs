@@ -348,10 +348,11 @@ impl Network {
         let (id, target) = (self.dials[socket].id, self.dials[socket].target.clone());
         let is_stream = self.dials[socket].is_event_stream();
         let closed = |close| Input::Closed { socket: id, close };
-        let responded = |status, headers| Input::Responded { socket: id, status, headers };
+        let can_pause = self.can_pause;
+        let responded = |status, headers| Input::Responded { socket: id, status, headers, can_pause };
         let opened = match is_stream {
             true => responded(200, vec![("content-type".into(), self.content_type.into())]),
-            false => Input::Opened { socket: id, can_pause: self.can_pause, can_ping: self.can_ping },
+            false => Input::Opened { socket: id, can_pause, can_ping: self.can_ping },
         };
         let refusal = |close: Close| match close.status.filter(|_| is_stream) {
             Some(status) => {

@@ -159,6 +159,7 @@ fn comments_keep_a_stream_alive_and_silence_replaces_it() {
 #[test]
 fn a_slow_app_holds_the_stream_back_and_loses_nothing() {
     let mut world = sse(json!({}), json!({ "buffer": { "maxItems": 4 } }));
+    world.net.can_pause = true;
     let sub = world.subscribe(json!({}), stalling());
     world.beat();
     let blocks = Vec::from_iter((0..60).map(|number| format!("data:{number}\n\n")));

@@ -9,12 +9,19 @@ internal import RestitchNative
 final class EventStream: TaskDelegate, URLSessionDataDelegate, @unchecked Sendable {
   private typealias News = @Sendable (NativeClient, _ socket: UInt32) -> Void
 
+  // On Linux, `suspend()` drops the connection, so the core must close the stream and resume it.
+  #if canImport(FoundationNetworking)
+    private static let canPause = false
+  #else
+    private static let canPause = true
+  #endif
+
   private struct State {
-    /// It goes with the close, since its task holds this as a delegate.
-    var transfer: Transfer?
+    /// It goes with the close, since it holds this as a delegate.
+    var task: URLSessionDataTask?
     var isPaused = false
     var isTelling = false
-    /// A transfer stops a little after it is paused.
+    /// A task stops a little after it is paused.
     var held: ArraySlice<News> = []
   }
 
@@ -22,27 +29,32 @@ final class EventStream: TaskDelegate, URLSessionDataDelegate, @unchecked Sendab
   private let socket: UInt32
   private let state: Locked<State>
 
-  init(_ reference: CoreReference, socket: UInt32, transfer: Transfer) {
+  init(_ reference: CoreReference, socket: UInt32, task: URLSessionDataTask) {
     self.reference = reference
     self.socket = socket
-    state = Locked(State(transfer: transfer))
+    state = Locked(State(task: task))
   }
 
-  func start() { state.with { $0.transfer }?.start(delegate: self) }
+  func start() {
+    let task = state.with { $0.task }
+    task?.delegate = self
+    task?.resume()
+  }
 
   func pauseReads(_ paused: Bool) {
     let changed = state.with { state in
       defer { state.isPaused = paused }
-      return state.isPaused == paused ? nil : state.transfer
+      return state.isPaused == paused ? nil : state.task
     }
-    changed?.pause(paused)
+    // Foundation counts these calls, so each must be a change.
+    if paused { changed?.suspend() } else { changed?.resume() }
     tellHeld()
   }
 
-  func close() { state.exchange(State()).transfer?.cancel() }
+  func close() { state.exchange(State()).task?.cancel() }
 
   private func tell(_ news: @escaping News) {
-    state.with { if $0.transfer != nil { $0.held.append(news) } }
+    state.with { if $0.task != nil { $0.held.append(news) } }
     tellHeld()
   }
 
@@ -71,7 +83,10 @@ final class EventStream: TaskDelegate, URLSessionDataDelegate, @unchecked Sendab
     completionHandler(.allow)
     guard let response = response as? HTTPURLResponse else { return }
     let (status, headers) = (UInt16(clamping: response.statusCode), response.headers)
-    tell { $0.streamResponded(socket: $1, status: status, headers: nativeHeaders(headers)) }
+    tell {
+      $0.streamResponded(
+        socket: $1, status: status, headers: nativeHeaders(headers), canPause: Self.canPause)
+    }
   }
 
   func urlSession(_ session: URLSession, dataTask: URLSessionDataTask, didReceive data: Data) {

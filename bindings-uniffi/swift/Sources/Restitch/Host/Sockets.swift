@@ -29,8 +29,8 @@ final class Sockets: NativeTransport {
 
   func openStream(socket: UInt32, url: String, headers: [NativeHeader]) throws {
     let request = URLRequest(dialling: try failingTyped { try DialTarget(url, headers) })
-    let transfer = Transfer(request, on: URLSessionTransport.session(beside: transport))
-    let stream = EventStream(reference, socket: socket, transfer: transfer)
+    let task = URLSessionTransport.session(beside: transport).dataTask(with: request)
+    let stream = EventStream(reference, socket: socket, task: task)
     streams.with { $0[socket] = stream }
     stream.start()
   }

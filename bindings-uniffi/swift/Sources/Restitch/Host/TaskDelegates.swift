@@ -29,10 +29,8 @@ class TaskDelegate: NSObject, URLSessionTaskDelegate, @unchecked Sendable {
 
   extension URLSession {
     /// Foundation on Linux calls only a session's delegate, never a task's own.
-    var withTaskDelegates: URLSession { withTaskDelegates(on: nil) }
-
-    func withTaskDelegates(on queue: OperationQueue?) -> URLSession {
-      URLSession(configuration: configuration, delegate: Forwarder(), delegateQueue: queue)
+    var withTaskDelegates: URLSession {
+      URLSession(configuration: configuration, delegate: Forwarder(), delegateQueue: nil)
     }
   }
 

@@ -65,7 +65,8 @@ final class EventStreamChecks: Check {
     let tape = Tape(subscription)
     try await eventually { tape.events.count >= 2000 }
     expect(tape.events.map(\.cursor), numbers(2000))
-    expect(try await seen(by: feed).visits.count, 1)
+    // A stream that cannot pause is closed, and resumed from its cursor.
+    expect(try await seen(by: feed).visits.count > 1, isLinux)
     try await client.close()
   }
 

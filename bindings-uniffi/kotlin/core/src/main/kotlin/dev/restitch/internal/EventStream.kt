@@ -51,7 +51,7 @@ internal class EventStream(
 
     private fun read(response: Response) {
         val headers = response.headers.map { (name, value) -> NativeHeader(name, value) }
-        core.streamResponded(socket, response.code.toUShort(), headers)
+        core.streamResponded(socket, response.code.toUShort(), headers, canPause = true)
         val body = response.body?.source() ?: return
         val chunk = Buffer()
         while (body.read(chunk, CHUNK_BYTES) >= 0) {
