@@ -152,6 +152,22 @@ impl SubscribeOptions {
     }
 }
 
+/// A write or a call in the outbox.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct WaitingCall {
+    /// The write's id.
+    pub id: String,
+    /// The Unix milliseconds at which it entered the outbox.
+    pub queued_at: u64,
+    /// The server may have it already.
+    pub sent: bool,
+    /// `write`, or the name of one of the description's `calls`.
+    pub name: String,
+    /// Its values. Those of a `write` are `topic` and `value`.
+    pub values: serde_json::Map<String, serde_json::Value>,
+}
+
 /// The answer to a read, a write or a call.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 pub struct CallResult {
@@ -253,8 +269,8 @@ impl Client {
     }
 
     /// The writes that wait to be sent.
-    pub fn outbox(&self) -> Outbox<'_> {
-        Outbox(self.link())
+    pub fn outbox(&self) -> Outbox<'_, WaitingCall, CallResult> {
+        Outbox::new(self.link())
     }
 }
 

@@ -2,6 +2,7 @@
 
 use restitch_core::json::RawJson;
 use restitch_core::{Error, ErrorCode, Named};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -12,6 +13,11 @@ pub(crate) fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T> {
     serde_json::from_str(text).map_err(|cause| {
         Error::because(ErrorCode::BadFrame, "the JSON does not fit its type", &cause.to_string())
     })
+}
+
+/// Reads one of the core's values, which holds JSON text, as the type that the app is given.
+pub(crate) fn convert<T: DeserializeOwned>(value: &impl Serialize) -> Result<T> {
+    parse(raw("result", value)?.as_str())
 }
 
 /// Writes the app's value. An error names the field.

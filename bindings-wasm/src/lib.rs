@@ -6,6 +6,8 @@ mod batch;
 #[cfg(feature = "custom")]
 mod custom;
 mod host;
+#[cfg(feature = "nostr")]
+mod nostr;
 mod values;
 
 use std::cell::RefCell;

@@ -71,6 +71,11 @@ pub fn response(response: &Response) -> JsValue {
         Response::Published(result) => parsed(result),
         #[cfg(feature = "nostr")]
         Response::Queried(result) => parsed(result),
+        #[cfg(feature = "nostr")]
+        Response::Counted(result) => parsed(result),
+        #[cfg(any(feature = "nostr", feature = "custom"))]
+        Response::Listed(list) => parsed(list),
+        Response::Found(was_found) => JsValue::from(*was_found),
         #[cfg(feature = "custom")]
         Response::Called(result) => parsed(result),
         _ => JsValue::UNDEFINED,

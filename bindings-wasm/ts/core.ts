@@ -43,3 +43,8 @@ export interface CoreModule {
   Core: new (protocol: string, options: string, seed: bigint, host: object) => Core;
   checkpointText(steps: Uint8Array): string;
 }
+
+/** What `src/nostr.rs` adds to the Nostr build. */
+export interface NostrStatics {
+  normalizeUrl(text: string): string;
+}

@@ -10,14 +10,20 @@ interface Glue extends CoreModule {
   start(instance: WebAssembly.Instance, module: WebAssembly.Module): void;
 }
 
-function compile([size, base64]: Embedded): Promise<WebAssembly.Module> {
+export interface Loader {
+  (): Promise<CoreModule>;
+  /** For a call that cannot wait. It blocks if the wasm has not started yet. */
+  now(): CoreModule;
+}
+
+function inflate([size, base64]: Embedded): Uint8Array<ArrayBuffer> {
   const text = atob(base64);
   const deflated = new Uint8Array(text.length);
   for (let at = 0; at < text.length; at++) deflated[at] = text.charCodeAt(at);
   const out = new Uint8Array(size);
   // Not DecompressionStream, which jsdom and older versions of Bun lack.
   inflateSync(deflated, { out });
-  return WebAssembly.compile(out);
+  return out;
 }
 
 function blocked(cause: unknown): RestitchError {
@@ -33,21 +39,34 @@ function blocked(cause: unknown): RestitchError {
 }
 
 /** Returns a function that starts the wasm on its first call. Workers supply it compiled. */
-export function loader(glue: Glue, wasm: Embedded | WebAssembly.Module): () => Promise<CoreModule> {
+export function loader(glue: Glue, wasm: Embedded | WebAssembly.Module): Loader {
   let loading: Promise<CoreModule> | undefined;
-  const load = async (): Promise<CoreModule> => {
-    if (Array.isArray(wasm)) {
-      const module = await compile(wasm as Embedded);
-      glue.start(await WebAssembly.instantiate(module, glue.imports()), module);
-    } else {
-      // A Worker's requests may not await each other's promises.
-      glue.start(new WebAssembly.Instance(wasm, glue.imports()), wasm);
-    }
+  let hasStarted = false;
+  const start = (instance: WebAssembly.Instance, module: WebAssembly.Module): CoreModule => {
+    if (!hasStarted) glue.start(instance, module);
+    hasStarted = true;
     return glue;
   };
-  return () =>
-    (loading ??= load().catch((cause) => {
+  const now = (): CoreModule => {
+    if (hasStarted) return glue;
+    try {
+      const module = Array.isArray(wasm) ? new WebAssembly.Module(inflate(wasm as Embedded)) : wasm;
+      return start(new WebAssembly.Instance(module, glue.imports()), module);
+    } catch (cause) {
+      throw blocked(cause);
+    }
+  };
+  const load = async (): Promise<CoreModule> => {
+    const module = await WebAssembly.compile(inflate(wasm as Embedded));
+    return start(await WebAssembly.instantiate(module, glue.imports()), module);
+  };
+  const later = async (): Promise<CoreModule> => {
+    // A Worker's requests may not await each other's promises.
+    if (hasStarted || !Array.isArray(wasm)) return now();
+    return (loading ??= load().catch((cause) => {
       loading = undefined;
       throw blocked(cause);
     }));
+  };
+  return Object.assign(later, { now });
 }

@@ -7,20 +7,27 @@ import { NostrClient } from "./nostr/client.ts";
 import { fetchText } from "./nostr/fetch.ts";
 import { checkSigner, type SignerSlot } from "./nostr/signer.ts";
 import type { EventTemplate, NostrOptions, PageRequest } from "./nostr/types.ts";
+import { normalizeWith } from "./nostr/url.ts";
 
 export * from "./index.ts";
 export type { NostrClient, NostrSubscription } from "./nostr/client.ts";
 export type * from "./nostr/types.ts";
 
+/** A relay's URL as statuses, items and results spell it. It throws for text that is no relay's URL. */
+export function normalizeUrl(url: string | URL): string {
+  return normalizeWith(load.now(), url);
+}
+
 /** Resolves once the module is loaded. It does not wait for the network. */
-export async function connect(options: NostrOptions): Promise<NostrClient> {
+export async function connect(options: NostrOptions = {}): Promise<NostrClient> {
   checkIsObject(options);
   const { auth, repair } = options;
   checkFunctions({ "repair.page": repair?.page });
   const signer: SignerSlot = { current: checkSigner(options.signer) };
   const functions = {
     fetch: fetchText,
-    sign: async (template: EventTemplate) => toJson(await signer.current!.signEvent(template)),
+    sign: async (template: EventTemplate) =>
+      toJson(await (signer.current ?? signer.standIn)!.signEvent(template)),
     auth: async (relay: string) => toJson(typeof auth === "function" ? await auth(relay) : auth),
     page: async (request: PageRequest, signal: AbortSignal) =>
       toJson(await repair!.page!({ ...request, signal })),

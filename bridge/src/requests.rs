@@ -14,8 +14,10 @@ pub fn connect<P: Bridged>(now: Now, seed: u64, options: &str) -> Result<Engine,
     let mut options = Field::parse("", options, &paths)?;
     let shared = options.read_part()?;
     // An absent list would read as an empty one.
-    let servers = options.value().and_then(|options| options.get(P::SERVERS));
-    options.member(P::SERVERS, servers.unwrap_or(Json::NULL)).required()?;
+    if let Some(name) = P::SERVERS {
+        let servers = options.value().and_then(|options| options.get(name));
+        options.member(name, servers.unwrap_or(Json::NULL)).required()?;
+    }
     let own = options.read()?;
     Engine::new::<P>(now, seed, &shared, own).map_err(|error| paths.restore(error))
 }
@@ -37,7 +39,7 @@ fn read_request<P: Bridged>(name: &str, args: &mut Field) -> Read<Request<P>> {
             let mut given = args.take_options()?;
             let options = given.read_part()?;
             let filter = P::read_filter(args.take_filter(P::FILTER)?)?;
-            return Ok(Request::Subscribe { filter, options, own: given.read()? });
+            return Ok(Request::Subscribe { filter, options, own: P::read_subscribe_options(given)? });
         }
         "update" => {
             let sub = args.take_id("sub")?;
@@ -57,6 +59,9 @@ fn read_request<P: Bridged>(name: &str, args: &mut Field) -> Read<Request<P>> {
         }
         "results" => ClientRequest::OpenResults(args.take_options()?.read()?),
         "clearOutbox" => ClientRequest::ClearOutbox,
+        "listOutbox" => ClientRequest::ListOutbox { after: args.take_optional_id("after")? },
+        "cancelWrite" => ClientRequest::CancelWrite { id: args.take_text("id")? },
+        "awaitWrite" => ClientRequest::AwaitWrite { id: args.take_text("id")? },
         "cancel" => ClientRequest::Cancel { request: args.take_id("request")? },
         "close" => ClientRequest::Close(args.take_options()?.read()?),
         _ => return P::read_call(name, args).map(Request::Call),

@@ -12,7 +12,15 @@ import { basename, dirname, join } from "node:path";
 import { build, type Plugin, transform } from "esbuild";
 import { buildWasm, GENERATED, PROTOCOLS, run, sourceDigest } from "./wasm.ts";
 
-const ENTRIES = ["index", "sqlite", "indexeddb", "react", "protocols", ...PROTOCOLS];
+const ENTRIES = [
+  "index",
+  "sqlite",
+  "indexeddb",
+  "react",
+  "protocols",
+  "nostr/websocket",
+  ...PROTOCOLS,
+];
 const STAGE = "target/npm/next";
 const PREVIOUS = "target/npm/previous";
 
@@ -21,6 +29,11 @@ const read = (file: string): string => fs.readFileSync(file, "utf8");
 function stage(file: string, content: string | Buffer): void {
   fs.mkdirSync(dirname(join(STAGE, file)), { recursive: true });
   fs.writeFileSync(join(STAGE, file), content);
+}
+
+function scripts(): string[] {
+  const files = fs.readdirSync(STAGE, { recursive: true, encoding: "utf8" });
+  return files.filter((name) => name.endsWith(".js"));
 }
 
 /** As typed functions, so that each call makes a copy, an app bundles only its own, and tsc checks them. */
@@ -57,9 +70,9 @@ async function writeModules(): Promise<void> {
     external: ["node:*", "bun:*", "react"],
     plugins: [keepWasmApart],
   });
-  for (const file of fs.readdirSync(STAGE)) {
+  for (const file of scripts()) {
     // Bundlers warn of a bare import from a package without side effects.
-    stage(file, read(join(STAGE, file)).replace(/^import "\.\/chunk-\w+\.js";\n/gm, ""));
+    stage(file, read(join(STAGE, file)).replace(/^import "\.\.?\/chunk-\w+\.js";\n/gm, ""));
   }
   for (const protocol of PROTOCOLS) {
     const embedded = read(join(GENERATED, protocol, "embedded.ts"));
@@ -72,8 +85,7 @@ const TEXT_CODECS =
   'const { TextDecoder, TextEncoder } = globalThis.TextDecoder && globalThis.TextEncoder ? globalThis : require("node:util");\n';
 
 async function writeCommonJs(): Promise<void> {
-  const files = fs.readdirSync(STAGE, { recursive: true, encoding: "utf8" });
-  for (const file of files.filter((name) => name.endsWith(".js"))) {
+  for (const file of scripts()) {
     const source = read(join(STAGE, file));
     const codecs = /new Text(De|En)coder/.test(source) ? TEXT_CODECS : "";
     // Jest refuses `import()`.

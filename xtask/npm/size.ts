@@ -12,6 +12,7 @@ const LIMITS: Record<string, { ceiling: number; target?: number }> = {
   protocols: { ceiling: 2.5 },
   indexeddb: { ceiling: 1.7 },
   react: { ceiling: 1.7 },
+  "nostr/websocket": { ceiling: 3.5 },
 };
 
 /** Words by which the code for event streams and codecs shows, in JavaScript and in wasm. */
@@ -33,7 +34,7 @@ for (const [entry, { ceiling, target }] of Object.entries(LIMITS)) {
   const size = gzipSync(await bundle(entry), { level: 9 }).length / 1000;
   const notes = [`${size > ceiling ? "OVER" : "under"} its ceiling of ${ceiling}`];
   if (target) notes.push(`${size > target ? "misses" : "meets"} its target of ${target}`);
-  console.log(`restitch/${entry.padEnd(10)}${size.toFixed(1).padStart(6)} kB  ${notes.join(", ")}`);
+  console.log(`restitch/${entry.padEnd(16)}${size.toFixed(1).padStart(6)} kB  ${notes.join(", ")}`);
   if (size > ceiling) process.exitCode = 1;
 }
 

@@ -1,13 +1,15 @@
 //! The calls that only a Nostr client has.
 
+use std::collections::HashMap;
+
 use restitch_core::nostr::{self, Call};
 use restitch_core::{Ack, Request, Response};
 use serde::Deserialize;
 
 use super::filter::core_filters;
 use super::{
-    Client, Event, Filter, Item, Nostr, Options, Post, PublishOptions, QueryOptions, RelayResult, Signer,
-    SubscribeOptions, Subscription,
+    Client, CountOptions, CountResult, Event, Filter, Item, Nostr, Options, Post, PublishOptions,
+    QueryOptions, RelayResult, Signer, SubscribeOptions, Subscription, UpdateOptions,
 };
 use crate::host::unexpected;
 use crate::outbox::open_results;
@@ -41,6 +43,31 @@ pub struct QueryResult {
     pub next: Option<String>,
     /// Every relay answered in full.
     pub complete: bool,
+    /// The relays that did not answer to the end.
+    pub unreachable: Vec<String>,
+    /// The relays that had each event, by its id.
+    pub seen_on: HashMap<String, Vec<String>>,
+}
+
+/// An event in the outbox.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct WaitingEvent {
+    /// The event's id.
+    pub id: String,
+    /// The Unix milliseconds at which it entered the outbox.
+    pub queued_at: u64,
+    /// A relay may have it already.
+    pub sent: bool,
+    /// The signed event.
+    pub event: Event,
+    /// Its state on each relay.
+    pub relays: Vec<RelayResult>,
+}
+
+/// A relay's URL as statuses, items and results spell it. It fails for text that is no relay's URL.
+pub fn normalize_url(url: &str) -> Result<String> {
+    Nostr::normalize_url(url)
 }
 
 fn request(call: Call) -> Request<Nostr> {
@@ -71,7 +98,20 @@ impl Client {
         let query = request(Call::Query { filters: core_filters(filters), options });
         let Response::Queried(page) = self.link().call(query).await? else { return Err(unexpected()) };
         let events = page.events.iter().map(|event| json::parse(event.as_str())).collect::<Result<_>>()?;
-        Ok(QueryResult { events, next: page.next, complete: page.complete })
+        let nostr::QueryResult { next, complete, unreachable, seen_on, .. } = page;
+        Ok(QueryResult { events, next, complete, unreachable, seen_on: seen_on.0.into_iter().collect() })
+    }
+
+    /// Asks each relay how many events match, by NIP-45.
+    pub async fn count(
+        &self,
+        filters: impl IntoIterator<Item = Filter>,
+        options: CountOptions,
+    ) -> Result<CountResult> {
+        match self.link().call(request(Call::Count { filters: core_filters(filters), options })).await? {
+            Response::Counted(result) => Ok(result),
+            _ => Err(unexpected()),
+        }
     }
 
     /// Sends an [`Event`], or signs and sends an [`EventTemplate`](super::EventTemplate).
@@ -103,8 +143,8 @@ impl Client {
     }
 
     /// The events that wait to be sent.
-    pub fn outbox(&self) -> Outbox<'_> {
-        Outbox(self.link())
+    pub fn outbox(&self) -> Outbox<'_, WaitingEvent, PublishResult> {
+        Outbox::new(self.link())
     }
 
     /// Replaces the signer, as at a login, or removes it.
@@ -132,6 +172,16 @@ impl SubscriptionHandle<Item> {
     pub fn update(&self, filters: impl IntoIterator<Item = Filter>) -> Result<()> {
         let update = Request::<Nostr>::Update { sub: self.line.id, filter: core_filters(filters) };
         self.line.link.ask(update).map(drop)
+    }
+
+    /// Like [`update`](Self::update), and changes the relays or routes in the same step.
+    pub fn update_with(
+        &self,
+        filters: impl IntoIterator<Item = Filter>,
+        options: UpdateOptions,
+    ) -> Result<()> {
+        let call = Call::Reroute { sub: self.line.id, filters: core_filters(filters), options };
+        self.line.link.ask(request(call)).map(drop)
     }
 
     /// Makes this subscription catch up before the others.

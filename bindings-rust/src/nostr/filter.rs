@@ -1,6 +1,6 @@
 //! Builds a NIP-01 filter.
 
-use restitch_core::nostr;
+use restitch_core::{Named, nostr};
 use serde::Serialize;
 
 use crate::setters::strings;
@@ -56,6 +56,14 @@ impl Filter {
         self.core.extensions.0.push((name.to_owned(), json::raw(name, &value)?));
         Ok(self)
     }
+}
+
+/// Relays, each with a filter that narrows what it is asked for. Make them with [`routes`].
+pub type Routes = Named<nostr::Filter>;
+
+/// Routes from pairs of a relay's URL and its filter.
+pub fn routes(routes: impl IntoIterator<Item = (impl Into<String>, Filter)>) -> Routes {
+    routes.into_iter().map(|(relay, filter)| (relay, filter.core)).collect()
 }
 
 pub(super) fn core_filters(filters: impl IntoIterator<Item = Filter>) -> Vec<nostr::Filter> {

@@ -22,12 +22,13 @@ mod event;
 mod filter;
 mod options;
 
-pub use client::{PublishResult, QueryResult, connect};
+pub use client::{PublishResult, QueryResult, WaitingEvent, connect, normalize_url};
 pub use event::{Event, Post, Signer};
-pub use filter::Filter;
+pub use filter::{Filter, Routes, routes};
 pub use restitch_core::nostr::{
-    AuthPolicy, Backdating, Before, EventTemplate, PageRequest, PublishOptions, PublishStatus, QueryOptions,
-    RelayLimits, RelayResult, RepairSource, ResumeOptions,
+    AuthPolicy, Backdating, Before, CountOptions, CountResult, CountStatus, EventTemplate, PageRequest,
+    PublishOptions, PublishStatus, QueryOptions, RelayCount, RelayLimits, RelayResult, RepairSource,
+    ResumeOptions, UpdateOptions,
 };
 pub use restitch_core::protocol::Nostr;
 

@@ -4,7 +4,7 @@ use restitch_core::nostr::{self, Auth};
 use restitch_core::{CatchUp, Keep, Reply};
 
 use super::{
-    AuthPolicy, Event, Options, PageRequest, RelayLimits, RepairSource, ResumeOptions, Signer,
+    AuthPolicy, Event, Options, PageRequest, RelayLimits, RepairSource, ResumeOptions, Routes, Signer,
     SubscribeOptions,
 };
 use crate::callback::callback;
@@ -68,6 +68,8 @@ impl SubscribeOptions {
     setters! {
         /// The relays to use in place of the client's.
         relays(relays: impl IntoIterator<Item = impl Into<String>>) => own.relays = Some(strings(relays));
+        /// The same, each with a filter that narrows what it is asked for.
+        routes(routes: Routes) => own.routes = Some(routes);
         /// How it makes up for an outage. `CatchUp::None` is refused.
         catch_up(catch_up: CatchUp) => own.catch_up = Some(catch_up);
         /// Which versions of a replaceable event the buffer keeps.

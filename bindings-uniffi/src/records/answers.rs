@@ -1,12 +1,18 @@
 //! The core's answers to requests.
 
+use std::collections::HashMap;
+
 use restitch_core::custom::CallResult as NativeCallResult;
 use restitch_core::json::RawJson;
 use restitch_core::nostr::{
-    PublishResult as NativePublishResult, PublishStatus as NativePublishStatus,
-    QueryResult as NativeQueryResult, RelayResult as NativeRelayResult,
+    CountResult as NativeCountResult, CountStatus as NativeCountStatus, PublishResult as NativePublishResult,
+    PublishStatus as NativePublishStatus, QueryResult as NativeQueryResult, RelayCount as NativeRelayCount,
+    RelayResult as NativeRelayResult,
 };
-use restitch_core::{Asked as NativeAsked, Response as NativeResponse, Stats};
+use restitch_core::{
+    Asked as NativeAsked, Named, OutboxList as NativeOutboxList, Response as NativeResponse, Stats,
+    WaitingWrite as NativeWaitingWrite,
+};
 
 #[uniffi::remote(Enum)]
 enum NativeAsked {
@@ -21,6 +27,9 @@ enum NativeResponse {
     Stats(Stats),
     Published(NativePublishResult),
     Queried(NativeQueryResult),
+    Counted(NativeCountResult),
+    Listed(NativeOutboxList),
+    Found(bool),
     Called(NativeCallResult),
 }
 
@@ -53,6 +62,8 @@ struct NativeQueryResult {
     events: Vec<RawJson>,
     next: Option<String>,
     complete: bool,
+    unreachable: Vec<String>,
+    seen_on: NativeSeenOn,
 }
 
 #[uniffi::remote(Record)]
@@ -61,4 +72,53 @@ struct NativeCallResult {
     queued: bool,
     reply: Option<RawJson>,
     raw: Option<String>,
+}
+
+type NativeSeenOn = Named<Vec<String>>;
+
+uniffi::custom_type!(NativeSeenOn, HashMap<String, Vec<String>>, {
+    remote,
+    lower: |relays| relays.0.into_iter().collect(),
+    try_lift: |relays| Ok(relays.into_iter().collect()),
+});
+
+#[uniffi::remote(Record)]
+struct NativeCountResult {
+    count: Option<u64>,
+    relays: Vec<NativeRelayCount>,
+}
+
+#[uniffi::remote(Record)]
+struct NativeRelayCount {
+    relay: String,
+    status: NativeCountStatus,
+    count: Option<u64>,
+    approximate: bool,
+    message: String,
+}
+
+#[uniffi::remote(Enum)]
+enum NativeCountStatus {
+    Counted,
+    Unsupported,
+    Refused,
+    Unanswered,
+    Unreachable,
+}
+
+#[uniffi::remote(Record)]
+struct NativeOutboxList {
+    version: u32,
+    writes: Vec<NativeWaitingWrite>,
+}
+
+#[uniffi::remote(Record)]
+struct NativeWaitingWrite {
+    id: String,
+    queued_at: u64,
+    sent: bool,
+    event: Option<RawJson>,
+    relays: Option<Vec<NativeRelayResult>>,
+    name: Option<String>,
+    values: Option<RawJson>,
 }

@@ -4,8 +4,8 @@ use restitch_core::custom::CallOptions as NativeCallOptions;
 use restitch_core::jetstream::{Options as NativeJetstreamOptions, Wire as NativeWire};
 use restitch_core::nostr::{
     Auth as NativeAuth, AuthPolicy as NativeAuthPolicy, Backdating as NativeBackdating,
-    Before as NativeBefore, Options as NativeNostrOptions, PublishOptions as NativePublishOptions,
-    QueryOptions as NativeQueryOptions, RelayLimits as NativeRelayLimits,
+    Before as NativeBefore, CountOptions as NativeCountOptions, Options as NativeNostrOptions,
+    PublishOptions as NativePublishOptions, RelayLimits as NativeRelayLimits,
     RepairOptions as NativeRepairOptions, RepairSource as NativeRepairSource,
     ResumeOptions as NativeResumeOptions,
 };
@@ -160,12 +160,12 @@ struct NativePublishOptions {
     relays: Option<Vec<String>>,
     timeout_ms: Option<u64>,
     outbox: bool,
+    #[uniffi(default = false)]
+    wait: bool,
 }
 
 #[uniffi::remote(Record)]
-struct NativeQueryOptions {
-    before: Option<NativeBefore>,
-    limit: Option<u64>,
+struct NativeCountOptions {
     timeout_ms: Option<u64>,
     relays: Option<Vec<String>>,
 }

@@ -2,11 +2,12 @@
 
 use restitch_core::protocol::{Custom, Jetstream, Nostr};
 use restitch_core::{
-    Ack, Asked, CatchUp, ClientRequest, CloseOptions, ConsumeOptions, Driver, Error, Keep, Named, Request,
+    Ack, Asked, CatchUp, ClientRequest, CloseOptions, ConsumeOptions, Driver, Error, Keep, Request,
     ResultsOptions, Start, SubscribeOptions, custom, jetstream, nostr,
 };
 
 use super::json::{NativeValue, read_json, read_values, without_nulls};
+use super::nostr::{NativeNostrFilter, NativeQueryOptions, NativeRoute, read_filters, read_routes};
 use crate::host::{NativeHost, Waiter};
 
 /// Every protocol's requests in one list, because uniffi has no generic types.
@@ -46,6 +47,16 @@ pub enum NativeRequest {
     Cancel {
         request: u32,
     },
+    /// With `after`, it is answered once the version of the list is another.
+    ListOutbox {
+        after: Option<u32>,
+    },
+    CancelWrite {
+        id: String,
+    },
+    AwaitWrite {
+        id: String,
+    },
     Close {
         drain_ms: Option<u64>,
     },
@@ -68,7 +79,17 @@ pub enum NativeRequest {
     },
     Query {
         filters: Vec<NativeNostrFilter>,
-        options: nostr::QueryOptions,
+        options: NativeQueryOptions,
+    },
+    Count {
+        filters: Vec<NativeNostrFilter>,
+        options: nostr::CountOptions,
+    },
+    Reroute {
+        sub: u32,
+        filters: Vec<NativeNostrFilter>,
+        relays: Option<Vec<String>>,
+        routes: Option<Vec<NativeRoute>>,
     },
     AddRelay {
         url: String,
@@ -108,26 +129,6 @@ pub enum NativeFilter {
     },
 }
 
-/// A NIP-01 filter.
-#[derive(Default, uniffi::Record)]
-pub struct NativeNostrFilter {
-    pub ids: Option<Vec<String>>,
-    pub authors: Option<Vec<String>>,
-    pub kinds: Option<Vec<u64>>,
-    pub tags: Vec<NativeTag>,
-    pub since: Option<u64>,
-    pub until: Option<u64>,
-    pub limit: Option<u64>,
-    pub search: Option<String>,
-}
-
-/// The values wanted of one tag, whose name has no `#`.
-#[derive(uniffi::Record)]
-pub struct NativeTag {
-    pub name: String,
-    pub values: Vec<String>,
-}
-
 /// The options of a subscription. A protocol reads only those that it has.
 #[derive(Default, uniffi::Record)]
 pub struct NativeSubscribeOptions {
@@ -138,6 +139,7 @@ pub struct NativeSubscribeOptions {
     pub max_catch_up: Option<u64>,
     pub journal: Option<bool>,
     pub relays: Option<Vec<String>>,
+    pub routes: Option<Vec<NativeRoute>>,
     pub catch_up: Option<CatchUp>,
     pub keep: Option<Keep>,
     /// As JSON.
@@ -186,6 +188,9 @@ impl NativeRequest {
             }
             Self::OpenResults { ack } => client(ClientRequest::OpenResults(ResultsOptions { ack })),
             Self::ClearOutbox => client(ClientRequest::ClearOutbox),
+            Self::ListOutbox { after } => client(ClientRequest::ListOutbox { after }),
+            Self::CancelWrite { id } => client(ClientRequest::CancelWrite { id }),
+            Self::AwaitWrite { id } => client(ClientRequest::AwaitWrite { id }),
             Self::Cancel { request } => client(ClientRequest::Cancel { request }),
             Self::Close { drain_ms } => client(ClientRequest::Close(CloseOptions { drain_ms })),
             Self::Subscribe { filter, options } => subscribe(filter.read()?, options)?,
@@ -202,7 +207,14 @@ impl NativeRequest {
                 nostr(nostr::Call::Publish { event: nostr::Post::Template(template), options })
             }
             Self::Query { filters, options } => {
-                nostr(nostr::Call::Query { filters: filters.into_iter().map(Into::into).collect(), options })
+                nostr(nostr::Call::Query { filters: read_filters(filters), options: options.into() })
+            }
+            Self::Count { filters, options } => {
+                nostr(nostr::Call::Count { filters: read_filters(filters), options })
+            }
+            Self::Reroute { sub, filters, relays, routes } => {
+                let options = nostr::UpdateOptions { relays, routes: routes.map(read_routes) };
+                nostr(nostr::Call::Reroute { sub, filters: read_filters(filters), options })
             }
             Self::AddRelay { url } => nostr(nostr::Call::AddRelay { url }),
             Self::RemoveRelay { url } => nostr(nostr::Call::RemoveRelay { url }),
@@ -224,6 +236,7 @@ fn subscribe(filter: Filter, given: NativeSubscribeOptions) -> Result<Typed, Err
         max_catch_up,
         journal,
         relays,
+        routes,
         catch_up,
         keep,
         cursor,
@@ -232,7 +245,7 @@ fn subscribe(filter: Filter, given: NativeSubscribeOptions) -> Result<Typed, Err
     let options = SubscribeOptions { name, start: start.map(Start::from), ack, max_catch_up, journal };
     Ok(match filter {
         Filter::Nostr(filter) => {
-            let own = nostr::SubscribeOptions { relays, catch_up, keep };
+            let own = nostr::SubscribeOptions { relays, routes: routes.map(read_routes), catch_up, keep };
             Typed::Nostr(Request::Subscribe { filter, options, own })
         }
         Filter::Jetstream(filter) => Typed::Jetstream(Request::Subscribe { filter, options, own: () }),
@@ -256,7 +269,7 @@ enum Filter {
 impl NativeFilter {
     fn read(self) -> Result<Filter, Error> {
         Ok(match self {
-            Self::Nostr { filters } => Filter::Nostr(filters.into_iter().map(Into::into).collect()),
+            Self::Nostr { filters } => Filter::Nostr(read_filters(filters)),
             Self::Jetstream { collections, dids, kinds, cursor } => {
                 let kinds =
                     kinds.map(|names| names.iter().enumerate().map(read_kind).collect()).transpose()?;
@@ -273,12 +286,4 @@ fn read_kind((at, name): (usize, &String)) -> Result<jetstream::Kind, Error> {
         let names = known.map(jetstream::Kind::name).join(", ");
         Error::invalid(&format!("filter.kinds[{at}]"), &format!("must be one of {names}"))
     })
-}
-
-impl From<NativeNostrFilter> for nostr::Filter {
-    fn from(filter: NativeNostrFilter) -> Self {
-        let NativeNostrFilter { ids, authors, kinds, tags, since, until, limit, search } = filter;
-        let tags = tags.into_iter().map(|tag| (tag.name, tag.values)).collect();
-        Self { ids, authors, kinds, tags, since, until, limit, search, extensions: Named::default() }
-    }
 }

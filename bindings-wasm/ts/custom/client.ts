@@ -10,6 +10,7 @@ import type {
   CustomItem,
   CustomSubscribeOptions,
   Topics,
+  WaitingCall,
   WriteOptions,
 } from "./types.ts";
 
@@ -30,7 +31,7 @@ class TopicEvent extends BatchEvent {
 export type CustomSubscription<E = unknown> = Subscription<CustomItem<E>, Topics>;
 
 export class CustomClient extends Client {
-  readonly outbox: Outbox = new Outbox(this.channel);
+  readonly outbox: Outbox<WaitingCall, CallResult> = new Outbox(this.channel);
 
   /** With no topics, it gets everything that the socket carries. */
   subscribe<E = unknown>(topics?: Topics, options?: CustomSubscribeOptions): CustomSubscription<E> {

@@ -1,5 +1,6 @@
 // The options, items and results of a custom client.
 
+import type { WaitingWrite } from "../outbox.ts";
 import type {
   CallOptions,
   CatchUp,
@@ -87,4 +88,12 @@ export interface CallResult<R = unknown> {
   reply?: R;
   /** The reply's JSON, with every digit of its numbers. */
   raw?: string;
+}
+
+/** A write or a call in the outbox. */
+export interface WaitingCall extends WaitingWrite {
+  /** `"write"`, or the name of one of `protocol.calls`. */
+  readonly name: string;
+  /** Those of a `write` are `topic` and `value`. */
+  readonly values: Record<string, unknown>;
 }

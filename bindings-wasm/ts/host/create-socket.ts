@@ -6,8 +6,16 @@ import { utf8Headers } from "./utf8.ts";
 
 export type SocketOptions = Pick<ConnectOptions, "WebSocket" | "transport" | "leaveOpen">;
 
+/** On a class from `webSocketOver`: the runtime's own, whose place an app may give to that class. */
+export const REPLACED: unique symbol = /* @__PURE__ */ Symbol.for("restitch.replacedWebSocket");
+
+export function runtimeWebSocket(): typeof WebSocket {
+  const current = globalThis.WebSocket as typeof WebSocket & { [REPLACED]?: typeof WebSocket };
+  return current && REPLACED in current ? current[REPLACED]! : current;
+}
+
 export function checkHasWebSocket({ transport, WebSocket }: SocketOptions): void {
-  if (!transport && !(WebSocket ?? globalThis.WebSocket)) {
+  if (!transport && !(WebSocket ?? runtimeWebSocket())) {
     throw invalid("WebSocket", "is required, as this runtime has none; pass the `ws` package's");
   }
 }
@@ -19,12 +27,12 @@ export function createSocket(
   signal: AbortSignal,
 ): WebSocketLike {
   if (options.transport) return options.transport(target);
-  const Socket = options.WebSocket ?? WebSocket;
+  const Socket = options.WebSocket ?? runtimeWebSocket();
   const { url, protocols } = target;
   const headers = utf8Headers(target.headers);
   const isWs = "on" in (Socket.prototype ?? {});
   // Another class may take its second argument for the subprotocols.
-  const takesOptions = isWs || Socket === globalThis.WebSocket;
+  const takesOptions = isWs || Socket === runtimeWebSocket();
   const route = takesOptions ? proxyOptions(url, isWs, signal) : undefined;
   if (!route && Object.keys(headers).length === 0) {
     return protocols.length === 0 ? new Socket(url) : new Socket(url, protocols);

@@ -5,7 +5,10 @@ import { Outbox } from "../outbox.ts";
 import { Stream, Subscription } from "../subscription.ts";
 import type { ResultItem, SubscribeOptions } from "../types.ts";
 import { checkSigner, type SignerSlot } from "./signer.ts";
+import { normalizeWith } from "./url.ts";
 import type {
+  CountOptions,
+  CountResult,
   EventTemplate,
   Filters,
   NostrEvent,
@@ -16,6 +19,8 @@ import type {
   QueryOptions,
   QueryResult,
   Signer,
+  UpdateOptions,
+  WaitingEvent,
 } from "./types.ts";
 
 class RelayEvent extends BatchEvent {
@@ -25,6 +30,11 @@ class RelayEvent extends BatchEvent {
 }
 
 export class NostrSubscription extends Subscription<NostrItem, Filters> {
+  /** Changes what is matched, and perhaps where. It keeps the cursors and dedupe. */
+  override update(filters: Filters, options?: UpdateOptions): void {
+    this.channel.call("reroute", { sub: this.id, filters: filters ?? null, options });
+  }
+
   /** Repairs this subscription before the others. */
   setForeground(foreground: boolean = true): void {
     this.channel.call("setForeground", { sub: this.id, foreground });
@@ -32,7 +42,7 @@ export class NostrSubscription extends Subscription<NostrItem, Filters> {
 }
 
 export class NostrClient extends Client {
-  readonly outbox: Outbox;
+  readonly outbox: Outbox<WaitingEvent, PublishResult>;
   readonly #signer: SignerSlot;
 
   /** @internal */
@@ -49,6 +59,11 @@ export class NostrClient extends Client {
   /** Reads one page of stored events from every relay. */
   query(filters: Filters, options?: QueryOptions): Promise<QueryResult> {
     return this.request("query", { filters: filters ?? null }, options);
+  }
+
+  /** Asks each relay how many events match, by NIP-45. */
+  count(filters: Filters, options?: CountOptions): Promise<CountResult> {
+    return this.request("count", { filters: filters ?? null }, options);
   }
 
   /** Sends an event, signing it first if it has no `sig`. */
@@ -70,11 +85,25 @@ export class NostrClient extends Client {
     // The core may ask for a signature before it answers.
     this.#signer.current = checkSigner(signer);
     try {
-      this.channel.call("setSigner", { signer: !!this.#signer.current });
+      this.channel.call("setSigner", { signer: !!(this.#signer.current ?? this.#signer.standIn) });
     } catch (error) {
       this.#signer.current = before;
       throw error;
     }
+  }
+
+  /** @internal Returns the signer that answers while the app has none, which `make` gives the first time. */
+  standIn<S extends Signer>(make: () => S): S {
+    if (!this.#signer.standIn) {
+      this.#signer.standIn = make();
+      if (!this.#signer.current) this.setSigner(undefined);
+    }
+    return this.#signer.standIn as S;
+  }
+
+  /** @internal */
+  normalizeUrl(url: string | URL): string {
+    return normalizeWith(this.channel.module, url);
   }
 
   addRelay(url: string | URL): void {

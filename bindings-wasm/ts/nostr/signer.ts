@@ -4,6 +4,8 @@ import type { Signer } from "./types.ts";
 /** The signer that the core's calls go to, which `setSigner` replaces. */
 export interface SignerSlot {
   current: Signer | undefined;
+  /** Answers for the libraries on top of `webSocketOver`, while the app has set none. */
+  standIn?: Signer;
 }
 
 /** `false` counts as none, as in `isLoggedIn && signer`. */

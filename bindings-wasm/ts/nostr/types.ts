@@ -1,3 +1,4 @@
+import type { WaitingWrite } from "../outbox.ts";
 import type {
   CallOptions,
   CatchUp,
@@ -24,18 +25,24 @@ export interface NostrEvent extends EventTemplate {
 
 /** A NIP-01 filter. An empty list matches nothing. */
 export interface Filter {
-  ids?: readonly string[];
-  authors?: readonly string[];
-  kinds?: readonly number[];
+  ids?: string[];
+  authors?: string[];
+  kinds?: number[];
   since?: number;
   until?: number;
   /** Bounds the first load only. */
   limit?: number;
   search?: string;
-  [tag: `#${string}`]: readonly string[] | undefined;
+  [tag: `#${string}`]: string[] | undefined;
 }
 
-export type Filters = Filter | readonly Filter[];
+/** A filter as restitch takes it, so that its lists may be read-only. */
+export type ReadonlyFilter = { readonly [Field in keyof Filter]: Readonly<Filter[Field]> };
+
+export type Filters = ReadonlyFilter | readonly ReadonlyFilter[];
+
+/** Relays by URL, each with a filter that narrows what it is asked for. */
+export type Routes = Readonly<Record<string, ReadonlyFilter>> | ReadonlyMap<string, ReadonlyFilter>;
 
 /** The part of NIP-07 that restitch uses, so `window.nostr` fits. */
 export interface Signer {
@@ -81,7 +88,8 @@ export interface RelayLimits {
 }
 
 export interface NostrOptions extends ConnectOptions {
-  relays: string | URL | readonly (string | URL)[];
+  /** Without any, each call names its own. */
+  relays?: string | URL | readonly (string | URL)[];
   /** Check every event's id and signature. */
   verify?: boolean;
   /** Answers AUTH, and signs what `publish` is given unsigned. */
@@ -97,11 +105,16 @@ export interface NostrOptions extends ConnectOptions {
 
 export interface NostrSubscribeOptions extends SubscribeOptions {
   /** In place of the client's relays. Others are dialled for as long as they are needed. */
-  relays?: readonly (string | URL)[];
+  relays?: readonly (string | URL)[] | Routes;
   /** `"refreshLatest"` reads the current replaceable events after each outage. */
   catchUp?: Exclude<CatchUp, "none">;
   /** `"latest"` spares a slow app the outdated versions of replaceable events. */
   keep?: Keep;
+}
+
+export interface UpdateOptions {
+  /** Without it, the subscription keeps its relays or routes. */
+  relays?: readonly (string | URL)[] | Routes;
 }
 
 export interface NostrEventItem extends EventItem<NostrEvent> {
@@ -116,6 +129,8 @@ export interface PublishOptions extends CallOptions {
   relays?: readonly (string | URL)[];
   /** Store the event first, and send it when a relay is connected, also after a restart. */
   outbox?: boolean;
+  /** With `outbox`, resolve only with the final result, and never with `queued`. */
+  wait?: boolean;
 }
 
 export interface PublishResult {
@@ -124,18 +139,27 @@ export interface PublishResult {
   accepted: boolean;
   /** It waits in the outbox, and its final result will come through `client.results()`. */
   queued: boolean;
-  relays: {
-    relay: string;
-    status: "accepted" | "rejected" | "unanswered" | "unreachable" | "queued";
-    message: string;
-  }[];
+  relays: RelayResult[];
+}
+
+export interface RelayResult {
+  relay: string;
+  status: "accepted" | "rejected" | "unanswered" | "unreachable" | "queued";
+  message: string;
+}
+
+/** An event in the outbox. */
+export interface WaitingEvent extends WaitingWrite {
+  readonly event: NostrEvent;
+  readonly relays: RelayResult[];
 }
 
 export interface QueryOptions extends CallOptions {
   /** The `next` of the page before, or a Unix time in seconds, exclusive. */
   before?: string | number;
+  /** For all the filters together. Without it, each has its own `limit`. */
   limit?: number;
-  relays?: readonly (string | URL)[];
+  relays?: readonly (string | URL)[] | Routes;
 }
 
 export interface QueryResult {
@@ -145,4 +169,28 @@ export interface QueryResult {
   next?: string;
   /** Every relay answered in full. If not, ask for the same page again later. */
   complete: boolean;
+  /** The relays that did not answer to the end. */
+  unreachable: string[];
+  /** The relays that had each event, by its id. */
+  seenOn: Record<string, string[]>;
+}
+
+export interface CountOptions extends CallOptions {
+  relays?: readonly (string | URL)[];
+}
+
+export interface RelayCount {
+  relay: string;
+  /** `"unsupported"` means that the relay lacks NIP-45. */
+  status: "counted" | "unsupported" | "refused" | "unanswered" | "unreachable";
+  count?: number;
+  /** The relay says that the count is an estimate. */
+  approximate: boolean;
+  message: string;
+}
+
+export interface CountResult {
+  /** The largest of the relays' counts. Absent if none has counted. */
+  count?: number;
+  relays: RelayCount[];
 }

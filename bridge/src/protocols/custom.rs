@@ -10,7 +10,7 @@ use crate::field::Field;
 use crate::mistake::Read;
 
 impl Bridged for Custom {
-    const SERVERS: &str = "url";
+    const SERVERS: Option<&str> = Some("url");
     const FILTER: &str = "topics";
 
     fn read_filter(topics: Field) -> Read<Self::Filter> {

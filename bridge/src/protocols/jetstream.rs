@@ -8,7 +8,7 @@ use crate::field::Field;
 use crate::mistake::Read;
 
 impl Bridged for Jetstream {
-    const SERVERS: &str = "urls";
+    const SERVERS: Option<&str> = Some("urls");
     const FILTER: &str = "filter";
 
     fn read_filter(filter: Field) -> Read<Self::Filter> {

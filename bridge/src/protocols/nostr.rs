@@ -1,8 +1,10 @@
 //! Nostr's filters, events and calls, from JSON.
 
-use restitch_core::Error;
-use restitch_core::nostr::{Call, EventTemplate, Post};
+use restitch_core::nostr::{
+    Call, EventTemplate, Filter, Post, QueryOptions, SubscribeOptions, UpdateOptions,
+};
 use restitch_core::protocol::Nostr;
+use restitch_core::{Error, Named};
 
 use super::Bridged;
 use crate::field::Field;
@@ -10,7 +12,7 @@ use crate::mistake::Read;
 use crate::paths::Paths;
 
 impl Bridged for Nostr {
-    const SERVERS: &str = "relays";
+    const SERVERS: Option<&str> = None;
     const FILTER: &str = "filters";
 
     fn read_filter(filters: Field) -> Read<Self::Filter> {
@@ -18,15 +20,33 @@ impl Bridged for Nostr {
         filters.read()
     }
 
+    fn read_subscribe_options(mut options: Field) -> Read<SubscribeOptions> {
+        Ok(SubscribeOptions { routes: take_routes(&mut options)?, ..options.read()? })
+    }
+
     fn read_call(name: &str, args: &mut Field) -> Read<Call> {
         Ok(match name {
             "publish" => {
                 Call::Publish { options: args.take_options()?.read()?, event: post(args.take("event")?)? }
             }
-            "query" => Call::Query {
+            "query" => {
+                let (filters, mut options) =
+                    (Self::read_filter(args.take_filter(Self::FILTER)?)?, args.take_options()?);
+                Call::Query {
+                    filters,
+                    options: QueryOptions { routes: take_routes(&mut options)?, ..options.read()? },
+                }
+            }
+            "count" => Call::Count {
                 filters: Self::read_filter(args.take_filter(Self::FILTER)?)?,
                 options: args.take_options()?.read()?,
             },
+            "reroute" => {
+                let (filters, mut options) =
+                    (Self::read_filter(args.take_filter(Self::FILTER)?)?, args.take_options()?);
+                let options = UpdateOptions { routes: take_routes(&mut options)?, ..options.read()? };
+                Call::Reroute { sub: args.take_id("sub")?, filters, options }
+            }
             "addRelay" => Call::AddRelay { url: args.take_text("url")? },
             "removeRelay" => Call::RemoveRelay { url: args.take_text("url")? },
             "setSigner" => Call::SetSigner { has_signer: args.take("signer")?.read()? },
@@ -36,6 +56,14 @@ impl Bridged for Nostr {
             },
             _ => return Err(Error::no_such_call(name).into()),
         })
+    }
+}
+
+/// `relays` is a list, or an object with a filter for each relay.
+fn take_routes(options: &mut Field) -> Read<Option<Named<Filter>>> {
+    match options.members()?.iter().any(|(name, value)| name == "relays" && value.raw().starts_with('{')) {
+        true => options.take("relays")?.read(),
+        false => Ok(None),
     }
 }
 

@@ -10,6 +10,7 @@ pub mod jetstream;
 mod named;
 pub mod nostr;
 mod options;
+mod outbox;
 mod request;
 mod status;
 mod time;
@@ -27,6 +28,7 @@ pub use options::{
     Ack, BufferOptions, CatchUp, CloseOptions, ConnectOptions, ConsumeOptions, Keep, ResultsOptions,
     RetryOptions, Start, SubscribeOptions, WatchdogOptions,
 };
+pub use outbox::{OutboxList, WaitingWrite};
 pub use request::{ClientRequest, Immediate, Response};
 pub use status::{CatchUpStatus, ConnectionState, ServerStatus, Stats, Status};
 pub use time::Now;

@@ -5,8 +5,9 @@ use serde::Serialize;
 use super::custom::CallResult;
 use super::error::Result;
 use super::ids::{RequestId, SubId};
-use super::nostr::{PublishResult, QueryResult};
+use super::nostr::{CountResult, PublishResult, QueryResult};
 use super::options::{CloseOptions, ConsumeOptions, ResultsOptions};
+use super::outbox::OutboxList;
 use super::status::Stats;
 
 /// A request that is the same in every protocol.
@@ -33,6 +34,12 @@ pub enum ClientRequest {
     OpenResults(ResultsOptions),
     /// Drops the writes that wait in the outbox. Answered once that is committed.
     ClearOutbox,
+    /// The writes that wait in the outbox. With `after`, it is answered once their version is another.
+    ListOutbox { after: Option<u32> },
+    /// Drops one write from the outbox. Answered, once that is committed, with whether it was there.
+    CancelWrite { id: String },
+    /// Answered with the final result of a write in the outbox.
+    AwaitWrite { id: String },
     /// Ends a request that has no answer yet. Answered at once.
     Cancel { request: RequestId },
     /// Answered once every subscription has closed.
@@ -53,6 +60,12 @@ pub enum Response {
     Published(PublishResult),
     /// For a Nostr query.
     Queried(QueryResult),
+    /// For a Nostr count.
+    Counted(CountResult),
+    /// For [`ClientRequest::ListOutbox`].
+    Listed(OutboxList),
+    /// For [`ClientRequest::CancelWrite`].
+    Found(bool),
     /// For a custom read, write or call.
     Called(CallResult),
 }

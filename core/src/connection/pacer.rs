@@ -38,6 +38,12 @@ impl Pacer {
         self.hold_until
     }
 
+    /// The same for a request that must leave a fifth of the allowance to others.
+    pub fn spare_at(&self) -> u64 {
+        let oldest = self.sent_at.len().checked_sub(self.allowance - self.allowance / 5);
+        oldest.map_or(0, |oldest| self.sent_at[oldest] + self.window_ms)
+    }
+
     pub fn spend(&mut self, now: Now) {
         self.sent_at.drain(..usize::from(self.sent_at.len() >= self.full_allowance));
         self.sent_at.push_back(now.monotonic_ms);

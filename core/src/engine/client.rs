@@ -4,6 +4,7 @@ use std::any::Any;
 
 use super::commits::Commits;
 use super::holders::{Holder, Holders};
+use super::listing::run_outbox;
 use super::names::{DRAIN_MS, Names};
 use super::request::Request;
 use super::sockets;
@@ -16,7 +17,7 @@ use crate::api::{
 use crate::collections::Table;
 use crate::connection::{LinkEvent, Links};
 use crate::delivery::{Eraser, Notice, Offer, Subscription};
-use crate::outbox::Outbox;
+use crate::outbox::{Outbox, Wish};
 use crate::protocol::{Context, Event, Mechanisms, Protocol};
 use crate::runtime::{Io, LinkId, Owner, Settings, check};
 
@@ -250,7 +251,16 @@ impl Engine {
             ClientRequest::OpenResults(options) => {
                 outbox.map(|outbox| outbox.open_results(io, options.ack)).and(DONE)
             }
-            ClientRequest::ClearOutbox => outbox.map(|outbox| outbox.clear(io, id)).and(LATER),
+            ClientRequest::ClearOutbox => outbox.map(|outbox| outbox.clear(io, id, None)).and(LATER),
+            ClientRequest::CancelWrite { id: write } => {
+                outbox.map(|it| it.clear(io, id, Some(write))).and(LATER)
+            }
+            ClientRequest::ListOutbox { after } => {
+                outbox.map(|it| it.watch(io, id, Wish::List(after))).and(LATER)
+            }
+            ClientRequest::AwaitWrite { id: write } => {
+                outbox.map(|it| it.watch(io, id, Wish::Result(write))).and(LATER)
+            }
             ClientRequest::Connected => {
                 self.board.await_connected(io, id);
                 LATER
@@ -276,8 +286,9 @@ impl Engine {
 
     fn cancel(&mut self, request: RequestId) -> Immediate {
         self.tell(Event::Cancelled(request));
-        let Mechanisms { io, subs, .. } = &mut self.mechanisms;
+        let Mechanisms { io, subs, outbox, .. } = &mut self.mechanisms;
         if self.board.cancel(request)
+            || outbox.as_mut().is_some_and(|outbox| outbox.stop_watching(request))
             || self.commits.cancel(request)
             || subs.values_mut().any(|sub| sub.cancel(request))
         {
@@ -377,7 +388,7 @@ impl Engine {
                 outbox.iter_mut().for_each(|outbox| outbox.run_write(io, id));
                 self.tell(Event::WriteChanged(id));
             }
-            Owner::Outbox => outbox.iter_mut().for_each(|outbox| outbox.run(io)),
+            Owner::Outbox => outbox.iter_mut().for_each(|outbox| run_outbox(io, outbox, &*self.protocol)),
             Owner::Part(part) => {
                 self.protocol.handle(&mut Context::new(&mut self.mechanisms), Event::Woke(part))
             }

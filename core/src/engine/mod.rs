@@ -3,6 +3,7 @@
 mod client;
 mod commits;
 mod holders;
+mod listing;
 mod names;
 mod request;
 mod sockets;

@@ -2,8 +2,11 @@
 
 mod clearing;
 mod results;
+mod watchers;
 mod write;
 mod writes;
 
 pub(crate) use write::Write;
 pub(crate) use writes::Outbox;
+
+pub(crate) use watchers::Wish;

@@ -15,6 +15,8 @@ pub(crate) struct Results {
     ack: Option<Ack>,
     /// The next opening deletes what is stored, and does not read it.
     erases: bool,
+    /// A look without the lock has found no write.
+    was_empty: bool,
     /// The outlet whose store failed, kept until the consumer that it had then has heard why and left.
     failed: Option<Box<Outlet>>,
     /// Calls that close `results()`, each with the time until which it waits for running handlers.
@@ -31,7 +33,15 @@ impl Results {
     pub(super) fn new(io: &mut Io, protocol: &'static str) -> Self {
         let mut outlet = dormant_outlet(io, protocol);
         outlet.claim_mut().peek(io);
-        Self { protocol, outlet, ack: None, erases: false, failed: None, detachers: Vec::new() }
+        Self {
+            protocol,
+            outlet,
+            ack: None,
+            erases: false,
+            was_empty: false,
+            failed: None,
+            detachers: Vec::new(),
+        }
     }
 
     pub fn outlet(&self) -> &Outlet {
@@ -55,6 +65,11 @@ impl Results {
         self.outlet.failure().filter(|_| self.claim().is_released())
     }
 
+    /// Whether the writes in memory are all that there are.
+    pub(super) fn is_read(&self) -> bool {
+        self.was_empty || self.claim().is_open()
+    }
+
     /// Why a wait for it to open has run out.
     pub(super) fn opening_error(&self) -> Error {
         match self.claim().is_locking() {
@@ -69,7 +84,7 @@ impl Results {
         if failed.has_consumer() {
             self.failed = Some(Box::new(failed));
         }
-        self.erases = erases;
+        (self.erases, self.was_empty) = (erases, false);
         self.claim_mut().want(io);
     }
 
@@ -85,7 +100,7 @@ impl Results {
             Opening::Peeked(records) if records.iter().any(|record| record.0.contains(OUTBOX)) => {
                 self.claim_mut().want(io)
             }
-            Opening::Peeked(_) => {}
+            Opening::Peeked(_) => self.was_empty = true,
         }
         None
     }

@@ -115,6 +115,10 @@ impl Write {
         self.ending.is_some()
     }
 
+    pub(super) fn result(&self) -> Option<&Result<Response>> {
+        self.ending.as_ref().map(|ending| &ending.result)
+    }
+
     /// Whether all that was said of it is on disk, if it is meant to be.
     pub fn is_ready(&self) -> bool {
         self.key.is_none() || self.saving == Saving::Saved

@@ -2,6 +2,7 @@
 
 use super::clearing::Clearing;
 use super::results::Results;
+use super::watchers::{Watchers, Wish};
 use super::write::{Progress, Write};
 use crate::api::{Ack, Answer, CallId, Error, ErrorCode, RESULTS, RequestId, Response, Result};
 use crate::collections::{IdSet, Table};
@@ -18,6 +19,7 @@ pub(crate) struct Outbox {
     /// Those that a commit, or the store's opening, may let go on.
     awaiting_store: IdSet,
     clearings: Vec<Clearing>,
+    watchers: Watchers,
     /// Once the client is closing: when it stops waiting for the handlers of results.
     drain_until: Option<u64>,
 }
@@ -32,6 +34,7 @@ impl Outbox {
             by_caller,
             awaiting_store,
             clearings,
+            watchers: Watchers::default(),
             drain_until: None,
         }
     }
@@ -79,8 +82,36 @@ impl Outbox {
         self.writes.insert(number, Write::new(io, number, caller, id, body, is_stored));
         self.by_caller.insert(caller, number);
         self.open += 1;
+        self.note_change(io, number);
         io.wake(Owner::Write(number));
         Ok(number)
+    }
+
+    /// What the list shows of this write has changed.
+    pub fn note_change(&mut self, io: &mut Io, id: WriteId) {
+        if self.writes.get(id).is_some_and(Write::is_stored) {
+            self.watchers.note_change(io);
+        }
+    }
+
+    /// The writes that wait in the store, oldest first, and the version of that list.
+    pub fn list(&self) -> (u32, impl Iterator<Item = (WriteId, &Write)>) {
+        let waiting = |is_restored| {
+            self.writes
+                .iter()
+                .filter(move |(_, it)| it.is_stored() && !it.has_ended() && it.is_restored() == is_restored)
+        };
+        (self.watchers.version(), waiting(true).chain(waiting(false)))
+    }
+
+    pub fn watch(&mut self, io: &mut Io, request: RequestId, wish: Wish) {
+        self.reopen_if_failed(io);
+        self.watchers.add(io, request, wish);
+    }
+
+    /// Returns whether the request was waiting for news.
+    pub fn stop_watching(&mut self, request: RequestId) -> bool {
+        self.watchers.cancel(request)
     }
 
     /// The store may have room by now, or its lock be free.
@@ -107,6 +138,7 @@ impl Outbox {
         let read = |(key, record)| Ok(Write::restore(key, &decode(record)?));
         let writes: Vec<_> = restored.under(OUTBOX).map(read).collect::<Result<_>>()?;
         self.open += writes.len();
+        self.watchers.note_change(io);
         let adopt = |write| {
             let id = io.fresh_id();
             self.writes.insert(id, write);
@@ -120,6 +152,7 @@ impl Outbox {
         if let Some(write) = self.writes.get_mut(id) {
             write.set_sent(io, was_sent);
             io.wake(Owner::Write(id));
+            self.note_change(io, id);
         }
     }
 
@@ -147,11 +180,16 @@ impl Outbox {
             write.end(io, result, partial);
             self.open -= 1;
             io.wake(Owner::Write(id));
+            self.note_change(io, id);
         }
     }
 
-    fn remove(&mut self, id: WriteId) {
+    fn remove(&mut self, io: &mut Io, id: WriteId) {
         let Some(write) = self.writes.remove(id) else { return };
+        if write.is_stored() {
+            let failure = || Err(self.results.store_failure().cloned().unwrap_or_else(Error::closed));
+            self.watchers.note_end(io, id, write.id(), write.result().cloned().unwrap_or_else(failure));
+        }
         self.open -= usize::from(!write.has_ended());
         write.caller().and_then(|caller| self.by_caller.remove(caller));
     }
@@ -161,7 +199,7 @@ impl Outbox {
         let progress = write.advance(io, &mut self.results);
         self.awaiting_store.set(id, matches!(progress, Progress::AwaitsStore));
         if matches!(progress, Progress::Over) {
-            self.remove(id);
+            self.remove(io, id);
         }
         io.wake(Owner::Outbox);
     }
@@ -179,10 +217,11 @@ impl Outbox {
         outcome
     }
 
-    pub fn clear(&mut self, io: &mut Io, request: RequestId) {
+    /// Drops every write, or those with one id.
+    pub fn clear(&mut self, io: &mut Io, request: RequestId, only: Option<String>) {
         self.reopen_if_failed(io);
         self.results.claim_mut().want(io);
-        self.clearings.push(Clearing::new(io, request));
+        self.clearings.push(Clearing::new(io, request, only));
         io.wake(Owner::Outbox);
     }
 
@@ -191,15 +230,18 @@ impl Outbox {
         io.wake(Owner::Outbox);
     }
 
+    /// Returns the calls that are to be given the list now.
+    pub fn run(&mut self, io: &mut Io) -> Vec<RequestId> {
+        self.run_clearings(io);
+        self.watchers.run(io, &self.results, &self.writes, self.drain_until.is_some())
+    }
+
     /// Goes on with clearings, and with a close once those are over.
-    pub fn run(&mut self, io: &mut Io) {
+    fn run_clearings(&mut self, io: &mut Io) {
         for mut clearing in std::mem::take(&mut self.clearings) {
             match clearing.open(io, &mut self.results) {
-                Ok(true)
-                    if self.drop_stored(io, clearing.spared_from())
-                        && clearing.is_committed(&self.results) =>
-                {
-                    io.answer(clearing.request(), Ok(Response::Done));
+                Ok(true) if self.drop_stored(io, &mut clearing) && clearing.is_committed(&self.results) => {
+                    io.answer(clearing.request(), Ok(clearing.response()));
                 }
                 Ok(_) => self.clearings.push(clearing),
                 Err(error) => io.answer(clearing.request(), Err(error)),
@@ -216,15 +258,14 @@ impl Outbox {
         }
     }
 
-    /// Cancels the stored writes, but for this run's from an id on. Returns true once they are erased.
-    fn drop_stored(&mut self, io: &mut Io, spared_from: WriteId) -> bool {
-        let is_dropped =
-            |(id, write): &(WriteId, &Write)| write.is_stored() && (write.is_restored() || *id < spared_from);
-        let dropped: Vec<_> = self.writes.iter().filter(is_dropped).map(|(id, _)| id).collect();
+    /// Cancels the writes that the clearing is for. Returns true once they are erased.
+    fn drop_stored(&mut self, io: &mut Io, clearing: &mut Clearing) -> bool {
+        let dropped: Vec<_> =
+            self.writes.iter().filter(|(id, write)| clearing.claims(*id, write)).map(|(id, _)| id).collect();
         for &id in &dropped {
             let Some(write) = self.get(id) else { continue };
             let code = if write.was_sent() { ErrorCode::OutcomeUnknown } else { ErrorCode::Cancelled };
-            self.end(io, id, Err(Error::new(code, "the outbox was cleared")), true);
+            self.end(io, id, Err(Error::new(code, clearing.cause())), true);
         }
         dropped.is_empty()
     }
@@ -235,7 +276,7 @@ impl Outbox {
             if self.get(id).is_some_and(|write| write.is_stored() && write.is_ready()) {
                 let message = "the client closed; the write stays in the outbox";
                 self.answer_early(io, id, Err(Error::new(ErrorCode::Closed, message)));
-                self.remove(id);
+                self.remove(io, id);
             }
         }
     }

@@ -207,6 +207,14 @@ impl<S: Server> World<S> {
         self.note_asked(sub);
     }
 
+    /// Gives a Nostr subscription other relays or routes, for this run and later ones.
+    pub fn reroute(&mut self, sub: Sub, relays: Value) {
+        let args = json!({ "filters": self.sub(sub).args["filters"], "options": { "relays": relays } });
+        self.request_on(sub, "reroute", args).expect("the routes are accepted");
+        self.subs[sub.0].args["options"]["relays"] = relays;
+        self.note_asked(sub);
+    }
+
     pub fn sub(&self, sub: Sub) -> &Subscriber {
         &self.subs[sub.0]
     }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use super::filter::Filter;
 use crate::api::ids::SubId;
+use crate::api::named::Named;
 use crate::json::RawJson;
 
 /// A request that only a Nostr client takes.
@@ -17,6 +18,10 @@ pub enum Call {
     Publish { event: Post, options: PublishOptions },
     /// Reads one page of stored events.
     Query { filters: Vec<Filter>, options: QueryOptions },
+    /// Asks each relay how many events match, by NIP-45.
+    Count { filters: Vec<Filter>, options: CountOptions },
+    /// Changes a subscription's filters and its relays together. Answered at once.
+    Reroute { sub: SubId, filters: Vec<Filter>, options: UpdateOptions },
     /// Adds one of the client's relays. Answered at once.
     AddRelay { url: String },
     /// Removes one of the client's relays. Answered at once.
@@ -59,6 +64,8 @@ pub struct PublishOptions {
     pub timeout_ms: Option<u64>,
     /// The event is stored, and sent until each relay has answered.
     pub outbox: bool,
+    /// With `outbox`, the call is answered only with the final result.
+    pub wait: bool,
 }
 
 /// How a publish ended.
@@ -113,6 +120,71 @@ pub struct QueryOptions {
     pub timeout_ms: Option<u64>,
     /// The relays to use in place of the client's.
     pub relays: Option<Vec<String>>,
+    /// The same, each with a filter that narrows what it is asked for.
+    #[serde(skip)]
+    pub routes: Option<Named<Filter>>,
+}
+
+/// Where a subscription reads from now on. With neither, that stays as it is.
+#[derive(Clone, Debug, Default, Deserialize)]
+pub struct UpdateOptions {
+    /// The relays to use in place of the client's.
+    pub relays: Option<Vec<String>>,
+    /// The same, each with a filter that narrows what it is asked for.
+    #[serde(skip)]
+    pub routes: Option<Named<Filter>>,
+}
+
+/// How events are counted.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct CountOptions {
+    /// How long the relays may take.
+    pub timeout_ms: Option<u64>,
+    /// The relays to use in place of the client's.
+    pub relays: Option<Vec<String>>,
+}
+
+/// How many events match.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct CountResult {
+    /// The largest of the relays' counts, if any has counted. Relays share events, so a sum would be too high.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub count: Option<u64>,
+    /// Each relay's answer.
+    pub relays: Vec<RelayCount>,
+}
+
+/// One relay's answer to a count.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct RelayCount {
+    /// The relay.
+    pub relay: String,
+    /// Whether it has counted.
+    pub status: CountStatus,
+    /// Its count.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub count: Option<u64>,
+    /// It says that the count is an estimate.
+    pub approximate: bool,
+    /// Its words, if it has not counted.
+    pub message: String,
+}
+
+/// What became of a count on one relay.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum CountStatus {
+    /// It has given a count.
+    Counted,
+    /// It lacks NIP-45.
+    Unsupported,
+    /// It will not count these events.
+    Refused,
+    /// It was asked, and has said nothing.
+    Unanswered,
+    /// It could not be asked.
+    Unreachable,
 }
 
 /// Where a page starts.
@@ -152,6 +224,7 @@ impl<'de> Deserialize<'de> for Before {
 
 /// One page of stored events.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct QueryResult {
     /// The events, newest first.
     pub events: Vec<RawJson>,
@@ -160,6 +233,10 @@ pub struct QueryResult {
     pub next: Option<String>,
     /// Every relay answered in full.
     pub complete: bool,
+    /// The relays that did not answer to the end.
+    pub unreachable: Vec<String>,
+    /// The relays that had each event, by its id.
+    pub seen_on: Named<Vec<String>>,
 }
 
 /// What the `repair.page` callback is asked for.

@@ -5,8 +5,8 @@ mod filter;
 mod options;
 
 pub use calls::{
-    Before, Call, EventTemplate, PageRequest, Post, PublishOptions, PublishResult, PublishStatus,
-    QueryOptions, QueryResult, RelayResult,
+    Before, Call, CountOptions, CountResult, CountStatus, EventTemplate, PageRequest, Post, PublishOptions,
+    PublishResult, PublishStatus, QueryOptions, QueryResult, RelayCount, RelayResult, UpdateOptions,
 };
 pub use filter::Filter;
 pub use options::{

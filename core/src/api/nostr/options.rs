@@ -1,5 +1,7 @@
 //! How a Nostr client and its subscriptions behave.
 
+use super::filter::Filter;
+use crate::api::named::Named;
 use std::fmt;
 
 use serde::de::{self, Visitor};
@@ -10,7 +12,7 @@ use crate::api::options::{CatchUp, Keep};
 /// A Nostr client's own options.
 #[derive(Clone, Debug, Default, Deserialize)]
 pub struct Options {
-    /// The client's relays. The list is required, and may be empty.
+    /// The client's relays. There may be none.
     pub relays: Option<Vec<String>>,
     /// Whether each event's id and signature are checked.
     pub verify: Option<bool>,
@@ -145,6 +147,9 @@ pub struct RelayLimits {
 pub struct SubscribeOptions {
     /// The relays to use in place of the client's.
     pub relays: Option<Vec<String>>,
+    /// The relays to use in place of the client's, each with a filter that narrows what it is asked for.
+    #[serde(skip)]
+    pub routes: Option<Named<Filter>>,
     /// How it makes up for an outage. [`CatchUp::None`] and [`CatchUp::Snapshot`] are refused.
     pub catch_up: Option<CatchUp>,
     /// Which versions of a replaceable event the buffer keeps.

@@ -4,12 +4,14 @@ use super::description::Setup;
 use super::parts::{ChannelId, Piece};
 use super::recovery::{Newcomer, Subscriber};
 use super::session::{Calls, Shared, Socket};
-use crate::api::{Immediate, RequestId, Result, SubId, custom};
+use crate::api::{Immediate, RequestId, Result, SubId, WaitingWrite, custom};
 use crate::collections::Table;
+use crate::json::{RawJson, to_json};
 use crate::protocol::seam::{Context, Event, Protocol, Usage};
-use crate::runtime::{LinkId, Part};
+use crate::runtime::{LinkId, Part, WriteId};
 use crate::storage::Restored;
-use crate::storage::stored::custom::{Checkpoint, Place};
+use crate::storage::stored::custom::{Checkpoint, Place, Write};
+use crate::storage::stored::read_body;
 
 /// A protocol that the app describes as data.
 pub struct Custom {
@@ -199,6 +201,12 @@ impl Protocol for Custom {
                 self.calls.close(cx);
             }
             _ => {}
+        }
+    }
+
+    fn describe_write(&self, _: WriteId, body: &str, entry: &mut WaitingWrite) {
+        if let Ok(Write { name, values, .. }) = read_body(body) {
+            (entry.name, entry.values) = (Some(name), Some(RawJson::trusted(to_json(&values))));
         }
     }
 

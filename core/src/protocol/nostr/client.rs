@@ -3,19 +3,21 @@
 use std::sync::Arc;
 
 use super::config::{Config, PageSource, check_relays};
+use super::counter::Counter;
+use super::merger::{Merger, Read};
 use super::on_relay::OnRelay;
 use super::pieces::{Piece, wake_relay, wake_sub};
 use super::progress::Standing;
 use super::publish::{Outgoing, Publisher, RelayNews, Terms};
-use super::query::Query;
-use super::relay::Relays;
+use super::query::{Ending, Query};
+use super::relay::{Relay, Relays};
 use super::session::Session;
-use super::subscription::{Filter, Mode, Sub, Subs, read_checkpoint};
-use crate::api::nostr::{self as api, Call, QueryOptions};
-use crate::api::{CatchUp, Error, Immediate, RequestId, Response, Result, SubId};
+use super::subscription::{Filter, Mode, Routes, Sub, Subs, read_checkpoint};
+use crate::api::nostr::{self as api, Call, CountOptions, QueryOptions};
+use crate::api::{CatchUp, Error, Immediate, RequestId, Response, Result, SubId, WaitingWrite};
 use crate::collections::Table;
 use crate::protocol::seam::{Context, Event, Protocol, Usage};
-use crate::runtime::{LinkId, check, url};
+use crate::runtime::{LinkId, WriteId, check, url};
 use crate::storage::Restored;
 
 /// NIP-01 relays. Each subscription goes live first, and then reads what it missed.
@@ -25,9 +27,16 @@ pub struct Nostr {
     sessions: Table<Session>,
     subs: Subs,
     publisher: Publisher,
+    merger: Merger,
+    counter: Counter,
 }
 
 impl Nostr {
+    /// A relay's URL as statuses, items and results spell it.
+    pub fn normalize_url(text: &str) -> Result<String> {
+        url::normalize("url", text)
+    }
+
     fn on_relay(
         &mut self,
         cx: &mut Context,
@@ -82,7 +91,7 @@ impl Nostr {
                 if at
                     .subs
                     .get(id)
-                    .is_some_and(|sub| sub.only_relays().is_none() && sub.tracks().contains(link))
+                    .is_some_and(|sub| matches!(sub.routes(), Routes::Own) && sub.tracks().contains(link))
                 {
                     session.requests().forget(at, id);
                     at.subs.edit(&mut at.cx, id).into_iter().for_each(|sub| sub.remove_track(link));
@@ -111,22 +120,63 @@ impl Nostr {
     }
 
     fn begin_reading(&mut self, cx: &mut Context, id: SubId) {
+        self.add_tracks(cx, id, false);
         let Some(sub) = self.subs.edit(cx, id) else { return };
-        sub.only_relays().into_iter().flatten().for_each(|url| _ = self.relays.ensure(cx, url));
         sub.set_started();
-        for relay in self.relays.table().values() {
-            if sub.uses(relay.url(), relay.is_default()) {
-                sub.add_track(cx, relay.link(), relay.url(), false);
-            }
-        }
         sub.checkpoint(cx);
     }
 
-    fn remove_sub(&mut self, cx: &mut Context, id: SubId) {
+    /// Connects a subscription to each of its relays that it is not on yet.
+    fn add_tracks(&mut self, cx: &mut Context, id: SubId, is_late: bool) {
+        let Some(sub) = self.subs.edit(cx, id) else { return };
+        sub.routes().named(sub.filters()).for_each(|url| _ = self.relays.ensure(cx, url));
+        for relay in self.relays.table().values() {
+            if sub.uses(relay.url(), relay.is_default()) && !sub.tracks().contains(relay.link()) {
+                sub.add_track(cx, relay.link(), relay.url(), is_late);
+            }
+        }
+    }
+
+    /// A relay whose filters stay as they are is left alone. Without `routes`, those stay too.
+    fn change(
+        &mut self,
+        cx: &mut Context,
+        id: SubId,
+        filters: Vec<api::Filter>,
+        routes: Option<Routes>,
+    ) -> Result<()> {
+        let sub = self.subs.get(id).filter(|sub| sub.query().is_none()).ok_or_else(Error::closed)?;
+        let routes = routes.unwrap_or_else(|| sub.routes().clone());
+        let filters = sub.plan_update(routes.narrow(self.check_filters(cx, filters)?)?);
+        for link in sub.tracks().ids() {
+            self.on_relay(cx, link, |session, at, _| {
+                if !routes.uses(&filters, at.relay.url(), at.relay.is_default()) {
+                    session.requests().forget(at, id);
+                    at.subs.edit(&mut at.cx, id).into_iter().for_each(|sub| sub.remove_track(link));
+                } else if at.subs.get(id).is_some_and(|sub| !sub.covers(&filters, Some(at.relay.url()))) {
+                    session.requests().restart(at, id);
+                }
+            });
+            wake_relay(cx, link);
+        }
+        let Some(sub) = self.subs.edit(cx, id) else { return Ok(()) };
+        sub.set_routes(routes);
+        if !sub.covers(&filters, None) {
+            sub.update(cx, filters);
+        }
+        if sub.is_started() {
+            self.add_tracks(cx, id, true);
+        }
+        Ok(())
+    }
+
+    fn remove_sub(&mut self, cx: &mut Context, id: SubId) -> Option<Sub> {
         self.on_relays_of(cx, id, |session, at| session.requests().forget(at, id));
-        self.subs.remove(id).into_iter().for_each(|mut sub| sub.checkpoint(cx));
+        let mut sub = self.subs.remove(id)?;
+        sub.checkpoint(cx);
         // Its timers end with this last run.
         wake_sub(cx, id);
+        Some(sub)
     }
 
     fn query(
@@ -137,27 +187,70 @@ impl Nostr {
         options: QueryOptions,
     ) -> Result<()> {
         let filters = self.check_filters(cx, filters)?;
-        let query =
-            Query::new(cx.now(), &options, filters.iter().filter_map(|filter| filter.load().limit).max())?;
+        let query = Query::new(cx.now(), &options, filters.iter().map(Filter::as_wish).collect())?;
+        let routes = Routes::check(cx, options.relays, options.routes)?;
+        let read = Read { id, query, filters: routes.narrow(filters)?, routes };
+        // Any other source of pages has rules of its own for what a filter may list.
+        let is_by_req = self.relays.config().source == PageSource::Req;
+        let read = if is_by_req { self.merger.add(cx, read, options.timeout_ms) } else { Some(read) };
+        read.into_iter().for_each(|read| self.begin_query(cx, read));
+        Ok(())
+    }
+
+    fn begin_query(&mut self, cx: &mut Context, Read { id, query, filters, routes }: Read) {
         let filters = filters.into_iter().filter_map(|filter| filter.for_query(&query)).collect();
-        let relays = check_relays(options.relays)?;
         self.subs.insert(Sub::new(
             cx,
             id,
             Mode::Query(query),
             filters,
-            relays,
+            routes,
             self.relays.config().lookback,
         ));
         self.begin_reading(cx, id);
+    }
+
+    fn end_query(&mut self, cx: &mut Context, id: RequestId, ending: &Result<Ending>) {
+        if self.subs.get(id).is_none_or(|sub| sub.query().is_none()) {
+            return;
+        }
+        self.on_relays_of(cx, id, |_, at| at.relay.keep_for_a_while(at.cx.now()));
+        if let Some(query) = self.remove_sub(cx, id).as_ref().and_then(Sub::query) {
+            self.merger.finish(cx, id, query, ending).into_iter().for_each(|read| self.begin_query(cx, read));
+        }
+    }
+
+    fn count(
+        &mut self,
+        cx: &mut Context,
+        id: RequestId,
+        filters: Vec<api::Filter>,
+        options: CountOptions,
+    ) -> Result<()> {
+        let (filters, named) = (Filter::check_all(filters, 0, false)?, check_relays(options.relays)?);
+        let timeout_ms = check::millis("timeoutMs", options.timeout_ms, 1, 10_000)?;
+        let links: Option<Vec<_>> =
+            named.map(|urls| urls.iter().map(|url| self.relays.borrow(cx, url)).collect());
+        let is_asked =
+            |relay: &&Relay| links.as_ref().map_or(relay.is_default(), |it| it.contains(&relay.link()));
+        self.counter.add(
+            cx,
+            id,
+            &filters,
+            self.relays.table().values().filter(is_asked).collect(),
+            timeout_ms,
+        );
         Ok(())
     }
 
-    fn end_query(&mut self, cx: &mut Context, id: RequestId, result: Result<Response>) {
-        if self.subs.get(id).is_some_and(|sub| sub.query().is_some()) {
-            self.remove_sub(cx, id);
-            cx.answer(id, result);
+    fn cancel(&mut self, cx: &mut Context, request: RequestId) {
+        self.publisher.cancel(cx, request);
+        self.counter.fail(cx, &mut self.relays, request, Error::cancelled());
+        let (was_merged, deserted) = self.merger.remove(request);
+        if was_merged {
+            cx.answer(request, Err(Error::cancelled()));
         }
+        self.end_query(cx, deserted.unwrap_or(request), &Err(Error::cancelled()));
     }
 
     /// What had failed for good may be tried again.
@@ -179,7 +272,12 @@ impl Nostr {
 
     fn run(&mut self, cx: &mut Context, piece: Piece) {
         match piece {
-            Piece::Deadlines(link) => self.on_relay(cx, link, Session::run_deadlines),
+            Piece::Deadlines(link) => {
+                self.on_relay(cx, link, Session::run_deadlines);
+                self.counter.wake_on(cx, link);
+            }
+            Piece::Merge => self.merger.run(cx).into_iter().for_each(|read| self.begin_query(cx, read)),
+            Piece::Count(request) => self.counter.run(cx, &mut self.relays, request),
             Piece::Review(sub) => {
                 self.on_relays_of(cx, sub, |session, at| session.requests().review(at, sub))
             }
@@ -194,11 +292,13 @@ impl Nostr {
                 self.on_relay(cx, link, |_, at, publisher| _ = publisher.send_ready(&mut at.cx, at.relay))
             }
             Piece::Pages(link) => {
-                let mut is_unused = false;
+                let mut is_unused = !self.counter.needs(link);
                 self.on_relay(cx, link, |session, at, publisher| {
                     session.run_pages(at);
-                    is_unused =
-                        !at.relay.is_default() && !session.requests().has_readers() && !publisher.needs(link);
+                    is_unused = is_unused
+                        && !session.requests().has_readers()
+                        && !publisher.needs(link)
+                        && !at.relay.is_kept(&mut at.cx);
                 });
                 if is_unused {
                     self.release_relay(cx, link);
@@ -214,8 +314,8 @@ impl Nostr {
         let standing = Standing::new(sub, &self.sessions);
         if sub.query().is_none() {
             standing.report(cx);
-        } else if let Some(result) = standing.query_result(cx) {
-            self.end_query(cx, id, result);
+        } else if let Some(ending) = standing.query_ending(cx, &self.relays) {
+            self.end_query(cx, id, &ending);
         }
     }
 }
@@ -231,14 +331,15 @@ impl Protocol for Nostr {
     }
 
     fn new(cx: &mut Context, options: api::Options) -> Result<Self> {
-        let urls =
-            check::distinct("relays", check::required("relays", options.relays.as_ref())?, url::normalize)?;
+        let urls = check::distinct("relays", options.relays.as_deref().unwrap_or_default(), url::normalize)?;
         let relays = Relays::new(Config::new(&options, cx.settings().has_transport)?, options.has_signer);
         let mut nostr = Self {
             relays,
             sessions: Table::default(),
             subs: Subs::default(),
             publisher: Publisher::default(),
+            merger: Merger::default(),
+            counter: Counter::default(),
         };
         cx.enable_writes(Self::name());
         urls.iter().for_each(|url| nostr.add_relay(cx, url));
@@ -252,7 +353,9 @@ impl Protocol for Nostr {
         filters: Vec<api::Filter>,
         options: api::SubscribeOptions,
     ) -> Result<()> {
-        let (filters, relays) = (self.check_filters(cx, filters)?, check_relays(options.relays)?);
+        let (filters, routes) =
+            (self.check_filters(cx, filters)?, Routes::check(cx, options.relays, options.routes)?);
+        let filters = routes.narrow(filters)?;
         let mode = match options.catch_up {
             None | Some(CatchUp::Cursor) => Mode::Follow,
             Some(CatchUp::RefreshLatest) => Mode::Refresh,
@@ -262,21 +365,12 @@ impl Protocol for Nostr {
         };
         cx.sub(id).check_start(read_checkpoint)?;
         cx.sub(id).set_keep(options.keep);
-        self.subs.insert(Sub::new(cx, id, mode, filters, relays, self.relays.config().lookback));
+        self.subs.insert(Sub::new(cx, id, mode, filters, routes, self.relays.config().lookback));
         Ok(())
     }
 
     fn update(&mut self, cx: &mut Context, id: SubId, filters: Vec<api::Filter>) -> Result<()> {
-        let filters = self.check_filters(cx, filters)?;
-        if self.subs.get(id).is_some_and(|sub| !sub.covers(&filters)) {
-            self.on_relays_of(cx, id, |session, at| session.requests().restart(at, id));
-            self.subs
-                .edit(cx, id)
-                .into_iter()
-                .zip([filters])
-                .for_each(|(sub, filters)| sub.update(cx, filters));
-        }
-        Ok(())
+        self.change(cx, id, filters, None)
     }
 
     fn call(&mut self, cx: &mut Context, request: RequestId, call: Call) -> Immediate {
@@ -288,6 +382,13 @@ impl Protocol for Nostr {
             }
             Call::Query { filters, options } => {
                 return self.query(cx, request, filters, options).map(|()| None);
+            }
+            Call::Count { filters, options } => {
+                return self.count(cx, request, filters, options).map(|()| None);
+            }
+            Call::Reroute { sub, filters, options } => {
+                let routes = Routes::check(cx, options.relays, options.routes)?;
+                self.change(cx, sub, filters, Some(routes).filter(|routes| !matches!(routes, Routes::Own)))?
             }
             Call::AddRelay { url } => self.add_relay(cx, &url::normalize("url", &url)?),
             Call::RemoveRelay { url } => self.remove_relay(cx, &url::normalize("url", &url)?),
@@ -332,24 +433,27 @@ impl Protocol for Nostr {
                 }),
             },
             Event::Started(sub, restored) => self.start(cx, sub, &restored),
-            Event::Stopped(sub) => self.remove_sub(cx, sub),
+            Event::Stopped(sub) => _ = self.remove_sub(cx, sub),
             Event::Flow(sub) => wake_sub(cx, sub),
             Event::Adopted(write) => self.publisher.adopt(cx, &mut self.relays, write),
             Event::WriteChanged(write) => Piece::Publish(write).wake(cx),
             Event::Resumed => self.resume(cx),
-            Event::Cancelled(request) => {
-                self.publisher.cancel(cx, request);
-                self.end_query(cx, request, Err(Error::cancelled()));
-            }
+            Event::Cancelled(request) => self.cancel(cx, request),
             Event::Closing => {
                 self.publisher.close(cx);
-                self.subs.ids().into_iter().for_each(|id| self.end_query(cx, id, Err(Error::closed())));
+                self.counter.close(cx, &mut self.relays);
+                self.merger.close().into_iter().for_each(|request| cx.answer(request, Err(Error::closed())));
+                self.subs.ids().into_iter().for_each(|id| self.end_query(cx, id, &Err(Error::closed())));
             }
             // A link's failure reaches each subscription as it is reviewed.
             Event::Failed(..) | Event::Renewed(_) | Event::Rewound(..) => {}
             // A relay is dialled as a plain WebSocket.
             Event::Body(..) | Event::Decoded(..) | Event::NotEncoded(..) => {}
         }
+    }
+
+    fn describe_write(&self, write: WriteId, _: &str, entry: &mut WaitingWrite) {
+        self.publisher.describe(write, entry);
     }
 
     fn usage(&self, cx: &Context, id: SubId) -> Usage {

@@ -2,8 +2,10 @@
 
 mod client;
 mod config;
+mod counter;
 mod intake;
 mod live;
+mod merger;
 mod on_relay;
 mod pieces;
 mod progress;

@@ -53,7 +53,7 @@ impl OnRelay<'_> {
     /// events out until AUTH is done.
     pub fn heard_for(&self, sub: SubId) -> Option<Heard> {
         let auth = self.relay.auth();
-        let is_held = |sub: &Sub| sub.filters().iter().any(|filter| auth.holds_back(filter.scope()));
+        let is_held = |sub: &Sub| sub.filters_on(self.link()).any(|filter| auth.holds_back(filter.scope()));
         self.relay.heard().filter(|_| !(auth.is_pending() && self.subs.get(sub).is_some_and(is_held)))
     }
 

@@ -9,6 +9,8 @@ use crate::runtime::{LinkId, Part, WriteId};
 pub(super) enum Piece {
     /// A relay's AUTH, and the deadlines of its requests.
     Deadlines(LinkId),
+    /// The small queries that wait for others to share a request with.
+    Merge,
     /// A subscription has changed, and takes its place in each relay's queues.
     Review(SubId),
     /// A publish that waits for the signer.
@@ -18,6 +20,7 @@ pub(super) enum Piece {
     Feeds(LinkId),
     Sends(LinkId),
     Pages(LinkId),
+    Count(RequestId),
     /// Whether a subscription has caught up, or a query is over.
     Progress(SubId),
 }
@@ -26,13 +29,15 @@ impl Piece {
     pub fn part(self) -> Part {
         let (stage, id) = match self {
             Self::Deadlines(id) => (0, id),
-            Self::Review(id) => (1, id),
-            Self::Draft(id) => (2, id),
-            Self::Publish(id) => (3, id),
-            Self::Feeds(id) => (4, id),
-            Self::Sends(id) => (5, id),
-            Self::Pages(id) => (6, id),
-            Self::Progress(id) => (7, id),
+            Self::Merge => (1, 0),
+            Self::Review(id) => (2, id),
+            Self::Draft(id) => (3, id),
+            Self::Publish(id) => (4, id),
+            Self::Feeds(id) => (5, id),
+            Self::Sends(id) => (6, id),
+            Self::Pages(id) => (7, id),
+            Self::Count(id) => (8, id),
+            Self::Progress(id) => (9, id),
         };
         Part { stage, id }
     }
@@ -40,12 +45,14 @@ impl Piece {
     pub fn of(Part { stage, id }: Part) -> Self {
         match stage {
             0 => Self::Deadlines(id),
-            1 => Self::Review(id),
-            2 => Self::Draft(id),
-            3 => Self::Publish(id),
-            4 => Self::Feeds(id),
-            5 => Self::Sends(id),
-            6 => Self::Pages(id),
+            1 => Self::Merge,
+            2 => Self::Review(id),
+            3 => Self::Draft(id),
+            4 => Self::Publish(id),
+            5 => Self::Feeds(id),
+            6 => Self::Sends(id),
+            7 => Self::Pages(id),
+            8 => Self::Count(id),
             _ => Self::Progress(id),
         }
     }

@@ -1,11 +1,14 @@
 //! When a subscription has caught up, a query is over, or either has nowhere left to read from.
 
+use super::query::Ending;
+use super::relay::Relays;
 use super::session::Session;
 use super::subscription::{Live, Sub, Track};
-use crate::api::{CaughtUp, Error, ErrorCode, Response, Result};
+use crate::api::{CaughtUp, Error, ErrorCode, Result};
 use crate::collections::Table;
 use crate::delivery::Progress;
 use crate::protocol::seam::Context;
+use crate::runtime::LinkId;
 
 /// How far a subscription has come on its relays.
 pub(super) struct Standing<'a> {
@@ -71,26 +74,34 @@ impl<'a> Standing<'a> {
         }
     }
 
-    /// A query's answer, once it has one.
-    pub fn query_result(&self, cx: &mut Context) -> Option<Result<Response>> {
+    /// How a query has ended, once it has.
+    pub fn query_ending(&self, cx: &mut Context, relays: &Relays) -> Option<Result<Ending>> {
         let (query, refusal) = (self.sub.query()?, self.refusal());
-        if !self.is_over() && refusal.is_none() && !cx.due("a query's answer", query.deadline()) {
+        let is_hopeless = |(link, track): (LinkId, &Track)| {
+            track.refusal().is_some() || relays.table().get(link).is_none_or(|relay| relay.is_unreachable(cx))
+        };
+        let is_hopeless = self.sub.tracks().iter().all(is_hopeless);
+        if !self.is_over() && !is_hopeless && !cx.due("a query's answer", query.deadline()) {
             return None;
         }
+        let unreachable: Vec<_> = self.unfinished().map(|(track, _)| track.url().to_string()).collect();
         if !self.has_answer() {
-            return Some(Err(
-                refusal.unwrap_or_else(|| Error::new(ErrorCode::Timeout, "no relay answered the query"))
-            ));
+            let names =
+                if unreachable.is_empty() { "the client has none".into() } else { unreachable.join(", ") };
+            return Some(Err(refusal.unwrap_or_else(|| match is_hopeless {
+                true => {
+                    Error::because(ErrorCode::NotConnected, "no relay of the query could be reached", &names)
+                }
+                false => Error::because(ErrorCode::Timeout, "no relay answered the query", &names),
+            })));
         }
-        let is_cut = |track: &Track| {
-            track
-                .histories()
-                .iter()
-                .zip(self.sub.filters())
-                .any(|(history, filter)| history.origin() > filter.since())
-        };
-        let mut result = query.result(self.sub.tracks().values().any(is_cut));
-        result.complete &= self.unfinished().next().is_none();
-        Some(Ok(Response::Queried(result)))
+        let loads =
+            self.sub.tracks().values().flat_map(|track| track.histories().iter().zip(self.sub.filters()));
+        let cut = loads
+            .filter(|(history, filter)| history.origin() > filter.since())
+            .map(|it| it.1.origin())
+            .collect();
+        let has_refusal = self.sub.tracks().values().any(|track| track.refusal().is_some());
+        Some(Ok(Ending { cut, unreachable, has_refusal }))
     }
 }

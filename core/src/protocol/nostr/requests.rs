@@ -65,7 +65,7 @@ impl Requests {
         let is_private = at
             .subs
             .get(sub)
-            .is_some_and(|sub| sub.filters().iter().any(|filter| filter.scope().is_private()));
+            .is_some_and(|sub| sub.filters_on(at.relay.link()).any(|filter| filter.scope().is_private()));
         at.relay.auth_mut().set_private_reader(sub, is_private);
         let failure = at.cx.link(at.relay.link()).failure();
         if let Some(error) = failure.filter(|_| at.track(sub).is_some_and(|track| track.refusal().is_none()))

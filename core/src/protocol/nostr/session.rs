@@ -6,7 +6,7 @@ use super::intake::{Arrival, Inbound, Intake, Next, Verdict, read_frame, read_ro
 use super::on_relay::OnRelay;
 use super::pieces::{Piece, wake_relay};
 use super::publish::{Publisher, RelayNews};
-use super::relay::{AuthNews, Condition, Doubt, InfoFetch};
+use super::relay::{AuthNews, Condition, CountReply, Doubt, InfoFetch};
 use super::requests::Requests;
 use super::subscription::Track;
 use super::wire::{Event, Hint, Message, Refusal, ReqId};
@@ -209,7 +209,7 @@ impl Session {
         if shows_health && !matches!(message, Message::Event(..)) {
             at.relay.set_heard(Some(arrived));
         }
-        if shows_health || matches!(message, Message::Closed(..)) {
+        if shows_health || matches!(message, Message::Closed(..) | Message::Count(..)) {
             at.relay.auth_mut().note_answer();
         }
         let doubt = self.note_answer(at, &message);
@@ -223,6 +223,14 @@ impl Session {
                 at.relay.end_probe(&mut at.cx)
             }
             Message::Eose(id, hint) => self.requests.handle_eose(at, id, hint, doubt),
+            Message::Count(id, count, is_approximate) => {
+                at.relay.counts().note_reply(id, CountReply::Counted { count, is_approximate });
+            }
+            Message::Closed(id, text)
+                if at.relay.counts().note_reply(id, CountReply::Closed(text.clone())) =>
+            {
+                at.relay.heed(now, Refusal::of(&text));
+            }
             Message::Closed(id, text) => self.requests.handle_closed(at, id, &text),
             Message::Notice(text) => self.handle_notice(at, publisher, &text),
             Message::Auth(challenge) => {
@@ -244,7 +252,10 @@ impl Session {
         match *message {
             Message::Event(id, ref event) => at.relay.notices().note_row(id, &event.stamp),
             Message::Ok { ref id, .. } => at.relay.sizes().note_answer(fingerprint(id)),
-            Message::Closed(id, _) | Message::Reconcile(id, _) | Message::ReconcileFailed(id) => {
+            Message::Closed(id, _)
+            | Message::Count(id, ..)
+            | Message::Reconcile(id, _)
+            | Message::ReconcileFailed(id) => {
                 at.relay.sizes().note_answer(id.into());
                 at.relay.notices().forget(id);
             }
@@ -283,10 +294,13 @@ impl Session {
             }
             _ => {
                 at.relay.notices().note_notice(text);
+                let may_be_for_count = at.relay.counts().note_notice(text, now.monotonic_ms);
                 // That is how a relay without NIP-77 answers, and no concern of the app's.
                 if let Some(id) = self.requests.unanswered_nip77() {
                     at.relay.notices().forget(id);
                     self.requests.give_up_nip77(at, id);
+                    return;
+                } else if may_be_for_count {
                     return;
                 }
             }
@@ -378,6 +392,7 @@ impl Session {
     fn handle_end(&mut self, at: &mut OnRelay, publisher: &mut Publisher, failure: Option<Close>) {
         at.relay.sizes().note_close(at.cx.now(), failure.as_ref());
         if let Some(failure) = failure {
+            at.relay.note_failure();
             publisher.handle_news(&mut at.cx, at.relay.link(), RelayNews::Cut);
             self.requests.learn_from_failure(at, &failure);
         }

@@ -3,7 +3,7 @@
 use std::any::Any;
 
 use super::context::Context;
-use crate::api::{Answer, CallId, Close, Error, Immediate, RequestId, Result, SubId};
+use crate::api::{Answer, CallId, Close, Error, Immediate, RequestId, Result, SubId, WaitingWrite};
 use crate::delivery::Rewind;
 use crate::runtime::{LinkId, Part, WriteId};
 use crate::storage::Restored;
@@ -60,6 +60,9 @@ pub trait Protocol: Any + Send {
 
     /// Takes everything else that happens.
     fn handle(&mut self, cx: &mut Context, event: Event);
+
+    /// Fills in what only the protocol knows of a write in the outbox, given the body that it stored.
+    fn describe_write(&self, _write: WriteId, _body: &str, _entry: &mut WaitingWrite) {}
 
     /// A subscription's figures that only the protocol knows.
     fn usage(&self, _cx: &Context, _sub: SubId) -> Usage {

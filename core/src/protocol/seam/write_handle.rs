@@ -32,6 +32,11 @@ impl<'a> WriteHandle<'a> {
         self.with(|outbox, io, id| outbox.revise(io, id, body));
     }
 
+    /// Says that [`Protocol::describe_write`](super::Protocol::describe_write) now gives something else.
+    pub fn note_change(self) {
+        self.with(Outbox::note_change);
+    }
+
     /// Answers its caller now. Its result will go to `results()`.
     pub fn answer_early(self, answer: Response) {
         self.with(|outbox, io, id| outbox.answer_early(io, id, Ok(answer)));

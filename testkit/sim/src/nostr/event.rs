@@ -38,6 +38,10 @@ impl Note {
         Self { kind, ..self }
     }
 
+    pub fn by(self, author: u8) -> Self {
+        Self { author, ..self }
+    }
+
     pub fn tag(mut self, name: &str, value: &str) -> Self {
         self.tags.push((name.to_owned(), value.to_owned()));
         self
@@ -45,7 +49,7 @@ impl Note {
 
     /// With a made-up id and no valid signature, for a client that does not verify.
     pub fn with_id(self, id: [u8; 32]) -> Event {
-        let pubkey = hex_string(&[self.author; 32]);
+        let pubkey = pubkey(self.author);
         self.seal(hex_string(&id), pubkey, &"0".repeat(128))
     }
 
@@ -77,6 +81,11 @@ impl Note {
             content: text(&event["content"]),
         }
     }
+}
+
+/// The key of an author whose events are not signed.
+pub fn pubkey(author: u8) -> String {
+    hex_string(&[author; 32])
 }
 
 pub(super) fn text(value: &Value) -> String {

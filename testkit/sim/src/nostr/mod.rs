@@ -4,7 +4,9 @@ mod archive;
 mod event;
 mod oracle;
 mod quirks;
+mod reads;
 mod relay;
+mod routes;
 pub mod schedule;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -15,7 +17,7 @@ use restitch_core::{Close, HostError, Target};
 use serde_json::{Value, json};
 
 pub use archive::{Archive, Stored};
-pub use event::{Event, Filter, Note};
+pub use event::{Event, Filter, Note, pubkey};
 pub use oracle::judge;
 pub use quirks::{Auth, Mishap, Nip77, Purpose, Quirks, Refuses, Verdict};
 pub use relay::{Relay, Request, Tally};
@@ -33,6 +35,8 @@ pub struct Relays {
     pub changed: BTreeSet<String>,
     /// Each outbox write, with the relays that the client had then.
     pub writes: Vec<(Pending, Rc<Event>, Value)>,
+    /// Each query for one filter, with the time at which it was made.
+    pub reads: Vec<(Pending, u64, Filter)>,
     /// Events get real ids and signatures, because the client verifies them.
     signs_events: bool,
     made: u64,
@@ -142,6 +146,7 @@ impl World<Relays> {
             auth_policies,
             changed,
             writes,
+            reads: Vec::new(),
             signs_events,
             made: 0,
             owners,
@@ -204,6 +209,13 @@ impl World<Relays> {
         let pending = self.request("publish", &args).expect("the outbox has room");
         self.server.writes.push((pending, event.clone(), self.options["relays"].clone()));
         (pending, event)
+    }
+
+    /// The app queries one filter, and the oracle will judge the answer.
+    pub fn read(&mut self, filter: &Value) -> Pending {
+        let pending = self.request("query", &json!({ "filters": filter })).expect("the filter is valid");
+        self.server.reads.push((pending, self.time(), Filter::read(filter)));
+        pending
     }
 
     /// Subscribes with no options, and iterates.

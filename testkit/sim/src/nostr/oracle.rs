@@ -6,6 +6,8 @@ use std::collections::{HashMap, HashSet};
 use restitch_core::{ItemKind, Outcome, Source};
 use serde_json::Value;
 
+use super::reads::judge_reads;
+use super::routes::{authors_kept_private, filters_on, routed_authors};
 use super::{Auth, Filter, NostrWorld, Relay, Stored};
 use crate::{Asked, Delivery, EPOCH_MS, Reach, Subscriber};
 
@@ -39,6 +41,8 @@ pub fn judge(world: &NostrWorld) -> Finding {
     not_stuck(world)?;
     writes_settled(world)?;
     key_kept_private(world)?;
+    authors_kept_private(world)?;
+    judge_reads(world)?;
     world.judge_calls_and_memory()
 }
 
@@ -113,15 +117,18 @@ struct Case<'a> {
     relays: Vec<&'a Relay>,
     /// Those too that it has had and has no more.
     ever_used: Vec<&'a Relay>,
-    /// Each list of filters that the app has had.
-    wishes: Vec<(&'a Asked, Vec<Filter>)>,
 }
 
 impl<'a> Case<'a> {
     fn new(world: &'a NostrWorld, sub: &'a Subscriber) -> Self {
         let options = &sub.args["options"];
         let listed = options["relays"].as_array().or(world.options["relays"].as_array()).expect("relays");
-        let is_listed = |relay: &&Relay| listed.iter().any(|url| *url == *relay.url);
+        let lists = |args: &Value, relay: &Relay| match routed_authors(args, &relay.url) {
+            Some(authors) => !authors.is_empty(),
+            None => listed.iter().any(|url| *url == *relay.url),
+        };
+        let is_listed = |relay: &&Relay| lists(&sub.args, relay);
+        let was_listed = |relay: &Relay| sub.asked.iter().any(|asked| lists(&asked.args, relay));
         let relays = world.server.relays.iter();
         Self {
             world,
@@ -129,10 +136,29 @@ impl<'a> Case<'a> {
             is_named: options["name"].is_string(),
             relays: relays.clone().filter(is_listed).collect(),
             ever_used: relays
-                .filter(|relay| is_listed(relay) || world.server.changed.contains(&relay.url))
+                .filter(|relay| was_listed(relay) || world.server.changed.contains(&relay.url))
                 .collect(),
-            wishes: sub.asked.iter().map(|asked| (asked, Filter::read_all(&asked.args["filters"]))).collect(),
         }
+    }
+
+    /// Each list of filters that the app has had for a relay.
+    fn wishes(&self, relay: &Relay) -> Vec<(&'a Asked, Vec<Filter>)> {
+        self.sub.asked.iter().map(|asked| (asked, filters_on(&asked.args, &relay.url))).collect()
+    }
+
+    /// The filters that may each have had a first load. An author who is added to a route has one alone.
+    fn loads(&self, relay: &Relay) -> Vec<(&'a Asked, Filter)> {
+        let (mut loads, mut before) = (Vec::new(), None::<Vec<String>>);
+        for (asked, filters) in self.wishes(relay) {
+            let authors = routed_authors(&asked.args, &relay.url);
+            let added =
+                before.iter().flat_map(|before| authors.iter().flatten().filter(|it| !before.contains(it)));
+            let added = Some(added.cloned().collect::<Vec<_>>());
+            let for_added = filters.iter().map(|filter| Filter { authors: added.clone(), ..filter.clone() });
+            loads.extend(for_added.chain(filters.iter().cloned()).map(|filter| (asked, filter)));
+            before = authors;
+        }
+        loads
     }
 
     fn dedupe_overflowed(&self) -> bool {
@@ -166,9 +192,7 @@ impl<'a> Case<'a> {
         let mut stored: HashMap<&str, &str> = HashMap::new();
         for relay in &self.ever_used {
             stored.extend(relay.archive.iter().map(|stored| (&*stored.event.id, &*stored.event.json)));
-            for (asked, filter) in
-                self.wishes.iter().flat_map(|wish| wish.1.iter().map(|filter| (wish.0, filter)))
-            {
+            for (asked, filter) in &self.loads(relay) {
                 let oldest = self.oldest_within_limit(relay, asked, filter);
                 let is_fresh = |stored: &Stored| stored.since > asked.at.saturating_sub(IN_FLIGHT_MS);
                 let is_allowed = |stored: &&Stored| {
@@ -206,9 +230,11 @@ impl<'a> Case<'a> {
                 let unread = delivery.payload()["unreachable"].clone();
                 let is_read =
                     |url: &&str| !unread.as_array().is_some_and(|urls| urls.contains(&(*url).into()));
+                let is_steady = |relay: &&&Relay| self.wishes(relay).iter().all(|wish| !wish.1.is_empty());
                 let urls = self
                     .relays
                     .iter()
+                    .filter(is_steady)
                     .map(|relay| &*relay.url)
                     .filter(|url| !self.world.server.changed.contains(*url));
                 read.extend(urls.filter(is_read).map(|url| (delivery.run, url)));
@@ -242,7 +268,7 @@ impl<'a> Case<'a> {
         for gap in self.sub.gaps() {
             let second = gap["from"].as_u64().filter(|from| gap["to"] == *from);
             let relay = self.ever_used.iter().find(|relay| gap["server"] == relay.url);
-            let mut filters = self.wishes.iter().flat_map(|wish| &wish.1);
+
             let is_fair = relay.is_some_and(|relay| match second {
                 _ if gap["reason"] == "unordered" => {
                     let least = relay.quirks.cap.min(
@@ -252,7 +278,7 @@ impl<'a> Case<'a> {
                     );
                     relay.quirks.ranks_searches && relay.archive.iter().count() >= least.min(SMALLEST_CAP)
                 }
-                Some(second) => filters.any(|filter| may_be_capped(relay, filter, second)),
+                Some(second) => self.loads(relay).iter().any(|load| may_be_capped(relay, &load.1, second)),
                 None => false,
             });
             require!(is_fair, "an avoidable gap: {gap}");
@@ -274,10 +300,12 @@ impl<'a> Case<'a> {
             .filter(|delivery| delivery.is_acknowledged())
             .map(|delivery| &*delivery.item.id)
             .collect();
-        let wishes: Vec<_> = self.wishes.iter().filter(|wish| wish.0.run >= first_run).collect();
+
         let gaps = self.sub.gaps();
 
         for relay in self.relays.iter().filter(|relay| self.world.net.reach(&relay.url) == Reach::Open) {
+            let all_wishes = self.wishes(relay);
+            let wishes: Vec<_> = all_wishes.iter().filter(|wish| wish.0.run >= first_run).collect();
             let in_gap = |at| {
                 let covers = |gap: &Value| (gap["from"].as_u64()..=gap["to"].as_u64()).contains(&Some(at));
                 gaps.iter().any(|gap| gap["server"] == relay.url && covers(gap))
@@ -299,7 +327,7 @@ impl<'a> Case<'a> {
                         .filter(|delivery| *delivery.item.server == relay.url)
                         .filter_map(|delivery| delivery.item.cursor.parse().ok());
                     // A run that delivered nothing may have stored its start, by a clock since set back.
-                    let starts = self.wishes.iter().filter(|wish| self.is_named && wish.0.run < first_run);
+                    let starts = all_wishes.iter().filter(|wish| self.is_named && wish.0.run < first_run);
                     let started =
                         starts.map(|wish| wish.0.wall_ms).fold(wishes[0].0.wall_ms, u64::max) / 1000;
                     // What is newer than a loaded event is owed too, where it is plain which filter loaded it.

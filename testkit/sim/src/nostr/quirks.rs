@@ -89,6 +89,8 @@ pub struct Quirks {
     pub auth: Option<Auth>,
     pub accepts_auth: bool,
     pub nip77: Nip77,
+    /// NIP-45.
+    pub counts: bool,
     /// NIP-11.
     pub info: Option<Value>,
     /// A forged copy goes ahead of each event.
@@ -130,6 +132,7 @@ impl Default for Quirks {
             auth: None,
             accepts_auth: true,
             nip77: Nip77::Notices,
+            counts: true,
             info: None,
             forges: false,
             verdict: Verdict::Accept,

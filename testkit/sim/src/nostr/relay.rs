@@ -225,13 +225,18 @@ impl Relay {
             _ if gate == Some(Auth::Parks) => return session.parked.push(frame),
             "CLOSE" => return drop(session.subscriptions.remove(id)),
             "NEG-CLOSE" => return drop(session.exchanges.remove(id)),
-            "REQ" if gate.is_some() => Some(json!(["CLOSED", id, "auth-required: who are you"])),
+            "REQ" | "COUNT" if gate.is_some() => Some(json!(["CLOSED", id, "auth-required: who are you"])),
             "EVENT" if gate.is_some() => {
                 Some(json!(["OK", frame[1]["id"], false, "auth-required: who are you"]))
             }
             "NEG-OPEN" if gate.is_some() => Some(json!(["NEG-ERR", id, "auth-required: who are you"])),
             "REQ" => self.subscribe(net, socket, id, &frame.as_array().expect("a frame is a list")[2..]),
             "EVENT" => self.submit(net, Event::read(&frame[1])),
+            "COUNT" if self.quirks.counts => {
+                let count = self.archive.newest(&Filter::read(&frame[2]), usize::MAX, true).0.len();
+                Some(json!(["COUNT", id, { "count": count }]))
+            }
+            "COUNT" => Some(json!(["NOTICE", "unknown command"])),
             "NEG-OPEN" => self.open_exchange(socket, id, &Filter::read(&frame[2]), &frame[3]),
             "NEG-MSG" => self.reconcile(socket, id, &frame[2]),
             _ => panic!("the client sent an unknown frame: {frame}"),

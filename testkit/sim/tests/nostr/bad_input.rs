@@ -95,7 +95,7 @@ fn a_frame_nested_too_deep_is_refused_with_no_reconnect() {
 #[test]
 fn a_wrong_url_or_option_is_a_typed_error_that_names_the_field() {
     for (mut options, field) in [
-        (json!({ "relays": null }), "relays"),
+        (json!({ "relays": 7 }), "relays"),
         (json!({ "relays": [url(0), "ftp://relay.test"] }), "relays[1]"),
         (json!({ "retry": { "maxDelayMs": -1 } }), "retry.maxDelayMs"),
         (json!({ "retry": { "maxDelay": 1 } }), "retry.maxDelay"),

@@ -21,7 +21,7 @@ fn a_publish_resolves_with_each_relays_answer_by_its_deadline() {
     let result = world.call("publish", &args).unwrap();
     assert_eq!(statuses(&result), ["accepted", "rejected", "unanswered", "unreachable"]);
     assert!(result["accepted"] == true && result["relays"][1]["message"] == "blocked: no");
-    assert_eq!(world.time(), 11 * SECOND);
+    assert_eq!(world.time() / SECOND, 2, "the silent relay has a second after the first has accepted");
 }
 
 #[test]
@@ -43,7 +43,9 @@ fn a_template_is_signed_and_goes_only_to_the_relays_named() {
     let args = json!({ "event": { "kind": 1, "content": "hi" }, "options": { "relays": [url(1)] } });
     let result = world.call("publish", &args).unwrap();
     assert_eq!(json!(world.relay(1).tally.submitted), json!([result["event"]["id"]]));
-    assert_eq!((world.relay(0).tally.submitted.len(), world.net.held()), (0, 1));
+    assert_eq!((world.relay(0).tally.submitted.len(), world.net.held()), (0, 2));
+    world.run_for(MINUTE);
+    assert_eq!(world.net.held(), 1);
 }
 
 #[test]

@@ -44,15 +44,21 @@ fn scrolling_back_skips_nothing_across_relays_and_ties() {
 }
 
 #[test]
-fn a_query_that_a_relay_missed_is_incomplete_and_one_that_all_missed_times_out() {
+fn a_query_that_a_relay_missed_is_incomplete_and_one_that_none_could_take_ends_at_once() {
     let mut world = NostrWorld::nostr(vec![Quirks::default(); 2], json!({}), 1);
     world.net.set_reach(&url(1), Reach::Refused);
     let event = world.publish_now();
     let page = world.call("query", &json!({ "filters": notes() })).unwrap();
-    assert_eq!(page, json!({ "events": [event.value()], "complete": false }));
+    assert_eq!(
+        page,
+        json!({ "events": [event.value()], "complete": false, "unreachable": [url(1)], "seenOn": { &event.id: [url(0)] } })
+    );
 
     world.go_down();
-    assert_eq!(world.call("query", &json!({ "filters": notes() })).unwrap_err().code, ErrorCode::Timeout);
+    let (asked_at, error) = (world.time(), world.call("query", &json!({ "filters": notes() })).unwrap_err());
+
+    assert_eq!((error.code, error.message.contains(&url(1))), (ErrorCode::NotConnected, true));
+    assert!(world.time() - asked_at < 2 * SECOND);
 }
 
 #[test]

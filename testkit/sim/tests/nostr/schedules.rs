@@ -23,7 +23,18 @@ fn another_thousand_fault_schedules_keep_the_promise() {
 #[test]
 fn the_oracle_notices_each_kind_of_breach() {
     type Breach = fn(&mut NostrWorld);
-    let breaches: [(&str, Breach); 9] = [
+    let breaches: [(&str, Breach); 11] = [
+        ("has lost", |world| {
+            let read = world.read(&json!({ "kinds": [2] }));
+            world.wait(read).unwrap();
+            world.server.reads[0].2.kinds = Some(vec![1]);
+        }),
+        ("not routed to it", |world| {
+            let options = json!({ "relays": { url(0): { "authors": [pubkey(2)] } } });
+            world.subscribe(json!({ "filters": notes(), "options": options }), Consume::iterate());
+            world.read(&json!({ "authors": [pubkey(3)] }));
+            world.run_for(SECOND);
+        }),
         ("lost", |world| drop(world.subs[0].deliveries.pop())),
         ("again", |world| world.subs[0].deliveries.extend_from_within(1..2)),
         ("not asked for", |world| world.subs[0].asked[0].args["filters"] = channel(1)),

@@ -132,7 +132,7 @@ fn an_outbox_event_that_no_relay_answers_is_queued_and_sent_again() {
 fn once_one_relay_has_answered_an_outbox_call_waits_only_for_those_that_are_up_or_on_their_first_dial() {
     for (verdict, reach, after, status, takes) in [
         (Verdict::Accept, Reach::Open, 1, "accepted", 0),
-        (Verdict::Silent, Reach::Open, 1, "queued", 10),
+        (Verdict::Silent, Reach::Open, 1, "queued", 1),
         (Verdict::Accept, Reach::Refused, 1, "queued", 0),
         // A first dial is given 3 s.
         (Verdict::Accept, Reach::Silent, 1, "queued", 2),

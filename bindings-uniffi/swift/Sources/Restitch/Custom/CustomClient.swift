@@ -35,8 +35,31 @@ extension CallResult {
   }
 }
 
+/// A write or a call in the outbox.
+public struct WaitingCall: Hashable, Codable, Sendable, Identifiable {
+  public let id: String
+  /// Unix milliseconds.
+  public let queuedAt: Int64
+  /// The server may have it already.
+  public let sent: Bool
+  /// `write`, or the name of one of the description's `calls`.
+  public let name: String
+  /// Those of a `write` are `topic` and `value`.
+  public let values: [String: JSONValue]
+}
+
+extension WaitingCall {
+  fileprivate init(_ write: NativeWaitingWrite) throws {
+    self.init(
+      id: write.id, queuedAt: Int64(clamping: write.queuedAt), sent: write.sent,
+      name: write.name ?? "", values: try fromJSON(write.values ?? "{}"))
+  }
+}
+
 public final class CustomClient: Client, @unchecked Sendable {
-  public var outbox: Outbox { Outbox(channel: channel) }
+  public var outbox: Outbox<WaitingCall, CallResult> {
+    Outbox(channel: channel, readWrite: { try .init($0) }, readResult: { try .init($0) })
+  }
 
   /// Checks the description and returns, without waiting for the network.
   ///

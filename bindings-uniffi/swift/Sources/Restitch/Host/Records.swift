@@ -39,12 +39,12 @@ extension RetryOptions {
 /// The labelled arguments are the options that only some protocols have.
 func subscribeOptions(
   _ name: String?, _ start: Start?, _ ack: Ack?, _ maxCatchUp: Int?, _ journal: Bool?,
-  relays: [String]? = nil, catchUp: CatchUp? = nil, keep: Keep? = nil, cursorJSON: String? = nil,
-  values: [NativeValue] = []
+  relays: [String]? = nil, routes: [NativeRoute]? = nil, catchUp: CatchUp? = nil,
+  keep: Keep? = nil, cursorJSON: String? = nil, values: [NativeValue] = []
 ) -> NativeSubscribeOptions {
   NativeSubscribeOptions(
     name: name, start: start?.text, ack: ack?.native, maxCatchUp: maxCatchUp?.wide,
-    journal: journal, relays: relays, catchUp: catchUp?.native, keep: keep?.native,
+    journal: journal, relays: relays, routes: routes, catchUp: catchUp?.native, keep: keep?.native,
     cursor: cursorJSON, values: values)
 }
 

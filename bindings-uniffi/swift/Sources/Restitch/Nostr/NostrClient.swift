@@ -23,7 +23,14 @@ public final class NostrClient: Client, @unchecked Sendable {
 
   private let signer: Locked<(any NostrSigner)?>
 
-  public var outbox: Outbox { Outbox(channel: channel) }
+  public var outbox: Outbox<WaitingEvent, PublishResult> {
+    Outbox(channel: channel, readWrite: { try .init($0) }, readResult: { try .init($0) })
+  }
+
+  /// A relay's URL as statuses, items and results spell it. Throws for text that is no relay's URL.
+  public static func normalizeUrl(_ url: String) throws -> String {
+    try typed { try RestitchNative.normalizeUrl(url: url) }
+  }
 
   /// Returns at once, without waiting for the network.
   ///
@@ -32,7 +39,7 @@ public final class NostrClient: Client, @unchecked Sendable {
   ///   - auth: When the signer answers a relay's AUTH challenge.
   ///   - audit: Milliseconds between checks for events that a healthy connection dropped.
   public static func connect(
-    relays: [String], verify: Bool? = nil, signer: (any NostrSigner)? = nil,
+    relays: [String] = [], verify: Bool? = nil, signer: (any NostrSigner)? = nil,
     auth: AuthPolicy? = nil, resume: NostrResumeOptions? = nil, repair: NostrRepairOptions? = nil,
     audit: Int? = nil, limits: RelayLimits? = nil, options: ConnectOptions = ConnectOptions()
   ) throws -> NostrClient {
@@ -41,7 +48,7 @@ public final class NostrClient: Client, @unchecked Sendable {
 
   /// The same, with an `auth` that chooses the policy for each relay's URL.
   public static func connect(
-    relays: [String], verify: Bool? = nil, signer: (any NostrSigner)? = nil,
+    relays: [String] = [], verify: Bool? = nil, signer: (any NostrSigner)? = nil,
     auth: @escaping @Sendable (String) async throws -> AuthPolicy,
     resume: NostrResumeOptions? = nil, repair: NostrRepairOptions? = nil, audit: Int? = nil,
     limits: RelayLimits? = nil, options: ConnectOptions = ConnectOptions()
@@ -98,13 +105,15 @@ public final class NostrClient: Client, @unchecked Sendable {
   ///   - maxCatchUp: Milliseconds. After a longer outage, skip what is older and report a gap.
   ///   - journal: Store each item until it is acknowledged. Needs a `name`.
   ///   - relays: In place of the client's. Others are dialled for as long as they are needed.
+  ///   - routes: The same, each with a filter that narrows what it is asked for.
   public func subscribe(
     _ filters: [NostrFilter], name: String? = nil, start: Start? = nil,
     ack: Ack? = nil, maxCatchUp: Int? = nil, journal: Bool? = nil, relays: [String]? = nil,
-    catchUp: CatchUp? = nil, keep: Keep? = nil
+    routes: [String: NostrFilter]? = nil, catchUp: CatchUp? = nil, keep: Keep? = nil
   ) throws -> NostrSubscription {
     let options = subscribeOptions(
-      name, start, ack, maxCatchUp, journal, relays: relays, catchUp: catchUp, keep: keep)
+      name, start, ack, maxCatchUp, journal, relays: relays, routes: routes?.native,
+      catchUp: catchUp, keep: keep)
     return try NostrSubscription(
       channel, filter: .nostr(filters: filters.map(\.native)), options: options)
   }
@@ -112,12 +121,22 @@ public final class NostrClient: Client, @unchecked Sendable {
   /// Reads one page of stored events from every relay.
   public func query(
     _ filters: [NostrFilter], before: QueryBound? = nil, limit: Int? = nil,
-    relays: [String]? = nil, timeoutMs: Int? = nil
+    relays: [String]? = nil, routes: [String: NostrFilter]? = nil, timeoutMs: Int? = nil
   ) async throws -> QueryResult {
     let options = NativeQueryOptions(
-      before: before?.native, limit: limit?.wide, timeoutMs: timeoutMs?.wide, relays: relays)
+      before: before?.native, limit: limit?.wide, timeoutMs: timeoutMs?.wide, relays: relays,
+      routes: routes?.native)
     let request = NativeRequest.query(filters: filters.map(\.native), options: options)
     return try QueryResult(await channel.request(request))
+  }
+
+  /// Asks each relay how many events match, by NIP-45.
+  public func count(
+    _ filters: [NostrFilter], relays: [String]? = nil, timeoutMs: Int? = nil
+  ) async throws -> CountResult {
+    let options = NativeCountOptions(timeoutMs: timeoutMs?.wide, relays: relays)
+    let request = NativeRequest.count(filters: filters.map(\.native), options: options)
+    return try CountResult(await channel.request(request))
   }
 
   /// Sends a signed event. With `outbox` it is stored first, and sent when a relay is connected,
@@ -160,9 +179,13 @@ public final class NostrClient: Client, @unchecked Sendable {
 }
 
 public final class NostrSubscription: ItemSubscription<NostrEvent, Int64>, @unchecked Sendable {
-  /// Changes what is matched, and keeps the cursor and dedupe.
-  public func update(_ filters: [NostrFilter]) throws {
-    try update(to: .nostr(filters: filters.map(\.native)))
+  /// Changes what is matched, and keeps the cursor and dedupe. The relays stay unless you give some.
+  public func update(
+    _ filters: [NostrFilter], relays: [String]? = nil, routes: [String: NostrFilter]? = nil
+  ) throws {
+    try channel.call(
+      .reroute(
+        sub: reader.sub, filters: filters.map(\.native), relays: relays, routes: routes?.native))
   }
 
   /// Repairs this subscription before the others.

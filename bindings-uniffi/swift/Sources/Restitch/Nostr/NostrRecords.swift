@@ -61,6 +61,13 @@ extension NostrFilter {
   }
 }
 
+extension [String: NostrFilter] {
+  /// In a fixed order, so that equal routes are no change.
+  var native: [NativeRoute] {
+    sorted { $0.key < $1.key }.map { NativeRoute(relay: $0.key, filter: $0.value.native) }
+  }
+}
+
 extension QueryBound {
   var native: NativeBefore {
     switch self {
@@ -107,12 +114,9 @@ extension PublishStatus {
 extension PublishResult {
   init(_ response: NativeResponse) throws {
     guard case .published(let result) = response else { throw RestitchError.mismatch }
-    let relays = result.relays.map {
-      RelayResult(relay: $0.relay, status: PublishStatus($0.status), message: $0.message)
-    }
     self.init(
       event: try fromJSON(result.event), accepted: result.accepted, queued: result.queued,
-      relays: relays)
+      relays: result.relays.map { RelayResult($0) })
   }
 }
 
@@ -121,6 +125,46 @@ extension QueryResult {
     guard case .queried(let result) = response else { throw RestitchError.mismatch }
     self.init(
       events: try result.events.map { try fromJSON($0) }, next: result.next,
-      complete: result.complete)
+      complete: result.complete, unreachable: result.unreachable, seenOn: result.seenOn)
+  }
+}
+
+extension RelayResult {
+  init(_ native: NativeRelayResult) {
+    self.init(relay: native.relay, status: PublishStatus(native.status), message: native.message)
+  }
+}
+
+extension WaitingEvent {
+  init(_ write: NativeWaitingWrite) throws {
+    guard let event = write.event, let relays = write.relays else { throw RestitchError.mismatch }
+    self.init(
+      id: write.id, queuedAt: Int64(clamping: write.queuedAt), sent: write.sent,
+      event: try fromJSON(event), relays: relays.map { RelayResult($0) })
+  }
+}
+
+extension CountStatus {
+  init(_ native: NativeCountStatus) {
+    self =
+      switch native {
+      case .counted: .counted
+      case .unsupported: .unsupported
+      case .refused: .refused
+      case .unanswered: .unanswered
+      case .unreachable: .unreachable
+      }
+  }
+}
+
+extension CountResult {
+  init(_ response: NativeResponse) throws {
+    guard case .counted(let result) = response else { throw RestitchError.mismatch }
+    let relays = result.relays.map {
+      RelayCount(
+        relay: $0.relay, status: CountStatus($0.status), count: $0.count.map { Int(clamping: $0) },
+        approximate: $0.approximate, message: $0.message)
+    }
+    self.init(count: result.count.map { Int(clamping: $0) }, relays: relays)
   }
 }

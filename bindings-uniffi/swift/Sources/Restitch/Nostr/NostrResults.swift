@@ -25,4 +25,42 @@ public struct QueryResult: Hashable, Codable, Sendable {
   public let next: String?
   /// Every relay answered in full. If not, ask for the same page again later.
   public let complete: Bool
+  /// The relays that did not answer to the end.
+  public let unreachable: [String]
+  /// The relays that had each event, by its id.
+  public let seenOn: [String: [String]]
+}
+
+public enum CountStatus: String, Codable, Sendable {
+  case counted
+  /// The relay lacks NIP-45.
+  case unsupported
+  case refused, unanswered, unreachable
+}
+
+/// One relay's answer to a count.
+public struct RelayCount: Hashable, Codable, Sendable {
+  public let relay: String
+  public let status: CountStatus
+  public let count: Int?
+  /// The relay says that the count is an estimate.
+  public let approximate: Bool
+  public let message: String
+}
+
+public struct CountResult: Hashable, Codable, Sendable {
+  /// The largest of the relays' counts. Nil if none has counted.
+  public let count: Int?
+  public let relays: [RelayCount]
+}
+
+/// An event in the outbox.
+public struct WaitingEvent: Hashable, Codable, Sendable, Identifiable {
+  public let id: String
+  /// Unix milliseconds.
+  public let queuedAt: Int64
+  /// A relay may have it already.
+  public let sent: Bool
+  public let event: NostrEvent
+  public let relays: [RelayResult]
 }

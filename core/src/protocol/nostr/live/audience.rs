@@ -1,5 +1,6 @@
 //! A feed's members, and which of them an event may be for.
 
+use crate::runtime::LinkId;
 use std::sync::Arc;
 
 use crate::api::SubId;
@@ -16,6 +17,7 @@ fn key(value: &str) -> u64 {
 
 #[derive(Default)]
 pub(super) struct Audience {
+    link: LinkId,
     /// The scopes that the feed was opened for, each with the members that have it.
     scopes: Vec<(Arc<Scope>, IdSet)>,
     /// Each scope's place in that list, by its fingerprint.
@@ -30,9 +32,9 @@ pub(super) struct Audience {
 }
 
 impl Audience {
-    pub fn new<'a>(members: impl Iterator<Item = &'a Sub> + Clone) -> Self {
-        let mut audience = Self::default();
-        for scope in members.clone().flat_map(Sub::filters).map(|filter| filter.scope()) {
+    pub fn new<'a>(link: LinkId, members: impl Iterator<Item = &'a Sub> + Clone) -> Self {
+        let mut audience = Self { link, ..Self::default() };
+        for scope in members.clone().flat_map(|sub| sub.filters_on(link)).map(|filter| filter.scope()) {
             if !audience.covers(scope) {
                 audience.places.insert(scope.fingerprint(), audience.scopes.len() as u64);
                 audience.scopes.push((scope.clone(), IdSet::default()));
@@ -49,7 +51,7 @@ impl Audience {
     fn index_scopes(&mut self) {
         for (place, (scope, _)) in self.scopes.iter().enumerate() {
             match scope.telling_list() {
-                Some(values) => {
+                Some((_, values)) => {
                     values.iter().for_each(|value| self.by_value.insert(key(value), place as u64))
                 }
                 None => self.unlisted.push(place),
@@ -67,7 +69,7 @@ impl Audience {
 
     /// Whether the feed asks for nothing but what this subscription does.
     pub fn is_only_for(&self, sub: &Sub) -> bool {
-        self.scopes.iter().all(|(scope, _)| sub.filters().iter().any(|filter| filter.scope() == scope))
+        self.scopes.iter().all(|(scope, _)| sub.filters_on(self.link).any(|filter| filter.scope() == scope))
     }
 
     /// Whether it has a scope whose events can be told only by the REQ that they answer.
@@ -81,7 +83,7 @@ impl Audience {
 
     pub fn add(&mut self, sub: &Sub) {
         let places: Vec<_> =
-            sub.filters().iter().filter_map(|filter| self.place_of(filter.scope())).collect();
+            sub.filters_on(self.link).filter_map(|filter| self.place_of(filter.scope())).collect();
         places.iter().for_each(|&place| _ = self.scopes[place].1.insert(sub.id()));
         self.members.insert(sub.id(), places);
     }

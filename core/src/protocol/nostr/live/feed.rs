@@ -46,7 +46,7 @@ impl Feed {
         replaces: Vec<ReqId>,
     ) -> Self {
         Self {
-            audience: Audience::new(members.iter().filter_map(|sub| at.subs.get(*sub))),
+            audience: Audience::new(at.link(), members.iter().filter_map(|sub| at.subs.get(*sub))),
             state: State::Awaited(at.deadline()),
             requests,
             awaited_eoses: requests,
@@ -117,7 +117,7 @@ impl Feed {
 
     pub fn members_wanting(&self, at: &OnRelay, event: &Event) -> Vec<SubId> {
         let mut members = self.audience.candidates(event);
-        members.retain(|sub| at.subs.get(*sub).is_some_and(|sub| sub.wants(event)));
+        members.retain(|sub| at.subs.get(*sub).is_some_and(|sub| sub.wants(at.link(), event)));
         members
     }
 

@@ -152,8 +152,11 @@ impl Feeds {
 
     /// Whether a member would be given this event, and has not had it.
     pub fn is_news(&self, at: &OnRelay, id: ReqId, event: &Event) -> bool {
-        let is_new_to =
-            |sub| at.subs.get(sub).is_some_and(|sub| !sub.seen().contains(&event.stamp) && sub.wants(event));
+        let is_new_to = |sub| {
+            at.subs
+                .get(sub)
+                .is_some_and(|sub| !sub.seen().contains(&event.stamp) && sub.wants(at.link(), event))
+        };
         self.open.get(id).is_some_and(|feed| {
             feed.passes(event) && feed.audience().candidates(event).into_iter().any(is_new_to)
         })

@@ -26,7 +26,7 @@ fn wants_fallback(at: &OnRelay, sub: SubId) -> bool {
 }
 
 fn can_share(at: &OnRelay, id: SubId) -> bool {
-    at.subs.get(id).is_some_and(|sub| sub.filters().iter().all(|filter| filter.scope().is_decidable()))
+    at.subs.get(id).is_some_and(|sub| sub.filters_on(at.link()).all(|filter| filter.scope().is_decidable()))
         && at.track(id).is_some_and(|track| !track.is_alone())
 }
 
@@ -120,7 +120,7 @@ impl Opener {
             let serves = |(feed_id, feed): &(ReqId, &Feed)| {
                 let audience = feed.audience();
                 !feed.is_fallback()
-                    && sub.filters().iter().all(|filter| audience.covers(filter.scope()))
+                    && sub.filters_on(at.link()).all(|filter| audience.covers(filter.scope()))
                     && !replaced.contains(feed_id)
                     && (!is_alone && !audience.has_search() || audience.is_only_for(sub))
             };

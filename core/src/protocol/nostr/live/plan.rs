@@ -40,7 +40,7 @@ impl<'a> Plan<'a> {
         let (mut listed, mut scopes) = (Fingerprints::default(), Vec::new());
         for (sub, track) in self.members.iter().filter_map(|sub| at.subs.get(*sub).zip(at.track(*sub))) {
             for (filter, history) in sub.filters().iter().zip(track.histories()) {
-                if listed.insert(filter.scope().fingerprint(), 0).is_none() {
+                if filter.is_on(track.url()) && listed.insert(filter.scope().fingerprint(), 0).is_none() {
                     scopes.push((filter.scope().clone(), history.split()));
                 }
             }
@@ -87,8 +87,9 @@ impl<'a> Plan<'a> {
     fn fallback_bounds(&self, at: &OnRelay, scope: &Arc<Scope>) -> Option<(u64, u32)> {
         let member = *self.members.first()?;
         let (filters, histories) = (at.subs.get(member)?.filters(), at.track(member)?.histories());
-        let is_merged = !filters.iter().any(|filter| filter.scope() == scope);
-        let own = || filters.iter().zip(histories).filter(|(filter, _)| is_merged || filter.scope() == scope);
+        let here = || filters.iter().zip(histories).filter(|(filter, _)| filter.is_on(at.relay.url()));
+        let is_merged = !here().any(|(filter, _)| filter.scope() == scope);
+        let own = || here().filter(|(filter, _)| is_merged || filter.scope() == scope);
         let since = own().filter_map(|(_, history)| history.holes().lowest_floor()).min()?;
         let quota = own().filter_map(|(_, history)| history.quota()).min();
         Some((since, quota.unwrap_or(FALLBACK_LIMIT).clamp(1, FALLBACK_LIMIT)))

@@ -14,6 +14,8 @@ const QUICK_RETRIES: u32 = 6;
 /// An event that was in flight when so many connections ended may be their cause. It goes alone,
 /// and after one more it waits.
 const SUSPECT_AFTER_CUTS: u32 = 2;
+/// Once a relay has accepted an event, another has this long to answer, or three times that to connect.
+const GRACE_MS: u64 = 1000;
 const TOO_LARGE: &str = "invalid: the relay closes the connection over a message of this size";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,6 +42,8 @@ pub(super) struct Attempt {
     was_sent: bool,
     /// The caller has waited for it as long as it should.
     is_overdue: bool,
+    /// When it will be, since another relay has accepted the event.
+    grace_ends: Option<u64>,
     failures: u32,
     /// How many connections ended while it was in flight.
     cuts: u32,
@@ -62,7 +66,19 @@ impl Attempt {
 
     fn with(link: LinkId, url: Arc<str>, progress: Progress) -> Self {
         let (message, deadline, was_sent, is_overdue, failures, cuts, later) = Default::default();
-        Self { link, url, progress, message, deadline, was_sent, is_overdue, failures, cuts, later }
+        Self {
+            link,
+            url,
+            progress,
+            message,
+            deadline,
+            was_sent,
+            is_overdue,
+            grace_ends: None,
+            failures,
+            cuts,
+            later,
+        }
     }
 
     /// `otherwise` is its status if the relay has not answered.
@@ -110,6 +126,29 @@ impl Attempt {
 
     pub fn note_sent(&mut self) {
         (self.progress, self.was_sent) = (Progress::Sent, true);
+        self.grace_ends = None;
+    }
+
+    pub fn was_sent(&self) -> bool {
+        self.was_sent
+    }
+
+    /// Another relay has the event, so the caller no longer waits long for this one.
+    pub fn hurry(&mut self, cx: &mut Context, relay: &Relay, is_outbox: bool) {
+        let is_up = relay.is_up(cx);
+        if self.status().is_some()
+            || self.is_overdue
+            || is_up && (!self.is_in_flight() || relay.auth().is_pending())
+        {
+            return self.grace_ends = None;
+        }
+        let ends = *self.grace_ends.get_or_insert(cx.after(if is_up { GRACE_MS } else { 3 * GRACE_MS }));
+        if cx.due("the other relays' answers to a publish", ends) {
+            self.is_overdue = true;
+            if !is_outbox {
+                self.time_out(cx, false, is_up);
+            }
+        }
     }
 
     pub fn run_timers(

@@ -2,9 +2,9 @@
 
 use super::attempt::Attempt;
 use super::request::Terms;
-use crate::api::nostr::{PublishOptions, PublishResult, PublishStatus};
-use crate::api::{Error, Now, Response, Result};
-use crate::collections::Table;
+use crate::api::nostr::{PublishOptions, PublishResult, PublishStatus, RelayResult};
+use crate::api::{Error, Now, Response, Result, WaitingWrite};
+use crate::collections::{Table, fingerprint};
 use crate::json::{RawJson, to_json};
 use crate::protocol::nostr::relay::Relay;
 use crate::protocol::nostr::wire::Event;
@@ -26,18 +26,29 @@ pub(super) struct Publish {
     begun_at: u64,
     /// How many relays' answers the outbox has on record.
     stored_answers: usize,
+    /// The fingerprint of what the list of the outbox last showed.
+    shown: u128,
 }
 
 impl Publish {
     pub fn new(now: Now, Event { id, json, .. }: Event, terms: Terms) -> Self {
-        Self { id, json, terms, attempts: Vec::new(), begun_at: now.monotonic_ms, stored_answers: 0 }
+        Self {
+            id,
+            json,
+            terms,
+            attempts: Vec::new(),
+            begun_at: now.monotonic_ms,
+            stored_answers: 0,
+            shown: 0,
+        }
     }
 
     /// Sending an event twice is harmless, so an earlier run's goes to each relay whose answer is not stored.
     pub fn restore(now: Now, body: &str) -> Result<Self> {
         let stored::Publish { event, relays, timeout_ms, outbox, answers } = read_body(body)?;
         let event = Event::read(event.view()).map_err(|cause| Error::invalid("event", cause))?;
-        let publish = Self::new(now, event, Terms::check(PublishOptions { relays, timeout_ms, outbox })?);
+        let publish =
+            Self::new(now, event, Terms::check(PublishOptions { relays, timeout_ms, outbox, wait: false })?);
         Ok(Self {
             stored_answers: answers.len(),
             attempts: answers.into_iter().map(Attempt::restore).collect(),
@@ -135,6 +146,28 @@ impl Publish {
                 attempt.run_timers(cx, relay, frame_bytes, self.terms.timeout_ms, self.terms.is_outbox);
             }
         }
+        if self.is_accepted() {
+            for attempt in &mut self.attempts {
+                relays.get(attempt.link()).inspect(|relay| attempt.hurry(cx, relay, self.terms.is_outbox));
+            }
+        }
+    }
+
+    fn states(&self) -> (Vec<RelayResult>, bool) {
+        let relays = self.attempts.iter().map(|attempt| attempt.result(PublishStatus::Queued)).collect();
+        (relays, self.is_accepted() || self.attempts.iter().any(Attempt::was_sent))
+    }
+
+    pub fn describe(&self, entry: &mut WaitingWrite) {
+        let (relays, sent) = self.states();
+        (entry.event, entry.relays, entry.sent) =
+            (Some(RawJson::trusted(self.json.clone())), Some(relays), sent);
+    }
+
+    /// Whether its description has changed since this was last asked.
+    pub fn has_news(&mut self) -> bool {
+        let shown = fingerprint(to_json(&self.states()));
+        std::mem::replace(&mut self.shown, shown) != shown
     }
 
     /// Each attempt that can still be answered, with its relay.
@@ -161,7 +194,7 @@ impl Publish {
     /// For an event that is safe in the outbox: answers its caller once no relay is about to, and stores new answers.
     pub fn leave_to_outbox(&mut self, cx: &mut Context, relays: &Table<Relay>, write: WriteId) {
         let (answers, is_accepted) = (self.answers().count(), self.is_accepted());
-        if cx.view_write(write).is_some_and(|write| write.caller().is_some()) {
+        if !self.terms.waits && cx.view_write(write).is_some_and(|write| write.caller().is_some()) {
             let holds_call = |(attempt, relay): (&Attempt, &Relay)| match relay.is_up(cx) {
                 true => attempt.may_answer_soon(is_accepted),
                 false => answers > 0 && relay.is_about_to_connect(cx),

@@ -5,7 +5,7 @@ use super::event::Publish;
 use super::request::{Outgoing, Terms};
 use super::send_queue::{SendQueue, Standing};
 use crate::api::nostr::PublishStatus;
-use crate::api::{Answer, CallId, Error, ErrorCode, Function, RequestId, Result};
+use crate::api::{Answer, CallId, Error, ErrorCode, Function, RequestId, Result, WaitingWrite};
 use crate::collections::{IdSet, Index, Table, fingerprint};
 use crate::protocol::nostr::pieces::Piece;
 use crate::protocol::nostr::relay::{Relay, Relays};
@@ -119,7 +119,7 @@ impl Publisher {
 
     fn begin(&mut self, cx: &mut Context, relays: &mut Relays, write: WriteId, mut publish: Publish) {
         let known = relays.table().ids();
-        publish.untried_relays().for_each(|url| _ = relays.ensure(cx, url));
+        publish.untried_relays().for_each(|url| _ = relays.borrow(cx, url));
         publish.begin(cx, relays.table(), &known);
         self.by_event.insert(event_key(publish.id()), write.into());
         self.publishes.insert(write, publish);
@@ -150,6 +150,9 @@ impl Publisher {
                 is_restored,
             };
             set_standing(cx, &mut self.queues, attempt.link(), write, standing);
+        }
+        if publish.terms().is_outbox && publish.has_news() {
+            cx.write(write).note_change();
         }
         if publish.terms().is_outbox && is_ready {
             publish.leave_to_outbox(cx, relays.table(), write);
@@ -218,6 +221,10 @@ impl Publisher {
                 Piece::Publish(write).wake(cx);
             }
         }
+    }
+
+    pub fn describe(&self, write: WriteId, entry: &mut WaitingWrite) {
+        self.publishes.get(write).inspect(|publish| publish.describe(entry));
     }
 
     /// For when a relay has come, gone or changed its state.

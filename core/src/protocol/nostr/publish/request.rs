@@ -13,6 +13,8 @@ pub(crate) struct Terms {
     pub relays: Option<Vec<String>>,
     pub timeout_ms: u64,
     pub is_outbox: bool,
+    /// The caller is not told that the event is queued, and waits for its result.
+    pub waits: bool,
 }
 
 impl Terms {
@@ -21,6 +23,7 @@ impl Terms {
             relays: check_relays(options.relays)?,
             timeout_ms: check::millis("timeoutMs", options.timeout_ms, 1, 10_000)?,
             is_outbox: options.outbox,
+            waits: options.wait,
         })
     }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::auth::Auth;
 use super::clock::{Heard, RelayClock};
+use super::counts::Counts;
 use super::info::Info;
 use super::nip77::Nip77;
 use super::notices::Notices;
@@ -23,6 +24,8 @@ const PATIENCE_MS: u64 = 3000;
 const KEEPALIVE_MS: u64 = 300_000;
 /// How long an answer may wait behind the rows of earlier requests.
 const LONGEST_QUEUE_MS: u64 = 600_000;
+/// How long a relay that only a call named stays connected.
+const KEEP_MS: u64 = 30_000;
 /// It matches no event, since no one has the preimage of this id.
 const PROBE: &str =
     r#"{"ids":["0000000000000000000000000000000000000000000000000000000000000000"],"limit":1}"#;
@@ -42,6 +45,10 @@ pub(crate) struct Relay {
     notices: Notices,
     nip77: Nip77,
     clock: RelayClock,
+    counts: Counts,
+    kept_until: u64,
+    /// Its latest dial has failed.
+    is_unreachable: bool,
     probe: Option<ReqId>,
     /// The relay's time at its latest frame.
     heard: Option<Heard>,
@@ -69,6 +76,9 @@ impl Relay {
             notices: Notices::default(),
             nip77: Nip77::new(config.reconcile),
             clock: RelayClock::default(),
+            counts: Counts::default(),
+            kept_until: 0,
+            is_unreachable: false,
             probe: None,
             heard: None,
             active: Now::default(),
@@ -93,7 +103,32 @@ impl Relay {
     }
 
     pub fn set_default(&mut self, is_default: bool) {
-        self.is_default = is_default;
+        (self.is_default, self.kept_until) = (is_default, 0);
+    }
+
+    pub fn keep_for_a_while(&mut self, now: Now) {
+        self.kept_until = now.after(KEEP_MS);
+    }
+
+    /// Whether it stays though nothing uses it. It is not dialled again for that.
+    pub fn is_kept(&self, cx: &mut Context) -> bool {
+        self.is_default || self.is_up(cx) && !cx.due("the end of an idle relay", self.kept_until)
+    }
+
+    pub fn counts(&mut self) -> &mut Counts {
+        &mut self.counts
+    }
+
+    pub fn note_failure(&mut self) {
+        self.is_unreachable = self.socket.is_none();
+    }
+
+    /// Whether its latest dial has failed, and no other is under way.
+    pub fn is_unreachable(&self, cx: &Context) -> bool {
+        cx.view_link(self.link).is_none_or(|link| {
+            link.failure().is_some()
+                || self.is_unreachable && link.dialing_since().is_none() && link.open_socket().is_none()
+        })
     }
 
     pub fn auth(&self) -> &Auth {
@@ -168,7 +203,7 @@ impl Relay {
     }
 
     pub fn handle_opened(&mut self, now: Now, socket: SocketId) {
-        self.socket = Some(socket);
+        (self.socket, self.is_unreachable) = (Some(socket), false);
         self.slots.forget_old_limit(now);
     }
 
@@ -181,7 +216,7 @@ impl Relay {
         self.notices.forget_connection();
         self.auth.forget_connection(cx);
         self.end_probe(cx);
-        self.heard = None;
+        (self.heard, self.counts) = (None, Counts::default());
     }
 
     pub fn apply_info(&mut self, info: &Info) {
@@ -240,6 +275,11 @@ impl Relay {
     /// Whether the rate limit lets a request go now.
     pub fn may_send(&mut self, cx: &mut Context) -> bool {
         cx.due("a relay's rate limit", self.pacer.free_at(cx.now()))
+    }
+
+    /// Whether it lets one go, and still leaves room for a subscription or a publish.
+    pub fn may_send_read(&mut self, cx: &mut Context) -> bool {
+        self.may_send(cx) && cx.due("a relay's rate limit for reads", self.pacer.spare_at())
     }
 
     /// Whether another REQ may go now.

@@ -4,6 +4,7 @@ mod auth;
 mod clock;
 mod condition;
 mod connection;
+mod counts;
 mod info;
 mod nip77;
 mod notices;
@@ -20,3 +21,5 @@ pub(super) use pool::Relays;
 pub(super) use slots::AUDIT_SLOT;
 
 pub(super) use clock::Heard;
+
+pub(super) use counts::CountReply;

@@ -49,6 +49,13 @@ impl Relays {
         })
     }
 
+    /// The same for one call. The relay is kept for a while, since another call is likely to follow.
+    pub fn borrow(&mut self, cx: &mut Context, url: &str) -> LinkId {
+        let link = self.ensure(cx, url);
+        self.table.get_mut(link).into_iter().for_each(|relay| relay.keep_for_a_while(cx.now()));
+        link
+    }
+
     pub fn replace_signer(&mut self, cx: &mut Context, has_signer: bool) {
         self.has_signer = has_signer;
         self.table.values_mut().for_each(|relay| relay.auth_mut().replace_signer(cx, has_signer));

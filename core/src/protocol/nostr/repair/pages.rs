@@ -92,7 +92,12 @@ impl Pages {
         let is_by_req = at.config().source == PageSource::Req;
         while self.flights.len() < MOST_IN_FLIGHT
             && !self.queue.is_empty()
-            && if is_by_req { at.relay.may_request(&mut at.cx) } else { self.http.may_fetch(at) }
+            && if is_by_req {
+                at.relay.may_request(&mut at.cx)
+                    && (!self.queue.is_read_next() || at.relay.may_send_read(&mut at.cx))
+            } else {
+                self.http.may_fetch(at)
+            }
         {
             self.queue
                 .pop(at, feeds, &self.paging)

@@ -13,6 +13,18 @@ use crate::protocol::nostr::walk::{Ask, Bottom, Paging, SMALLEST_PAGE, Stage};
 /// With fewer known events than this, a page is as cheap as NIP-77 and a round trip quicker.
 const WORTH_RECONCILING: usize = 100;
 
+/// The pages of a foreground subscription go first, then those of queries, and then the rest.
+const READ: u64 = 1;
+const BACKGROUND: u64 = 2;
+
+fn class_of(sub: &Sub) -> u64 {
+    match sub.query() {
+        _ if sub.is_foreground() => 0,
+        Some(_) => READ,
+        None => BACKGROUND,
+    }
+}
+
 /// The next page, and who shares it.
 pub(super) struct Departure {
     pub riders: Vec<Rider>,
@@ -67,9 +79,16 @@ fn next_ask(at: &OnRelay, paging: &Paging, filter: &Filter, history: &History) -
     let mut limit = history.attempts().limit(page_size).min(history.stage().rows_within(at.filter_bytes()));
     // One row more than is wanted shows whether the limit cut the load short. Relays that
     // merge a scan for each author can skip events near the end of a page.
-    if let Some(quota) = history.quota().filter(|_| hole.top.is_none()) {
+    if let Some(quota) =
+        history.quota().filter(|_| hole.top.is_none() || matches!(history.stage(), Stage::Descend))
+    {
         let rows = (quota as usize).saturating_mul(1 + usize::from(filter.scope().has_several_authors()));
-        limit = limit.min(rows.saturating_add(1));
+        let spare = match hole.top.or(filter.scope().until()) {
+            // A page that has a top begins with rows that are known or unwanted. Later pages double in case many are.
+            Some(_) => SMALLEST_PAGE << history.pages_walked().min(10),
+            None => 1,
+        };
+        limit = limit.min(rows.saturating_add(spare));
     }
     let scope = match config.source {
         PageSource::Buzz => filter.scope().for_buzz(),
@@ -89,6 +108,10 @@ impl Queue {
         self.by_turn.is_empty()
     }
 
+    pub fn is_read_next(&self) -> bool {
+        self.by_turn.first().is_some_and(|(turn, _)| turn >> 32 == READ)
+    }
+
     pub fn forget(&mut self, sub: SubId) {
         self.places.remove(sub).into_iter().flatten().for_each(|place| self.vacate(&place));
         self.gathering.0.remove(sub);
@@ -105,11 +128,11 @@ impl Queue {
         let Some(track) = at.track(sub).filter(|track| track.holes() > 0 && at.relay.is_up(&at.cx)) else {
             return;
         };
-        let is_background = !at.subs.get(sub).is_some_and(Sub::is_urgent);
+        let class = at.subs.get(sub).map_or(BACKGROUND, class_of);
         let mut places = Vec::new();
         for rider in (0..track.histories().len()).map(|index| Rider { sub, index }) {
             let Some(Departure { ask, .. }) = self.departure_of(at, feeds, paging, rider) else { continue };
-            let turn = u64::from(is_background) << 32 | u64::from(rider.attempts(at).last_page());
+            let turn = class << 32 | u64::from(rider.attempts(at).last_page());
             let destination = ask.scope.key() ^ ask.top.unwrap_or(0);
             self.by_turn.insert(turn, rider.to_id());
             self.by_destination.insert(destination, rider.to_id());

@@ -103,7 +103,7 @@ impl<'a> Seat<'a> {
 
     /// A query's page begins after the last event of the page before.
     fn reaches(&self, stamp: &Stamp) -> bool {
-        self.sub.query().is_none_or(|query| query.reaches(stamp))
+        self.sub.query().is_none_or(|query| query.reaches(self.sub.filters()[self.index].origin(), stamp))
     }
 
     /// Delivers the page's events, and moves the walk on. Returns an error if it cannot move.
@@ -113,6 +113,7 @@ impl<'a> Seat<'a> {
         let may_be_narrowed = page.ask().scope.is_private() || config.auth == Some(AuthPolicy::Eager);
         let is_provisional =
             may_be_narrowed && !self.relay.auth().is_accepted() || self.relay.notices().is_presuming();
+        let is_query = self.sub.query().is_some();
         let (filter, history) = self.history()?;
         if is_provisional {
             history.note_provisional_read();
@@ -125,7 +126,10 @@ impl<'a> Seat<'a> {
         let least_limit = if may_ask_more { limit_for_proof(page, summary, history) } else { 0 };
         history.attempts_mut().note_success();
         history.attempts_mut().set_least_limit(least_limit);
-        if least_limit > 0 {
+        // Backdated live events put a page out of order too, but would hardly do so twice.
+        let is_unconfirmed =
+            history.attempts_mut().note_order(is_descending && page.is_ranked()) && !is_query;
+        if least_limit > 0 || is_unconfirmed {
             return None;
         } else if history.needs_anchor() {
             history.anchor(filter, page.rows().first().map(|row| row.event.stamp.at));
@@ -286,7 +290,8 @@ impl<'a> Seat<'a> {
         page.rows().iter().filter(is_wanted).for_each(|row| rows[row.rank] = Some(row));
         let (rows, source): (Vec<_>, _) = (rows.into_iter().flatten().collect(), self.source(hole));
         let is_cut = quota.is_some_and(|quota| rows.len() > quota || is_full && rows.len() == quota);
-        self.sub.query_mut().into_iter().for_each(|query| query.begin_ranked_page(is_cut));
+        let origin = filter.origin();
+        self.sub.query_mut().into_iter().for_each(|query| query.begin_ranked_page(origin, is_cut));
         for row in rows.into_iter().take(quota.unwrap_or(usize::MAX)) {
             if let Admission::Full =
                 self.sub.admit(&mut self.cx, self.link, &row.event, row.is_verified, source)

@@ -21,7 +21,7 @@ impl Earlier {
         self.0.push((scope.clone(), from));
         if self.0.len() > MOST_SCOPES {
             let (oldest, from) = self.0.remove(0);
-            self.0[0] = (self.0[0].0.widened(&oldest), self.0[0].1.min(from));
+            self.0[0] = (self.0[0].0.widened_by([&oldest].into_iter()), self.0[0].1.min(from));
         }
     }
 

@@ -1,15 +1,16 @@
 //! One of a subscription's filters: its scope, where it starts, and what its first load brings.
 
+use crate::collections::fingerprint;
 use std::sync::Arc;
 
 use super::earlier::Earlier;
 use crate::api::{Error, Result, nostr};
-use crate::protocol::nostr::query::Query;
+use crate::protocol::nostr::query::{Query, Wish};
 use crate::protocol::nostr::wire::{Event, GIFT_WRAP, Scope, check_time};
 use crate::runtime::check;
 use crate::storage::stored::nostr::Load;
 
-const MOST_FILTERS: usize = 256;
+pub(super) const MOST_FILTERS: usize = 256;
 
 #[derive(Clone)]
 pub(crate) struct Filter {
@@ -19,11 +20,66 @@ pub(crate) struct Filter {
     load: Load,
     /// What the subscription followed before an update, and is still owed whatever this one's load.
     earlier: Arc<Earlier>,
+    /// The one relay that is asked for it, if it is routed.
+    relay: Option<Arc<str>>,
+    /// The position of the app's filter that it comes from.
+    origin: usize,
+}
+
+/// What a checkpoint knows a filter by.
+pub(super) fn fingerprint_of(scope: u128, relay: Option<&str>) -> u128 {
+    scope ^ relay.map_or(0, fingerprint)
 }
 
 impl Filter {
-    pub(super) fn new(scope: Arc<Scope>, since: u64, load: Load, earlier: Arc<Earlier>) -> Self {
-        Self { scope, since, load, earlier }
+    pub(super) fn new(scope: Arc<Scope>, since: u64, load: Load, relay: Option<Arc<str>>) -> Self {
+        Self { scope, since, load, earlier: Arc::default(), relay, origin: 0 }
+    }
+
+    pub(super) fn with_past(&self, since: u64, load: Load, earlier: Arc<Earlier>) -> Self {
+        Self { since, load, earlier, ..self.clone() }
+    }
+
+    pub fn with_scope(&self, scope: Arc<Scope>) -> Self {
+        Self { scope, ..self.clone() }
+    }
+
+    /// What one relay is asked for. `None` means nothing.
+    pub(super) fn routed(&self, relay: &Arc<str>, route: &Self) -> Option<Self> {
+        let since = self.since.max(route.since);
+        let scope = self
+            .scope
+            .narrowed(&route.scope)
+            .filter(|scope| scope.until().is_none_or(|until| until >= since))?;
+        let limit = self.load.limit.into_iter().chain(route.load.limit).min();
+        Some(Self {
+            scope,
+            since,
+            load: Load { since, limit, ..self.load },
+            relay: Some(relay.clone()),
+            ..self.clone()
+        })
+    }
+
+    pub fn relay(&self) -> Option<&Arc<str>> {
+        self.relay.as_ref()
+    }
+
+    pub fn is_on(&self, relay: &str) -> bool {
+        self.relay.as_deref().is_none_or(|own| own == relay)
+    }
+
+    pub fn origin(&self) -> usize {
+        self.origin
+    }
+
+    pub(super) fn fingerprint(&self) -> u128 {
+        fingerprint_of(self.scope.fingerprint(), self.relay.as_deref())
+    }
+
+    /// What a query must know of it.
+    pub fn as_wish(&self) -> Wish {
+        Wish { origin: self.origin, scope: self.scope.clone(), since: self.since, limit: self.load.limit }
     }
 
     /// Checks the filters that the app gave at `asked_at`. Those that can match nothing are left out.
@@ -31,6 +87,7 @@ impl Filter {
         let mut filters = Vec::new();
         for (at, given) in given.into_iter().enumerate() {
             let Some(filter) = Self::check(&check::entry("filters", at), given, asked_at)? else { continue };
+            let filter = Self { origin: at, ..filter };
             match one_per_channel.then(|| filter.scope.by_channel(MOST_FILTERS + 1)).flatten() {
                 Some(scopes) => {
                     filters.extend(scopes.into_iter().map(|scope| Self { scope, ..filter.clone() }))
@@ -44,20 +101,21 @@ impl Filter {
         Ok(filters)
     }
 
-    fn check(path: &str, given: nostr::Filter, asked_at: u64) -> Result<Option<Self>> {
+    pub(super) fn check(path: &str, given: nostr::Filter, asked_at: u64) -> Result<Option<Self>> {
         let field = |name: &str| [path, ".", name].concat();
         let since = check_time(&field("since"), given.since)?.unwrap_or(0);
         let is_empty = check_time(&field("until"), given.until)?.is_some_and(|until| until < since);
         let limit =
             check::within(&field("limit"), given.limit, 0, u32::MAX.into())?.map(|limit| limit as u32);
         let scope = Scope::of(path, given)?.filter(|_| !is_empty);
-        Ok(scope.map(|scope| Self::new(scope, since, Load { since, limit, asked_at }, Arc::default())))
+        Ok(scope.map(|scope| Self::new(scope, since, Load { since, limit, asked_at }, None)))
     }
 
     /// Narrows it to a query's page. `None` means that the page lies before its start.
     pub fn for_query(self, query: &Query) -> Option<Self> {
-        let scope = query.until().map_or(self.scope.clone(), |until| self.scope.ending_by(until));
-        let load = Load { since: self.since, limit: Some(query.limit()), asked_at: u64::MAX };
+        let (until, limit) = query.bounds(self.origin)?;
+        let scope = until.map_or(self.scope.clone(), |until| self.scope.ending_by(until));
+        let load = Load { since: self.since, limit: Some(limit), asked_at: u64::MAX };
         let is_within = scope.until().is_none_or(|until| until + scope.backdating() >= self.since);
         is_within.then_some(Self { scope, load, ..self })
     }

@@ -22,6 +22,8 @@ struct Walk {
     parts: Parts,
     /// The date of the newest event in the parts that have been asked for an anchor.
     newest: Option<u64>,
+    /// How many pages it has read.
+    pages: u32,
 }
 
 #[derive(Clone, Default)]
@@ -56,6 +58,11 @@ impl History {
         let mut history = Self { origin, quota, ..Self::default() };
         history.holes.open(origin.saturating_sub(backdating), true);
         history
+    }
+
+    /// The same on one relay. A filter that is routed to another has nothing to read here, and never loads.
+    pub(super) fn on(relay: &str, filter: &Filter) -> Self {
+        if filter.is_on(relay) { Self::new(filter) } else { Self { quota: Some(0), ..Self::default() } }
     }
 
     /// A first load for a filter that replaces others, which were owed everything from a floor.
@@ -104,6 +111,10 @@ impl History {
 
     pub fn holes(&self) -> &Holes {
         &self.holes
+    }
+
+    pub fn pages_walked(&self) -> u32 {
+        self.walk.pages
     }
 
     pub fn stage(&self) -> &Stage {
@@ -283,6 +294,7 @@ impl History {
 
     /// Moves on after a page. Returns the survey of a split first load once that is complete.
     pub fn end_step(&mut self, is_walk_done: bool) -> Option<Survey> {
+        self.walk.pages += 1;
         let Walk { stage, parts, .. } = &mut self.walk;
         let next = match parts.current() {
             None if !is_walk_done => return None,

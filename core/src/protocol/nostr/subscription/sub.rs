@@ -1,5 +1,8 @@
 //! One subscription across its relays: what it admits, which holes it opens, and its checkpoint.
 
+use super::mode::{Admission, Mode};
+use super::reading::read_checkpoint;
+use super::routes::{Routes, keep_parts};
 use std::sync::Arc;
 
 use super::crash::Crash;
@@ -12,11 +15,11 @@ use super::shown::Shown;
 use super::succession::{OldFilter, Succession};
 use super::track::{Live, Track};
 use super::tracks::Tracks;
-use crate::api::{Error, ErrorCode, Gap, GapReason, Item, Result, Source, SubId};
+use crate::api::{Gap, GapReason, Item, Result, Source, SubId};
 use crate::collections::Table;
 use crate::protocol::nostr::config::Lookback;
 use crate::protocol::nostr::query::Query;
-use crate::protocol::nostr::wire::{Event, LATEST_TIME};
+use crate::protocol::nostr::wire::Event;
 use crate::protocol::seam::Context;
 use crate::resume::SeenWindow;
 use crate::runtime::LinkId;
@@ -27,41 +30,12 @@ use crate::storage::{Checkpoint, Restored, Stamp};
 const EVENTS_PER_CHECKPOINT: u32 = 256;
 const CHECKPOINT_MS: u64 = 1000;
 
-pub(crate) enum Admission {
-    New,
-    /// The app has had it, or a newer version of it.
-    Known,
-    /// The buffer has no room for it.
-    Full,
-}
-
-pub(crate) enum Mode {
-    /// A catch-up reads the time that was missed.
-    Follow,
-    /// A catch-up reads current values.
-    Refresh,
-    Query(Query),
-}
-
-pub(crate) fn read_checkpoint(bytes: &[u8]) -> Result<stored::Checkpoint> {
-    let checkpoint = stored::Checkpoint::read(bytes)?;
-    let stored::Positions { relays, filters, .. } = &checkpoint.positions;
-    let is_sound = relays.iter().all(|(_, position)| {
-        position.histories.len() == filters.len()
-            && position.cursor.last_seen.is_none_or(|time| time <= LATEST_TIME + 1)
-    });
-    is_sound
-        .then_some(checkpoint)
-        .ok_or_else(|| Error::new(ErrorCode::StoreCorrupt, "a stored cursor is damaged"))
-}
-
 pub(crate) struct Sub {
     id: SubId,
     mode: Mode,
     filters: Vec<Filter>,
     earlier: Arc<Earlier>,
-    /// The relays that the app chose for it, if not all of the client's.
-    only_relays: Option<Vec<String>>,
+    routes: Routes,
     lookback: Lookback,
     is_started: bool,
     is_foreground: bool,
@@ -81,7 +55,7 @@ impl Sub {
         id: SubId,
         mode: Mode,
         filters: Vec<Filter>,
-        only_relays: Option<Vec<String>>,
+        routes: Routes,
         lookback: Lookback,
     ) -> Self {
         let (earlier, is_started, is_foreground, tracks, shown, crash, checkpoint_due) = Default::default();
@@ -91,7 +65,7 @@ impl Sub {
             mode,
             filters,
             earlier,
-            only_relays,
+            routes,
             lookback,
             is_started,
             is_foreground,
@@ -112,8 +86,14 @@ impl Sub {
         &self.filters
     }
 
-    pub fn only_relays(&self) -> Option<&[String]> {
-        self.only_relays.as_deref()
+    /// Those that one relay is asked for.
+    pub fn filters_on(&self, link: LinkId) -> impl Iterator<Item = &Filter> + Clone {
+        let url = self.tracks().get(link).map(Track::url);
+        self.filters.iter().filter(move |filter| url.is_none_or(|url| filter.is_on(url)))
+    }
+
+    pub fn routes(&self) -> &Routes {
+        &self.routes
     }
 
     pub fn is_started(&self) -> bool {
@@ -128,9 +108,8 @@ impl Sub {
         matches!(self.mode, Mode::Refresh)
     }
 
-    /// Whether its pages go before those of other subscriptions.
-    pub fn is_urgent(&self) -> bool {
-        self.is_foreground || self.query().is_some()
+    pub fn is_foreground(&self) -> bool {
+        self.is_foreground
     }
 
     pub fn set_foreground(&mut self, is_foreground: bool) {
@@ -163,11 +142,16 @@ impl Sub {
 
     /// One filter, with its history on one relay.
     pub fn history(&self, link: LinkId, index: usize) -> Option<(&Filter, &History)> {
-        self.filters.get(index).zip(self.tracks().get(link)?.histories().get(index))
+        let track = self.tracks().get(link)?;
+        self.filters.get(index).filter(|filter| filter.is_on(track.url())).zip(track.histories().get(index))
     }
 
     pub fn history_mut(&mut self, link: LinkId, index: usize) -> Option<(&Filter, &mut History)> {
-        self.filters.get(index).zip(self.tracks.in_use_mut().get_mut(link)?.histories_mut().get_mut(index))
+        let track = self.tracks.in_use_mut().get_mut(link)?;
+        self.filters
+            .get(index)
+            .filter(|filter| filter.is_on(track.url()))
+            .zip(track.histories_mut().get_mut(index))
     }
 
     pub fn restore(&mut self, cx: &mut Context, restored: &Restored) -> Result<()> {
@@ -183,20 +167,33 @@ impl Sub {
             (self.made_at, self.earlier) = (positions.started, Arc::new(earlier));
             self.tracks = Tracks::parked(positions.relays.into_iter().map(Track::restore).collect());
             self.dedupe.restore_limits(positions.pruned_below, positions.forgotten);
-            let filters = std::mem::take(&mut self.filters);
+            let filters = keep_parts(
+                &old.iter().map(OldFilter::filter).collect::<Vec<_>>(),
+                std::mem::take(&mut self.filters),
+            );
             self.replace_filters(cx, old, filters);
         }
         self.store_scopes(cx, restored.under(SCOPES).next().map(|record| record.1));
         Ok(())
     }
 
-    /// Whether an update to these filters would ask for nothing new.
-    pub fn covers(&self, filters: &[Filter]) -> bool {
-        let is_kept =
-            |(old, new): (&Filter, &Filter)| old.scope() == new.scope() && !new.loads_more_than(old);
-        self.is_started
-            && self.filters.len() == filters.len()
-            && self.filters.iter().zip(filters).all(is_kept)
+    /// The filters as an update would leave them.
+    pub fn plan_update(&self, filters: Vec<Filter>) -> Vec<Filter> {
+        keep_parts(&self.filters.iter().filter(|_| self.is_started).collect::<Vec<_>>(), filters)
+    }
+
+    /// Whether an update to these filters would ask a relay, or with `None` any, for nothing new.
+    pub fn covers(&self, filters: &[Filter], relay: Option<&str>) -> bool {
+        let is_asked = |filter: &&Filter| relay.is_none_or(|relay| filter.is_on(relay));
+        let (old, new) = (self.filters.iter().filter(is_asked), filters.iter().filter(is_asked));
+        let is_kept = |(old, new): (&Filter, &Filter)| {
+            old.fingerprint() == new.fingerprint() && !new.loads_more_than(old)
+        };
+        self.is_started && old.clone().count() == new.clone().count() && old.zip(new).all(is_kept)
+    }
+
+    pub fn set_routes(&mut self, routes: Routes) {
+        self.routes = routes;
     }
 
     pub fn update(&mut self, cx: &mut Context, mut filters: Vec<Filter>) {
@@ -251,7 +248,7 @@ impl Sub {
     }
 
     pub fn uses(&self, url: &str, is_default: bool) -> bool {
-        self.only_relays().map_or(is_default, |urls| urls.iter().any(|listed| listed == url))
+        self.routes.uses(&self.filters, url, is_default)
     }
 
     /// `is_late` means that the subscription has been running without this relay.
@@ -263,8 +260,13 @@ impl Sub {
         if is_new && !is_unclean {
             self.crash.doubt_source();
         }
-        let fresh =
-            || Track::new(url.clone(), Cursor::default(), self.filters.iter().map(History::new).collect());
+        let fresh = || {
+            Track::new(
+                url.clone(),
+                Cursor::default(),
+                self.filters.iter().map(|it| History::on(url, it)).collect(),
+            )
+        };
         let mut track = parked.unwrap_or_else(fresh);
         for (history, filter) in track.histories_mut().iter_mut().zip(&self.filters) {
             history.set_shown_from(self.shown.oldest(url, filter).map(|oldest| oldest.saturating_sub(1)));
@@ -300,6 +302,7 @@ impl Sub {
     fn floors(&self, track: &Track, now: u64) -> Vec<u64> {
         let pruned_below = if track.is_late() { 0 } else { self.seen().pruned_below() };
         let floor = |(filter, history): (&Filter, &History)| match self.is_refresh() {
+            _ if !filter.is_on(track.url()) => u64::MAX,
             true => history.lowest(filter),
             false => track.cursor().since(
                 self.lookback,
@@ -324,7 +327,8 @@ impl Sub {
         let line = max_catch_up_ms.map(|most| relay_now.saturating_sub(most.div_ceil(1000)));
         let line = line.filter(|line| live_until.is_some_and(|until| until < *line));
         let mut skipped_from = u64::MAX;
-        for ((history, floor), filter) in track.histories_mut().iter_mut().zip(floors).zip(&self.filters) {
+        let histories = track.histories_mut().iter_mut().zip(floors).zip(&self.filters);
+        for ((history, floor), filter) in histories.filter(|((_, floor), _)| *floor < u64::MAX) {
             if filter.scope().until().is_none_or(|until| floor <= until) {
                 history.open_hole(floor, live_until.is_none());
             }
@@ -378,8 +382,8 @@ impl Sub {
         }
     }
 
-    pub fn wants(&self, event: &Event) -> bool {
-        self.filters.iter().any(|filter| filter.matches(event))
+    pub fn wants(&self, link: LinkId, event: &Event) -> bool {
+        self.filters_on(link).any(|filter| filter.matches(event))
     }
 
     /// Delivers an event unless it is known. One that skipped verification is only ever counted.
@@ -393,10 +397,16 @@ impl Sub {
     ) -> Admission {
         let (stamp, address) = (event.stamp, event.address());
         let is_known = !is_verified || self.seen().contains(&stamp);
-        if let Some(query) = self.query_mut().filter(|_| !is_known) {
-            query.add(event);
-            self.dedupe.remember(stamp, false);
-            return Admission::New;
+        if let (Mode::Query(query), Some(track)) = (&mut self.mode, self.tracks.in_use().get(link)) {
+            query.note_relay(&stamp, track.url());
+            if !is_known {
+                query.add(
+                    event,
+                    self.filters.iter().filter(|filter| filter.matches(event)).map(Filter::origin),
+                );
+                self.dedupe.remember(stamp, false);
+                return Admission::New;
+            }
         }
         let lag_ms = cx.now().wall_ms.saturating_sub(stamp.at * 1000);
         let mut sub = cx.sub(self.id);
@@ -458,11 +468,7 @@ impl Sub {
                 started: self.made_at,
                 pruned_below,
                 forgotten,
-                filters: self
-                    .filters
-                    .iter()
-                    .map(|filter| (filter.scope().fingerprint(), filter.since()))
-                    .collect(),
+                filters: self.filters.iter().map(|filter| (filter.fingerprint(), filter.since())).collect(),
                 relays: self.tracks.all().map(Track::to_stored).collect(),
             },
             loads: self.filters.iter().map(Filter::load).collect(),

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use super::earlier::Earlier;
-use super::filter::Filter;
+use super::filter::{Filter, fingerprint_of};
 use super::history::History;
 use super::track::Track;
 use super::tracks::Tracks;
@@ -22,23 +22,34 @@ pub(super) struct OldFilter {
 
 impl OldFilter {
     pub fn new(filter: Filter) -> Self {
-        Self { fingerprint: filter.scope().fingerprint(), filter }
+        Self { fingerprint: filter.fingerprint(), filter }
+    }
+
+    pub fn filter(&self) -> &Filter {
+        &self.filter
     }
 
     /// `scopes` are those that the store still has, and `filters` those that the app gives now.
     pub fn all_of(stored: &Checkpoint, scopes: &[Arc<Scope>], filters: &[Filter]) -> Vec<Self> {
         let read = |(index, &(fingerprint, since)): (usize, &(u128, u64))| {
-            let same = filters.iter().find(|filter| filter.scope().fingerprint() == fingerprint);
-            let scope =
-                same.map(Filter::scope).or(scopes.iter().find(|scope| scope.fingerprint() == fingerprint));
+            let same = filters.iter().find(|filter| filter.fingerprint() == fingerprint);
+            let known = same.map(|filter| (filter.scope(), filter.relay())).or_else(|| {
+                let mut relays =
+                    [None].into_iter().chain(stored.positions.relays.iter().map(|relay| Some(&relay.0)));
+                relays.find_map(|relay| {
+                    let own = fingerprint_of(fingerprint, relay.map(|relay| &**relay));
+                    Some((scopes.iter().find(|scope| scope.fingerprint() == own)?, relay))
+                })
+            });
             let unrecorded = Load {
                 since,
                 limit: same.and_then(|filter| filter.load().limit),
                 asked_at: stored.positions.started,
             };
             let load = stored.loads.get(index).copied().unwrap_or(unrecorded);
-            let scope = scope.cloned().unwrap_or_else(Scope::everything);
-            Self { fingerprint, filter: Filter::new(scope, since, load, Arc::default()) }
+            let (scope, relay) =
+                known.map_or((Scope::everything(), None), |it| (it.0.clone(), it.1.cloned()));
+            Self { fingerprint, filter: Filter::new(scope, since, load, relay) }
         };
         stored.positions.filters.iter().enumerate().map(read).collect()
     }
@@ -57,7 +68,7 @@ impl Succession {
         let mut gone: Vec<usize> = (0..old.len()).collect();
         let claim = |filter: &Filter| {
             let is_kept = |old: &OldFilter| {
-                old.fingerprint == filter.scope().fingerprint() && !filter.loads_more_than(&old.filter)
+                old.fingerprint == filter.fingerprint() && !filter.loads_more_than(&old.filter)
             };
             gone.iter().position(|&index| is_kept(&old[index])).map(|at| gone.remove(at))
         };
@@ -95,7 +106,7 @@ impl Succession {
                 Some(old) => (old.since(), old.load()),
                 None => (filter.since().min(gone_since), Load { asked_at: now, ..filter.load() }),
             };
-            Filter::new(filter.scope().clone(), since, load, earlier.clone())
+            filter.with_past(since, load, earlier.clone())
         };
         filters.iter().zip(&self.kept).map(inherit).collect()
     }
@@ -111,11 +122,12 @@ impl Succession {
     ) {
         let unread =
             self.gone.iter().filter_map(|&index| track.histories().get(index)?.holes().lowest_floor()).min();
+        let has_gone = self.gone.iter().any(|&index| self.old[index].filter.is_on(track.url()));
         let history = |(filter, kept): (&Filter, &Option<usize>)| {
             let resume = track.cursor().since(lookback, filter.scope().backdating(), 0, pruned_below, now);
             match kept.and_then(|index| track.histories().get(index)) {
                 Some(history) => history.restarted(),
-                None if self.gone.is_empty() => History::new(filter),
+                None if !has_gone || !filter.is_on(track.url()) => History::on(track.url(), filter),
                 None => History::succeeding(filter, resume.min(unread.unwrap_or(u64::MAX))),
             }
         };

@@ -223,7 +223,8 @@ impl Track {
     /// Whether a stored event from a fallback goes to the app at once. One that counts against a limit does not.
     pub fn shows(&self, filters: &[Filter], event: &Event) -> bool {
         filters.iter().zip(&self.histories).any(|(filter, history)| {
-            history.wants(filter, event)
+            filter.is_on(&self.url)
+                && history.wants(filter, event)
                 && (history.quota().is_none_or(|quota| quota == 0)
                     || event.stamp.at > history.owed_after(filter))
         })

@@ -12,6 +12,8 @@ struct Current {
     page: Option<ReqId>,
     /// The last page was asked for again because of a notice.
     was_doubted: bool,
+    /// The last page was out of order, and is asked for again.
+    was_ranked: bool,
     /// The last page was too small to prove what it seemed to, and is asked for again with this limit.
     least_limit: usize,
     /// A page was refused for want of AUTH.
@@ -92,6 +94,11 @@ impl Attempts {
     /// Returns whether the page before was doubted too.
     pub fn note_doubt(&mut self) -> bool {
         std::mem::replace(&mut self.current.was_doubted, true)
+    }
+
+    /// Returns whether this page is in order of relevance, and the one before was not.
+    pub fn note_order(&mut self, is_ranked: bool) -> bool {
+        !std::mem::replace(&mut self.current.was_ranked, is_ranked) && is_ranked
     }
 
     pub fn needs_auth(&self) -> bool {

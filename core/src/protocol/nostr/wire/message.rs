@@ -40,6 +40,8 @@ pub(crate) enum Message {
     TooLarge(ReqId, Stamp),
     Eose(ReqId, Hint),
     Closed(ReqId, String),
+    /// With whether it is approximate.
+    Count(ReqId, u64, bool),
     Notice(String),
     Auth(String),
     Ok {
@@ -88,6 +90,13 @@ impl Message {
                 )
             }
             "CLOSED" => Self::Closed(id, text_at(2).unwrap_or_default().into()),
+            "COUNT" => {
+                let member = |name| items.get(2).and_then(|body| body.get(name));
+                let count = member("count")
+                    .and_then(Json::as_u64)
+                    .ok_or(Unreadable::Frame("its COUNT has no count"))?;
+                Self::Count(id, count, member("approximate").and_then(Json::as_bool) == Some(true))
+            }
             "NOTICE" => Self::Notice(first.into()),
             "AUTH" => Self::Auth(first.into()),
             "OK" => Self::Ok {

@@ -157,19 +157,19 @@ impl Scope {
             })
     }
 
-    fn list(&self, name: &str) -> Option<&Vec<String>> {
+    pub fn list(&self, name: &str) -> Option<&Vec<String>> {
         self.lists.iter().find(|list| list.0 == name).map(|list| &list.1)
     }
 
     /// The list that tells its events from others best. A matching event has one of its values.
-    pub fn telling_list(&self) -> Option<&[String]> {
+    pub fn telling_list(&self) -> Option<(&str, &[String])> {
         let breadth = |name: &str| match name {
             "ids" => 0,
             "authors" => 2,
             "kinds" => 3,
             _ => 1,
         };
-        self.lists.iter().min_by_key(|list| breadth(&list.0)).map(|list| &list.1[..])
+        self.lists.iter().min_by_key(|list| breadth(&list.0)).map(|list| (&*list.0, &list.1[..]))
     }
 
     /// A scope for each channel, up to so many, if it lists any.
@@ -222,7 +222,8 @@ impl Scope {
         })
     }
 
-    fn with_list(&self, name: &str, values: &[String]) -> Arc<Self> {
+    /// Takes the place of a list that it has. The values must be sorted.
+    pub fn with_list(&self, name: &str, values: &[String]) -> Arc<Self> {
         let mut lists = self.lists.clone();
         lists.iter_mut().filter(|list| list.0 == name).for_each(|list| list.1 = values.to_vec());
         Self::new(lists, self.opaque.clone(), self.until)
@@ -260,10 +261,25 @@ impl Scope {
         )
     }
 
-    /// A scope that matches all that either does, and perhaps more.
-    pub fn widened(&self, other: &Self) -> Arc<Self> {
+    /// This scope with only the values that the other has too. `None` means that it can match nothing.
+    pub fn narrowed(&self, other: &Self) -> Option<Arc<Self>> {
+        let (mut lists, mut opaque) = (self.lists.clone(), self.opaque.clone());
+        for (name, values) in &other.lists {
+            match lists.iter_mut().find(|list| list.0 == *name) {
+                Some(list) => list.1.retain(|value| values.binary_search(value).is_ok()),
+                None => insert_sorted(&mut lists, (name.clone(), values.clone())),
+            }
+        }
+        opaque.retain(|field| other.opaque.iter().all(|own| own.0 != field.0));
+        other.opaque.iter().for_each(|field| insert_sorted(&mut opaque, field.clone()));
+        let until = self.until.into_iter().chain(other.until).min();
+        lists.iter().all(|list| !list.1.is_empty()).then(|| Self::new(lists, opaque, until))
+    }
+
+    /// A scope that matches all that any of these does, and perhaps more.
+    pub fn widened_by<'a>(&self, others: impl Iterator<Item = &'a Arc<Self>>) -> Arc<Self> {
         let mut wide = self.clone();
-        wide.widen(other);
+        others.for_each(|other| wide.widen(other));
         wide.sealed()
     }
 

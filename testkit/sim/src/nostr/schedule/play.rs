@@ -7,7 +7,7 @@ use restitch_core::{Outcome, Signal};
 use serde_json::{Value, json};
 
 use super::script::{Act, Dating, Habit, RelayKind, Schedule, SubKind};
-use crate::nostr::{Mishap, Nip77, NostrWorld, Note, Quirks, Refuses, Relay, judge, url};
+use crate::nostr::{Mishap, Nip77, NostrWorld, Note, Quirks, Refuses, Relay, judge, pubkey, url};
 use crate::search::Effects;
 use crate::{Consume, CrashPoint, MINUTE, Monotonic, Reach, SECOND, Sub, Work};
 
@@ -32,7 +32,8 @@ struct Player {
 }
 
 /// The faults that acts cause. [`Player::note_consequences`] has those that the world shows.
-const ACTED: [&str; 20] = [
+const ACTED: [&str; 21] = [
+    "changed routes",
     "Retry-After",
     "dead relay",
     "added relay",
@@ -115,7 +116,7 @@ fn quirks(kind: &RelayKind) -> Quirks {
 }
 
 fn note(at: u64, topic: u8) -> Note {
-    Note::at(at).tag("t", TOPICS[usize::from(topic)])
+    Note::at(at).by(1 + (at % 3) as u8).tag("t", TOPICS[usize::from(topic)])
 }
 
 fn topic_list(bits: u8, padding: usize) -> Value {
@@ -157,10 +158,11 @@ impl Player {
         let search = (self.searches && self.world.subs.is_empty()).then_some("anything");
         let filter = |topics: &u8| json!({ "kinds": [1], "#t": topic_list(*topics, kind.padding), "limit": kind.limit, "search": search });
         let filters: Value = kind.filters.iter().map(filter).collect();
-        let options = match kind.named {
+        let mut options = match kind.named {
             true => json!({ "name": format!("sub{}", self.world.subs.len()), "ack": "onNext" }),
             false => json!({}),
         };
+        options["relays"] = kind.routes.map(|routes| self.routes(routes)).into();
         let (throw, takes_ms) = (self.throw.clone(), kind.handler_ms);
         let consume = match kind.concurrency {
             0 => Consume::iterate().taking(takes_ms),
@@ -170,6 +172,23 @@ impl Player {
             }),
         };
         self.world.subscribe(json!({ "filters": filters, "options": options }), consume);
+    }
+
+    /// The app needs one relay that will answer in the end.
+    fn routes(&self, mut bits: [u8; 3]) -> Value {
+        let relays = 0..self.world.server.relays.len();
+        let alive: Vec<_> = relays.clone().filter(|relay| !self.dead.contains(relay)).collect();
+        bits[alive[0]] |= u8::from(alive.iter().all(|relay| bits[*relay] == 0));
+        let authors =
+            |bits: u8| Value::from_iter((0..3).filter(|at| bits >> at & 1 == 1).map(|at| pubkey(at + 1)));
+        let route = |relay| (url(relay), json!({ "authors": authors(bits[relay]) }));
+        relays.filter(|relay| bits[*relay] > 0).map(route).collect()
+    }
+
+    fn reroute(&mut self, first: usize, bits: [u8; 3]) -> bool {
+        let open = (first..first + self.world.subs.len()).filter_map(|sub| self.open_sub(sub));
+        let routed = open.into_iter().find(|sub| self.world.sub(*sub).args["options"]["relays"].is_object());
+        routed.map(|sub| self.world.reroute(sub, self.routes(bits))).is_some()
     }
 
     fn mark(&mut self, fault: &'static str, took_effect: bool) {
@@ -280,16 +299,18 @@ impl Player {
                 ("added relay", self.set_relay(relay % relays, true))
             }
             Act::FailWrites { relay, count } => return self.world.relay(relay % relays).fails_writes = count,
-            Act::Write { .. } | Act::Query if !self.world.is_running() => return,
+            Act::Write { .. } | Act::Queries(_) if !self.world.is_running() => return,
             Act::Write { bytes } => {
                 let reaction = Note { content: "x".repeat(bytes), ..Note::at(self.world.second()).kind(7) };
                 return drop(self.world.write(reaction));
             }
-            Act::Query => {
-                return drop(
-                    self.world.request("query", &json!({ "filters": { "kinds": [1], "limit": 30 } })),
-                );
+            Act::Queries(ref queries) => {
+                for (topics, limit) in queries {
+                    self.world.read(&json!({ "kinds": [1], "#t": topic_list(*topics, 0), "limit": limit }));
+                }
+                return;
             }
+            Act::Reroute { sub, routes } => ("changed routes", self.reroute(sub, routes)),
             Act::AwaitCaughtUp { sub } => {
                 return drop(self.open_sub(sub).map(|sub| self.world.request_on(sub, "caughtUp", json!({}))));
             }
@@ -337,7 +358,10 @@ impl Player {
     }
 
     fn kill(&mut self, relay: usize) -> bool {
-        let kills = self.has_other(relay);
+        let is_other =
+            |named: &String| *named != url(relay) && self.dead.iter().all(|dead| *named != url(*dead));
+        let mut routes = self.world.subs.iter().filter_map(|sub| sub.args["options"]["relays"].as_object());
+        let kills = self.has_other(relay) && routes.all(|routes| routes.keys().any(is_other));
         if kills {
             self.dead.push(relay);
             self.world.net.set_reach(&url(relay), Reach::Refused);

@@ -70,6 +70,8 @@ pub struct SubKind {
     /// For each filter, its topics as bits.
     pub filters: Vec<u8>,
     pub limit: Option<u64>,
+    /// For each relay, the authors that are routed to it as bits.
+    pub routes: Option<[u8; 3]>,
     /// How many topics that nothing is published on lengthen each filter.
     pub padding: usize,
     pub named: bool,
@@ -192,7 +194,12 @@ pub enum Act {
     Widen {
         sub: usize,
     },
-    Query,
+    /// Small queries that are made together, each with its topics as bits and its limit.
+    Queries(Vec<(u8, u64)>),
+    Reroute {
+        sub: usize,
+        routes: [u8; 3],
+    },
     AwaitCaughtUp {
         sub: usize,
     },
@@ -291,6 +298,10 @@ fn topics() -> impl Strategy<Value = u8> {
     prop_oneof![Just(1), 1..8_u8]
 }
 
+fn routes() -> impl Strategy<Value = [u8; 3]> {
+    prop::array::uniform3(0..8_u8)
+}
+
 fn sub() -> impl Strategy<Value = SubKind> {
     let limit = prop::option::weighted(0.3, select(&[20, 1, 0, 70][..]));
     (
@@ -300,8 +311,10 @@ fn sub() -> impl Strategy<Value = SubKind> {
         select(&[0, 1, 4][..]),
         select(&[0, 0, 3, 200][..]),
         select(&[0, 0, 0, 14, 36][..]),
+        prop::option::weighted(0.3, routes()),
     )
-        .prop_map(|(filters, limit, named, concurrency, handler_ms, padding)| SubKind {
+        .prop_map(|(filters, limit, named, concurrency, handler_ms, padding, routes)| SubKind {
+            routes,
             padding,
             filters,
             limit,
@@ -386,11 +399,11 @@ fn app_act() -> impl Strategy<Value = Act> {
         2 => any::<bool>().prop_map(|replay| Act::Throw { replay }),
         2 => sub().prop_map(Act::Subscribe),
         2 => (0..4_usize, topics()).prop_map(|(sub, topics)| Act::Update { sub, topics }),
-        1 => (0..4_usize).prop_map(|sub| Act::Unsubscribe { sub }),
-        1 => (0..4_usize).prop_map(|sub| Act::Widen { sub }),
+        2 => (0..4_usize, any::<bool>()).prop_map(|(sub, widens)| if widens { Act::Widen { sub } } else { Act::Unsubscribe { sub } }),
         3 => (0..3_usize, proptest::option::weighted(0.7, 0..200_000_u64)).prop_map(|(relay, away_ms)| Act::SetRelay { relay, away_ms }),
         3 => select(&[10, 10, 20_000][..]).prop_map(|bytes| Act::Write { bytes }),
-        1 => Just(Act::Query),
+        2 => vec((topics(), select(&[30, 1, 5, 70][..])), 1..8).prop_map(Act::Queries),
+        3 => (0..4_usize, routes()).prop_map(|(sub, routes)| Act::Reroute { sub, routes }),
         1 => (0..4_usize).prop_map(|sub| Act::AwaitCaughtUp { sub }),
     ]
 }

@@ -15,6 +15,7 @@ import dev.restitch.ffi.NativeProtocol
 import dev.restitch.ffi.NativeReply
 import dev.restitch.ffi.NativeRequest
 import dev.restitch.ffi.NativeResponse
+import dev.restitch.ffi.NativeWaitingWrite
 import dev.restitch.internal.Link
 import dev.restitch.internal.json
 import dev.restitch.internal.toHeaders
@@ -53,13 +54,31 @@ data class CallResult(
     }
 }
 
+/** A write or a call in the outbox. */
+@Serializable
+data class WaitingCall(
+    val id: String,
+    /** Unix milliseconds. */
+    val queuedAt: Long,
+    /** The server may have it already. */
+    val sent: Boolean,
+    /** `write`, or the name of one of the description's `calls`. */
+    val name: String,
+    /** Those of a `write` are `topic` and `value`. */
+    val values: JsonObject,
+)
+
+private fun waitingCallOf(write: NativeWaitingWrite): WaitingCall = with(write) {
+    WaitingCall(id, queuedAt.toLong(), sent, name.orEmpty(), json.decodeFromString<JsonObject>(values ?: "{}"))
+}
+
 private fun callResultOf(response: NativeResponse): CallResult = with((response as NativeResponse.Called).v1) {
     CallResult(id, queued, reply?.let(json::parseToJsonElement)?.takeUnless { it is JsonNull }, raw)
 }
 
 /** Speaks a protocol that is described as data. */
 class CustomClient private constructor(link: Link) : Client(link) {
-    val outbox: Outbox = Outbox(link)
+    val outbox: Outbox<WaitingCall, CallResult> = Outbox(link, ::waitingCallOf, ::callResultOf)
 
     /** With no topics, it gets everything that the socket carries. */
     fun subscribe(

@@ -24,6 +24,7 @@ import dev.restitch.ffi.NativeCredentialsRequest
 import dev.restitch.ffi.NativeHeader
 import dev.restitch.ffi.NativeKeep
 import dev.restitch.ffi.NativeRetryOptions
+import dev.restitch.ffi.NativeRoute
 import dev.restitch.ffi.NativeStats
 import dev.restitch.ffi.NativeStatus
 import dev.restitch.ffi.NativeSubscribeOptions
@@ -71,6 +72,7 @@ private fun RetryOptions.toNative() = NativeRetryOptions(
 /** The arguments are the options that only some protocols have. [cursor] is JSON. */
 internal fun SubscribeOptions.toNative(
     relays: List<String>? = null,
+    routes: List<NativeRoute>? = null,
     catchUp: CatchUp? = null,
     keep: Keep? = null,
     cursor: String? = null,
@@ -82,6 +84,7 @@ internal fun SubscribeOptions.toNative(
     maxCatchUp = maxCatchUp?.wide(),
     journal = journal,
     relays = relays,
+    routes = routes,
     catchUp = catchUp?.twin<NativeCatchUp>(),
     keep = keep?.twin<NativeKeep>(),
     cursor = cursor,

@@ -8,6 +8,7 @@ import dev.restitch.RestitchException
 import dev.restitch.Results
 import dev.restitch.Subscription
 import dev.restitch.ffi.NativeBefore
+import dev.restitch.ffi.NativeCountOptions
 import dev.restitch.ffi.NativeFilter
 import dev.restitch.ffi.NativeProtocol
 import dev.restitch.ffi.NativePublishOptions
@@ -16,6 +17,7 @@ import dev.restitch.ffi.NativeRequest
 import dev.restitch.internal.Link
 import dev.restitch.internal.json
 import dev.restitch.internal.toNative
+import dev.restitch.internal.typed
 import dev.restitch.internal.wide
 import java.util.concurrent.atomic.AtomicReference
 
@@ -25,6 +27,9 @@ typealias NostrItem = Item<NostrEvent, Long>
 /** The relay that sent it first. */
 val Item.Event<NostrEvent>.relay: String get() = server
 
+/** A relay's URL as statuses, items and results spell it. Throws for text that is no relay's URL. */
+fun normalizeUrl(url: String): String = typed { dev.restitch.ffi.normalizeUrl(url) }
+
 class NostrSubscription internal constructor(link: Link, filters: List<Filter>, options: NostrSubscribeOptions) :
     Subscription<NostrEvent, Long, List<Filter>>(
         link,
@@ -32,8 +37,13 @@ class NostrSubscription internal constructor(link: Link, filters: List<Filter>, 
         String::toLong,
         { NativeFilter.Nostr(it.map(Filter::toNative)) },
         filters,
-        options.toNative(options.relays, options.catchUp, options.keep),
+        options.toNative(options.relays, options.routes?.toRoutes(), options.catchUp, options.keep),
     ) {
+    /** Changes the filters, and the relays or the routes, in one step. */
+    fun update(filters: List<Filter>, relays: List<String>? = null, routes: Map<String, Filter>? = null) {
+        reader.link.call(NativeRequest.Reroute(reader.sub, filters.map(Filter::toNative), relays, routes?.toRoutes()))
+    }
+
     /** Repairs this subscription before the others. */
     fun setForeground(foreground: Boolean = true) {
         reader.link.call(NativeRequest.SetForeground(reader.sub, foreground))
@@ -41,7 +51,7 @@ class NostrSubscription internal constructor(link: Link, filters: List<Filter>, 
 }
 
 class NostrClient private constructor(link: Link, private val signer: AtomicReference<Signer?>) : Client(link) {
-    val outbox: Outbox = Outbox(link)
+    val outbox: Outbox<WaitingEvent, PublishResult> = Outbox(link, ::waitingEventOf, ::publishResultOf)
 
     fun subscribe(filters: List<Filter>, options: NostrSubscribeOptions.() -> Unit = {}): NostrSubscription =
         NostrSubscription(link, filters, NostrSubscribeOptions().apply(options))
@@ -56,7 +66,8 @@ class NostrClient private constructor(link: Link, private val signer: AtomicRefe
         limit: Int? = null,
         relays: List<String>? = null,
         timeoutMs: Long? = null,
-    ): QueryResult = readPage(filters, before?.let(NativeBefore::Next), limit, relays, timeoutMs)
+        routes: Map<String, Filter>? = null,
+    ): QueryResult = readPage(filters, before?.let(NativeBefore::Next), limit, relays, timeoutMs, routes)
 
     /** Reads the page that ends just [before] a Unix time in seconds. */
     suspend fun query(
@@ -65,7 +76,8 @@ class NostrClient private constructor(link: Link, private val signer: AtomicRefe
         limit: Int? = null,
         relays: List<String>? = null,
         timeoutMs: Long? = null,
-    ): QueryResult = readPage(filters, NativeBefore.Time(before.wide()), limit, relays, timeoutMs)
+        routes: Map<String, Filter>? = null,
+    ): QueryResult = readPage(filters, NativeBefore.Time(before.wide()), limit, relays, timeoutMs, routes)
 
     private suspend fun readPage(
         filters: List<Filter>,
@@ -73,9 +85,16 @@ class NostrClient private constructor(link: Link, private val signer: AtomicRefe
         limit: Int?,
         relays: List<String>?,
         timeoutMs: Long?,
+        routes: Map<String, Filter>?,
     ): QueryResult {
-        val options = NativeQueryOptions(before, limit?.wide(), timeoutMs?.wide(), relays)
+        val options = NativeQueryOptions(before, limit?.wide(), timeoutMs?.wide(), relays, routes?.toRoutes())
         return queryResultOf(link.request(NativeRequest.Query(filters.map(Filter::toNative), options)))
+    }
+
+    /** Asks each relay how many events match, by NIP-45. */
+    suspend fun count(filters: List<Filter>, relays: List<String>? = null, timeoutMs: Long? = null): CountResult {
+        val options = NativeCountOptions(timeoutMs?.wide(), relays)
+        return countResultOf(link.request(NativeRequest.Count(filters.map(Filter::toNative), options)))
     }
 
     /** With [outbox], the event is stored first and sent when a relay is connected, also after a restart. */
@@ -128,7 +147,7 @@ class NostrClient private constructor(link: Link, private val signer: AtomicRefe
 
     companion object {
         /** Returns at once, without waiting for the network. */
-        fun connect(relays: List<String>, options: NostrOptions.() -> Unit = {}): NostrClient {
+        fun connect(relays: List<String> = emptyList(), options: NostrOptions.() -> Unit = {}): NostrClient {
             val given = NostrOptions().apply(options)
             val signer = AtomicReference(given.signer)
             val link = Link(NativeProtocol.Nostr(given.toNative(relays)), given, nostrFunctions(given, signer))

@@ -106,6 +106,9 @@ data class RelayLimits(
 class NostrSubscribeOptions internal constructor() : SubscribeOptions() {
     /** In place of the client's relays. Others are dialled for as long as they are needed. */
     var relays: List<String>? = null
+
+    /** The same, each with a filter that narrows what it is asked for. */
+    @Transient var routes: Map<String, Filter>? = null
     var catchUp: CatchUp? = null
 
     /** [Keep.LATEST] spares a slow app the outdated versions of replaceable events. */

@@ -12,12 +12,15 @@ import dev.restitch.ffi.NativeNostrFilter
 import dev.restitch.ffi.NativeNostrOptions
 import dev.restitch.ffi.NativeNostrPageRequest
 import dev.restitch.ffi.NativeRelayLimits
+import dev.restitch.ffi.NativeRelayResult
 import dev.restitch.ffi.NativeRepairOptions
 import dev.restitch.ffi.NativeRepairSource
 import dev.restitch.ffi.NativeReply
 import dev.restitch.ffi.NativeResponse
 import dev.restitch.ffi.NativeResumeOptions
+import dev.restitch.ffi.NativeRoute
 import dev.restitch.ffi.NativeTag
+import dev.restitch.ffi.NativeWaitingWrite
 import dev.restitch.internal.Fetcher
 import dev.restitch.internal.HostFunction
 import dev.restitch.internal.json
@@ -54,15 +57,29 @@ internal fun Filter.toNative() = NativeNostrFilter(
     search = search,
 )
 
+internal fun Map<String, Filter>.toRoutes() = map { (relay, filter) -> NativeRoute(relay, filter.toNative()) }
+
 internal fun EventTemplate.toNative() = NativeEventTemplate(kind.wide(), createdAt.wide(), tags, content)
 
 internal fun queryResultOf(response: NativeResponse): QueryResult = with((response as NativeResponse.Queried).v1) {
-    QueryResult(events.map { json.decodeFromString<NostrEvent>(it) }, next, complete)
+    QueryResult(events.map { json.decodeFromString<NostrEvent>(it) }, next, complete, unreachable, seenOn)
+}
+
+internal fun countResultOf(response: NativeResponse): CountResult = with((response as NativeResponse.Counted).v1) {
+    val answers = relays.map { RelayCount(it.relay, it.status.twin(), it.count?.toLong(), it.approximate, it.message) }
+    CountResult(count?.toLong(), answers)
+}
+
+private fun relayResultOf(result: NativeRelayResult) = RelayResult(result.relay, result.status.twin(), result.message)
+
+internal fun waitingEventOf(write: NativeWaitingWrite): WaitingEvent = with(write) {
+    val signed = json.decodeFromString<NostrEvent>(checkNotNull(event))
+    WaitingEvent(id, queuedAt.toLong(), sent, signed, relays.orEmpty().map(::relayResultOf))
 }
 
 internal fun publishResultOf(response: NativeResponse): PublishResult {
     val result = (response as NativeResponse.Published).v1
-    val relays = result.relays.map { RelayResult(it.relay, it.status.twin(), it.message) }
+    val relays = result.relays.map(::relayResultOf)
     return PublishResult(json.decodeFromString<NostrEvent>(result.event), result.accepted, result.queued, relays)
 }
 
