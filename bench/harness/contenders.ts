@@ -1,7 +1,23 @@
 // What a contender is. Those of other libraries are in ../peers, and restitch's in ./restitch.ts.
 
+import type { NostrEvent } from "../../testkit/servers/nostr/events.ts";
+
 /** Follows kind 1 on one relay for as long as the process lives. */
 export type NostrFollower = (url: string, onEvent: (id: string) => void) => unknown;
+
+/** Follows a filter with the library on this WebSocket class. Returns the way to publish, which resolves if accepted. */
+export type Adopter = (
+  Socket: typeof WebSocket,
+  url: string,
+  filter: { kinds: number[]; limit: number },
+  onEvent: (id: string) => void,
+) => Promise<(event: NostrEvent) => Promise<boolean>>;
+
+/** Connects. Returns the way to read one profile, which resolves with its author. */
+export type ProfileLoader = (
+  url: string,
+  batch: number,
+) => Promise<(pubkey: string) => Promise<string | undefined>>;
 
 export interface JetstreamJob {
   url: string;

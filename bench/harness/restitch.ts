@@ -1,7 +1,7 @@
 // restitch as a contender, with every option at its default.
 import * as jetstream from "restitch/jetstream";
 import * as nostr from "restitch/nostr";
-import type { JetstreamReader, NostrFollower } from "./contenders.ts";
+import type { JetstreamReader, NostrFollower, ProfileLoader } from "./contenders.ts";
 
 export const follow: NostrFollower = async (url, onEvent) => {
   const client = await nostr.connect({ relays: url });
@@ -18,4 +18,11 @@ export const read: JetstreamReader = async ({ url, startUs, wants, handle }) => 
     if (item.type === "event" && !handle(wants() ? recordOf(item.event) : undefined)) break;
   }
   await client.close();
+};
+
+export const profiles: ProfileLoader = async (url) => {
+  const client = await nostr.connect({ relays: url });
+  await client.connected();
+  return async (pubkey) =>
+    (await client.query({ kinds: [0], authors: [pubkey] })).events[0]?.pubkey;
 };

@@ -23,18 +23,21 @@ export const follow: OfficialFollower<number> = ({ origin, saved, save, onEvent,
   // The library knows no cursor, but sends this same object again on each new socket.
   const variables = { after: saved };
   const subscribe = () =>
-    client.subscribe<{ tick: { n: number } }>({ query, variables }, {
-      next({ data }) {
-        if (!data) return;
-        onEvent(data.tick.n);
-        save((variables.after = data.tick.n));
+    client.subscribe<{ tick: { n: number } }>(
+      { query, variables },
+      {
+        next({ data }) {
+          if (!data) return;
+          onEvent(data.tick.n);
+          save((variables.after = data.tick.n));
+        },
+        error() {
+          onGap("error");
+          variables.after = undefined;
+          subscribe();
+        },
+        complete() {},
       },
-      error() {
-        onGap("error");
-        variables.after = undefined;
-        subscribe();
-      },
-      complete() {},
-    });
+    );
   subscribe();
 };

@@ -1,7 +1,7 @@
-import NDK from "@nostr-dev-kit/ndk";
-import type { NostrFollower } from "../harness/contenders.ts";
+import NDK, { NDKEvent } from "@nostr-dev-kit/ndk";
+import type { Adopter, NostrFollower } from "../harness/contenders.ts";
 
-export const follow: NostrFollower = async (url, onEvent) => {
+async function connect(url: string): Promise<NDK> {
   // Either of these two features would dial public relays.
   const ndk = new NDK({
     explicitRelayUrls: [url],
@@ -9,5 +9,18 @@ export const follow: NostrFollower = async (url, onEvent) => {
     autoConnectUserRelays: false,
   });
   await ndk.connect();
+  return ndk;
+}
+
+export const follow: NostrFollower = async (url, onEvent) => {
+  const ndk = await connect(url);
   ndk.subscribe({ kinds: [1] }, { closeOnEose: false }, { onEvent: (event) => onEvent(event.id) });
+};
+
+export const adopt: Adopter = async (Socket, url, filter, onEvent) => {
+  // NDK has no option for it.
+  globalThis.WebSocket = Socket;
+  const ndk = await connect(url);
+  ndk.subscribe(filter, { closeOnEose: false }, { onEvent: (event) => onEvent(event.id) });
+  return async (event) => (await new NDKEvent(ndk, event).publish()).size === 1;
 };

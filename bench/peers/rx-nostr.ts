@@ -1,6 +1,7 @@
 import { verifier } from "@rx-nostr/crypto";
-import { createRxForwardReq, createRxNostr, uniq } from "rx-nostr";
-import type { NostrFollower } from "../harness/contenders.ts";
+import { createRxForwardReq, createRxNostr, noopSigner, uniq } from "rx-nostr";
+import { firstValueFrom } from "rxjs";
+import type { Adopter, NostrFollower } from "../harness/contenders.ts";
 
 export const follow: NostrFollower = (url, onEvent) => {
   const retry = { strategy: "exponential", initialDelay: 1000, maxCount: Infinity } as const;
@@ -12,4 +13,13 @@ export const follow: NostrFollower = (url, onEvent) => {
     .pipe(uniq())
     .subscribe(({ event }) => onEvent(event.id));
   request.emit({ kinds: [1] });
+};
+
+export const adopt: Adopter = async (websocketCtor, url, filter, onEvent) => {
+  const client = createRxNostr({ verifier, websocketCtor });
+  client.setDefaultRelays([url]);
+  const request = createRxForwardReq();
+  client.use(request).subscribe(({ event }) => onEvent(event.id));
+  request.emit(filter);
+  return async (event) => (await firstValueFrom(client.send(event, { signer: noopSigner() }))).ok;
 };

@@ -8,17 +8,21 @@ export const follow: OfficialFollower<string> = ({ origin, saved, save, onEvent,
   const socket = createWSClient({ url: origin, WebSocket, keepAlive: { enabled: true } });
   const client = createTRPCUntypedClient({ links: [wsLink({ client: socket })] });
   const subscribe = (lastEventId?: string) =>
-    client.subscription("tick", { lastEventId }, {
-      onData(event) {
-        const { id, data } = event as { id: string; data: { n: number } };
-        onEvent(data.n);
-        save(id);
+    client.subscription(
+      "tick",
+      { lastEventId },
+      {
+        onData(event) {
+          const { id, data } = event as { id: string; data: { n: number } };
+          onEvent(data.n);
+          save(id);
+        },
+        onError({ data }) {
+          if (data?.code !== "PRECONDITION_FAILED") return;
+          onGap(data.code);
+          subscribe();
+        },
       },
-      onError({ data }) {
-        if (data?.code !== "PRECONDITION_FAILED") return;
-        onGap(data.code);
-        subscribe();
-      },
-    });
+    );
   subscribe(saved);
 };

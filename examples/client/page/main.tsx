@@ -1,0 +1,27 @@
+import { finalizeEvent, generateSecretKey, getPublicKey } from "nostr-tools/pure";
+import { bytesToHex, hexToBytes } from "nostr-tools/utils";
+import { createRoot } from "react-dom/client";
+import { indexedDbStore } from "restitch/indexeddb";
+import { connect } from "restitch/nostr";
+import { App } from "./app.tsx";
+
+const start = (await (await fetch("/start.json")).json()) as { home: string; accounts: string[] };
+
+// A throwaway key. A real client would pass `window.nostr` as the signer.
+const key = hexToBytes((localStorage.key_hex ??= bytesToHex(generateSecretKey())));
+
+const client = await connect({
+  relays: start.home,
+  signer: { signEvent: (template) => finalizeEvent(template, key) },
+  store: await indexedDbStore("harbour"),
+  // These relays serve no NIP-11 document.
+  limits: { fetch: false },
+});
+
+// The user's own relay list puts their posts in the feed.
+await client.connected();
+await client.publish({ kind: 10002, tags: [["r", start.home]] });
+
+createRoot(document.getElementById("app")!).render(
+  <App client={client} me={getPublicKey(key)} accounts={start.accounts} />,
+);
