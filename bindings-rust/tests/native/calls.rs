@@ -18,11 +18,11 @@ const ECHO: &str = r#"{
     "event": { "when": { "type": "update" } }
 }"#;
 
-fn hello() -> EventTemplate {
+pub fn hello() -> EventTemplate {
     EventTemplate { kind: 1, content: "hello".into(), ..Default::default() }
 }
 
-fn signer() -> Signer {
+pub fn signer() -> Signer {
     Signer::new(|EventTemplate { kind, created_at, tags, content }| async move {
         let created_at = created_at.ok_or("no date")?;
         Ok(Event { kind, created_at, tags, content, ..serde_json::from_value(note(99))? })
@@ -92,6 +92,7 @@ async fn a_custom_write_gets_its_reply_at_once_or_from_the_outbox() {
     let queue = CallOptions { outbox: Some(true), ..Default::default() };
     soon(client.pause()).await.unwrap();
     assert!(soon(client.write("a", 1, queue)).await.unwrap().queued);
+    assert_eq!(soon(client.outbox().list()).await.unwrap()[0].values["topic"], "a");
     client.resume().unwrap();
     let ended = soon(client.results(Ack::OnNext).unwrap().next()).await.unwrap().unwrap();
     assert_eq!(ended.result.as_ref().unwrap().reply::<Value>().unwrap()["value"], 1);

@@ -11,6 +11,7 @@ mod handlers;
 mod lifetimes;
 #[path = "../support/relay.rs"]
 mod relay;
+mod relay_layer;
 mod sockets;
 mod stores;
 

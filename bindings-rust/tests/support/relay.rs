@@ -69,6 +69,7 @@ fn answers(frame: &Value, notes: u64) -> Vec<Value> {
                 wanted.take(number("limit", 500) as usize).map(|note| json!(["EVENT", frame[1], note]));
             events.chain([json!(["EOSE", frame[1]])]).collect()
         }
+        Some("COUNT") => vec![json!(["COUNT", frame[1], { "count": notes }])],
         Some("EVENT") => vec![json!(["OK", frame[1]["id"], true, ""])],
         Some("NEG-OPEN") => vec![json!(["NOTICE", "unknown message type NEG-OPEN"])],
         None if frame["op"] != "silence" => vec![json!({ "replyTo": frame["id"], "echo": frame })],

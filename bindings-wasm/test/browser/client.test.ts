@@ -100,6 +100,4 @@ test("of the posts made offline, those not withdrawn are sent after a reload", a
   const reader = await connect({ relays: town.relays[0].url });
   const { events } = await reader.query({ kinds: [1] }).finally(() => reader.close());
   assert.equal(events.filter(({ pubkey }) => !town.pubkeys.includes(pubkey)).length, 2);
-  if (process.env.RESTITCH_SCREENSHOT)
-    await page.screenshot({ path: process.env.RESTITCH_SCREENSHOT });
 });

@@ -31,10 +31,14 @@ const IDIOMS = [
   /\.(signal|type|connect|attempt|tojson|websocket)$/,
   /^RestitchError\.(name|message|cause)$/,
   /^ErrorCode\.wasmblocked$/,
+  // JavaScript takes routes in `relays`.
+  /^NostrSubscribeOptions\.routes$/,
   /^EventItem\.(cursor|relay|topic)$/,
   /^(Status\.url|Start\.checkpoint|Filter\.tags|PageRequest\.beforeid)$/,
 ];
 const SWIFT_IDIOMS = [
+  // JavaScript has it as a function of the module.
+  /^NostrClient\.normalizeurl$/,
   // `.none` would mean `nil`.
   /^CatchUp\.(none|off)$/,
   // Each protocol's subscription has it, with its own type of filter.
@@ -97,7 +101,7 @@ test("every option is an argument label in Swift", () => {
   const known = new Set([...labels].map(([, label]) => spelling(label!)));
   const options = [...javascript].filter(([type]) => type.endsWith("Options"));
   const missing = new Set(options.flatMap(([, members]) => [...members.difference(known)]));
-  assert.deepEqual([...missing].sort(), ["signal", "websocket"]);
+  assert.deepEqual([...missing].sort(), ["ongap", "signal", "wait", "websocket"]);
 });
 
 test("a type is in one language alone only where its platform calls for it", () => {

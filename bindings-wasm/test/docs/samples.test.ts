@@ -96,6 +96,22 @@ test("every sample in the manual of 0.1 still type-checks", async () => {
   assert.deepEqual(typeErrors(released), []);
 });
 
+const BOTH_WAYS = `
+\`\`\`ts
+import type * as Tools from "nostr-tools";
+import type { Filter, NostrClient, NostrEvent } from "restitch/nostr";
+declare const client: NostrClient, ours: [Filter, NostrEvent], theirs: [Tools.Filter, Tools.Event];
+export const toTools: typeof theirs = ours;
+export const fromTools: typeof ours = theirs;
+client.subscribe([theirs[0], { kinds: [1], "#t": ["a"] } as const], { relays: { "wss://a": theirs[0] } });
+await client.publish(theirs[1]);
+\`\`\`
+`;
+
+test("filters and events type-check both ways with nostr-tools", async () => {
+  assert.deepEqual(typeErrors(samplesOf([await parsePage("both.md", BOTH_WAYS)])), []);
+});
+
 test("a wrong sample is found, in TypeScript and in JavaScript", () => {
   const places = errors.filter(isPlanted).map((error) => error.split(": ")[0]);
   assert.deepEqual(places, ["wrong.md:4", "wrong.md:9"]);
