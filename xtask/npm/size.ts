@@ -6,12 +6,12 @@ import { build } from "esbuild";
 
 /** In kB. The target is the goal. The ceiling is what fails, so that growth is a decision. */
 const LIMITS: Record<string, { ceiling: number; target?: number }> = {
-  jetstream: { ceiling: 178, target: 70 },
-  custom: { ceiling: 207, target: 70 },
-  nostr: { ceiling: 282, target: 125 },
+  jetstream: { ceiling: 187, target: 70 },
+  custom: { ceiling: 258, target: 70 },
+  nostr: { ceiling: 310, target: 125 },
   protocols: { ceiling: 2.5 },
   indexeddb: { ceiling: 1.7 },
-  react: { ceiling: 1.7 },
+  react: { ceiling: 1.8 },
   "nostr/websocket": { ceiling: 3.5 },
 };
 

@@ -18,6 +18,11 @@ pub(crate) struct DialOptions {
 }
 
 impl DialOptions {
+    /// Only a custom protocol has them, so other builds leave their code out.
+    pub fn is_event_stream(&self) -> bool {
+        cfg!(feature = "custom") && self.transport == Transport::EventStream
+    }
+
     /// Completes a target that has only what may be secret, and says what that is.
     pub(super) fn complete(&self, mut target: Target, is_own_origin: bool) -> (Target, Secrets) {
         if is_own_origin {
@@ -30,7 +35,7 @@ impl DialOptions {
         target.protocols.retain(|protocol| !self.protocols.contains(protocol));
         target.protocols.splice(..0, self.protocols.iter().cloned());
         target.transport = self.transport;
-        if self.transport == Transport::EventStream {
+        if self.is_event_stream() {
             target.url = url::to_http(&target.url);
             add_headers(&mut target.headers, &[("Accept".into(), "text/event-stream".into())]);
         }

@@ -38,9 +38,9 @@ impl Pacer {
         self.hold_until
     }
 
-    /// The same for a request that must leave a fifth of the allowance to others.
-    pub fn spare_at(&self) -> u64 {
-        let oldest = self.sent_at.len().checked_sub(self.allowance - self.allowance / 5);
+    /// The same for a request that must leave so many fifths of the allowance to others.
+    pub fn spare_at(&self, fifths: usize) -> u64 {
+        let oldest = self.sent_at.len().checked_sub(self.allowance - self.allowance / 5 * fifths);
         oldest.map_or(0, |oldest| self.sent_at[oldest] + self.window_ms)
     }
 

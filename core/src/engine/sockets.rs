@@ -11,7 +11,7 @@ pub(super) fn handle(id: LinkId, link: &mut Link, io: &mut Io, input: Input) -> 
         Input::Opened { can_pause, can_ping, .. } => {
             return link.handle_opened(io, can_pause, can_ping).then_some(Event::Opened(id));
         }
-        Input::Responded { status, headers, can_pause, .. } => {
+        Input::Responded { status, headers, can_pause, .. } if link.is_event_stream() => {
             return link.handle_responded(io, status, headers, can_pause).then_some(Event::Opened(id));
         }
         Input::Binary { bytes, .. } if link.is_event_stream() => {
@@ -31,7 +31,11 @@ pub(super) fn handle(id: LinkId, link: &mut Link, io: &mut Io, input: Input) -> 
             link.handle_closed(io, close);
             return None;
         }
-        Input::Timer | Input::Signal(_) | Input::Reply { .. } | Input::Checked { .. } => return None,
+        Input::Responded { .. }
+        | Input::Timer
+        | Input::Signal(_)
+        | Input::Reply { .. }
+        | Input::Checked { .. } => return None,
     };
     link.handle_frame(io).then_some(event)
 }

@@ -25,9 +25,15 @@ export function useFeed(client: NostrClient, follows: string[]) {
   useEffect(() => {
     const feed = client.subscribe(NOTES, { relays: {} });
     setFeed(feed);
+    const arrived: NostrEvent[] = [];
     feed
       .run((item) => {
-        if (item.type === "event") setNotes((notes) => merged(notes, [item.event]));
+        if (item.type === "event") arrived.push(item.event);
+        // A first load comes relay by relay, and is shown as a whole.
+        if (item.type === "caughtUp" || (item.type === "event" && item.source !== "initial")) {
+          const more = arrived.splice(0);
+          setNotes((notes) => merged(notes, more));
+        }
         if (item.type === "gap") setProblem(`Some notes on ${item.server} may be missing.`);
       })
       .catch((error: Error) => setProblem(error.message));

@@ -71,7 +71,7 @@ impl Tally {
             self.is_over = true;
         } else if let Some(words) = relay.counts().lack().cloned() {
             self.end(CountStatus::Unsupported, &words);
-        } else if relay.is_up(cx) && relay.may_send_read(cx) {
+        } else if relay.is_up(cx) && relay.may_send_count(cx) {
             let id = cx.fresh_id();
             relay.counts().add(id);
             relay.send_paced(cx, id.into(), ["[\"COUNT\",", &wire_id(id), ",", filters, "]"].concat());

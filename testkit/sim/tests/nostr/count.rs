@@ -43,3 +43,12 @@ fn a_count_goes_on_after_a_cut() {
     world.after(5, |world| assert_eq!(world.net.cut(""), 1));
     assert_eq!(count(&mut world).0, json!(0));
 }
+
+#[test]
+fn a_screenful_of_counts_holds_no_query_up() {
+    let mut world = client(json!({}));
+    world.run_for(SECOND);
+    (0..100).for_each(|_| drop(world.request("count", &json!({ "filters": notes() }))));
+    world.call("query", &json!({ "filters": notes() })).unwrap();
+    assert!(world.time() < 2 * SECOND);
+}

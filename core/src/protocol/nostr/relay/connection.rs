@@ -279,7 +279,12 @@ impl Relay {
 
     /// Whether it lets one go, and still leaves room for a subscription or a publish.
     pub fn may_send_read(&mut self, cx: &mut Context) -> bool {
-        self.may_send(cx) && cx.due("a relay's rate limit for reads", self.pacer.spare_at())
+        self.may_send(cx) && cx.due("a relay's rate limit for reads", self.pacer.spare_at(1))
+    }
+
+    /// Counts cannot be merged, so a screenful of them leaves room for queries too.
+    pub fn may_send_count(&mut self, cx: &mut Context) -> bool {
+        self.may_send(cx) && cx.due("a relay's rate limit for counts", self.pacer.spare_at(2))
     }
 
     /// Whether another REQ may go now.

@@ -69,6 +69,15 @@ impl Routes {
     }
 }
 
+/// Whether the new filters ask a relay, or with `None` any, only for what the old ones did.
+pub(super) fn asks_nothing_new(old: &[Filter], new: &[Filter], relay: Option<&str>) -> bool {
+    let is_asked = |filter: &&Filter| relay.is_none_or(|relay| filter.is_on(relay));
+    let (old, new) = (old.iter().filter(is_asked), new.iter().filter(is_asked));
+    let is_kept =
+        |(old, new): (&Filter, &Filter)| old.fingerprint() == new.fingerprint() && !new.loads_more_than(old);
+    old.clone().count() == new.clone().count() && old.zip(new).all(is_kept)
+}
+
 /// Splits each routed filter into the old ones that it contains and a part for its new authors. The old ones keep
 /// their past, and the new authors get a first load of their own.
 pub(super) fn keep_parts(old: &[&Filter], filters: Vec<Filter>) -> Vec<Filter> {

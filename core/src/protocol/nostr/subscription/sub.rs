@@ -2,7 +2,7 @@
 
 use super::mode::{Admission, Mode};
 use super::reading::read_checkpoint;
-use super::routes::{Routes, keep_parts};
+use super::routes::{Routes, asks_nothing_new, keep_parts};
 use std::sync::Arc;
 
 use super::crash::Crash;
@@ -184,12 +184,7 @@ impl Sub {
 
     /// Whether an update to these filters would ask a relay, or with `None` any, for nothing new.
     pub fn covers(&self, filters: &[Filter], relay: Option<&str>) -> bool {
-        let is_asked = |filter: &&Filter| relay.is_none_or(|relay| filter.is_on(relay));
-        let (old, new) = (self.filters.iter().filter(is_asked), filters.iter().filter(is_asked));
-        let is_kept = |(old, new): (&Filter, &Filter)| {
-            old.fingerprint() == new.fingerprint() && !new.loads_more_than(old)
-        };
-        self.is_started && old.clone().count() == new.clone().count() && old.zip(new).all(is_kept)
+        self.is_started && asks_nothing_new(&self.filters, filters, relay)
     }
 
     pub fn set_routes(&mut self, routes: Routes) {
