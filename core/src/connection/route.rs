@@ -24,7 +24,7 @@ impl Route {
     }
 
     pub fn is_event_stream(&self) -> bool {
-        self.options.transport == Transport::EventStream
+        cfg!(feature = "custom") && self.options.transport == Transport::EventStream
     }
 
     /// What to dial now, and the parts of it that may be secret.

@@ -147,8 +147,9 @@ impl Nostr {
     ) -> Result<()> {
         let sub = self.subs.get(id).filter(|sub| sub.query().is_none()).ok_or_else(Error::closed)?;
         let routes = routes.unwrap_or_else(|| sub.routes().clone());
-        let filters = sub.plan_update(routes.narrow(self.check_filters(cx, filters)?)?);
-        for link in sub.tracks().ids() {
+        let (filters, now) = (routes.narrow(self.check_filters(cx, filters)?)?, cx.now().unix_seconds());
+        let filters = self.subs.edit(cx, id).ok_or_else(Error::closed)?.plan_update(now, filters);
+        for link in self.subs.get(id).map(|sub| sub.tracks().ids()).unwrap_or_default() {
             self.on_relay(cx, link, |session, at, _| {
                 if !routes.uses(&filters, at.relay.url(), at.relay.is_default()) {
                     session.requests().forget(at, id);

@@ -14,6 +14,7 @@ const FORMAT_1_TAG: u8 = b'n';
 const TAG: u8 = b'N';
 
 pub(crate) const CRASH: &str = "crash";
+pub(crate) const LAPSES: &str = "lapses";
 pub(crate) const SCOPES: &str = "scopes";
 pub(crate) const SHOWN: &str = "shown";
 pub(crate) const VERSIONS: &str = "version/";
@@ -106,6 +107,15 @@ pub(crate) struct Scopes {
     pub current: Vec<String>,
     /// Each with the date from which it was followed.
     pub earlier: Vec<(String, u64)>,
+}
+
+/// A list of these is under `lapses`.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Lapse {
+    pub relay: Arc<str>,
+    pub scope: String,
+    /// The oldest date that an event which the relay has not sent can have.
+    pub from: u64,
 }
 
 /// A list of these is under `shown`.

@@ -31,8 +31,14 @@ macro_rules! require {
 pub fn judge(world: &NostrWorld) -> Finding {
     for (index, sub) in world.subs.iter().enumerate().filter(|(_, sub)| !sub.args["filters"].is_null()) {
         let case = Case::new(world, sub);
-        let checks =
-            [Case::once, Case::asked_for, Case::flagged_fairly, Case::gaps_unavoidable, Case::nothing_lost];
+        let checks = [
+            Case::once,
+            Case::asked_for,
+            Case::flagged_fairly,
+            Case::gaps_unavoidable,
+            Case::nothing_lost,
+            Case::nothing_lost_in_a_move,
+        ];
         checks
             .iter()
             .try_for_each(|check| check(&case))
@@ -146,19 +152,29 @@ impl<'a> Case<'a> {
         self.sub.asked.iter().map(|asked| (asked, filters_on(&asked.args, &relay.url))).collect()
     }
 
-    /// The filters that may each have had a first load. An author who is added to a route has one alone.
+    /// The filters that may each have had a first load. Authors who are new to the routes have one alone.
     fn loads(&self, relay: &Relay) -> Vec<(&'a Asked, Filter)> {
-        let (mut loads, mut before) = (Vec::new(), None::<Vec<String>>);
+        let (mut loads, mut known) = (Vec::new(), Vec::new());
         for (asked, filters) in self.wishes(relay) {
-            let authors = routed_authors(&asked.args, &relay.url);
-            let added =
-                before.iter().flat_map(|before| authors.iter().flatten().filter(|it| !before.contains(it)));
-            let added = Some(added.cloned().collect::<Vec<_>>());
+            let authors = routed_authors(&asked.args, &relay.url).unwrap_or_default();
+            let added = Some(Vec::from_iter(authors.into_iter().filter(|author| !known.contains(author))));
             let for_added = filters.iter().map(|filter| Filter { authors: added.clone(), ..filter.clone() });
             loads.extend(for_added.chain(filters.iter().cloned()).map(|filter| (asked, filter)));
-            before = authors;
+            let relays = self.world.server.relays.iter();
+            known.extend(relays.filter_map(|relay| routed_authors(&asked.args, &relay.url)).flatten());
         }
         loads
+    }
+
+    fn has_moved(&self) -> bool {
+        let relays = |asked: &'a Asked| &asked.args["options"]["relays"];
+        self.sub.asked.iter().any(|asked| relays(asked) != relays(&self.sub.asked[0]))
+    }
+
+    /// An author whose route has changed takes what was asked of the old relay along to the new one.
+    fn loads_for(&self, relay: &'a Relay) -> Vec<(&'a Relay, (&'a Asked, Filter))> {
+        let sources = self.ever_used.iter().filter(|source| self.has_moved() || source.url == relay.url);
+        sources.flat_map(|source| self.loads(source).into_iter().map(|load| (*source, load))).collect()
     }
 
     fn dedupe_overflowed(&self) -> bool {
@@ -192,11 +208,21 @@ impl<'a> Case<'a> {
         let mut stored: HashMap<&str, &str> = HashMap::new();
         for relay in &self.ever_used {
             stored.extend(relay.archive.iter().map(|stored| (&*stored.event.id, &*stored.event.json)));
-            for (asked, filter) in &self.loads(relay) {
-                let oldest = self.oldest_within_limit(relay, asked, filter);
+            for (source, (asked, filter)) in self.loads_for(relay) {
+                let oldest = self.oldest_within_limit(source, asked, &filter);
                 let is_fresh = |stored: &Stored| stored.since > asked.at.saturating_sub(IN_FLIGHT_MS);
+                let later = Vec::from_iter(
+                    self.wishes(relay)
+                        .into_iter()
+                        .filter(|wish| wish.0.at >= asked.at)
+                        .flat_map(|wish| wish.1),
+                );
+                // Authors who change routes together share the earliest of their starts.
+                let filter = Filter { authors: filter.authors.filter(|_| !self.has_moved()), ..filter };
                 let is_allowed = |stored: &&Stored| {
-                    filter.matches(&stored.event) && (stored.event.at >= oldest || is_fresh(stored))
+                    filter.matches(&stored.event)
+                        && later.iter().any(|later| later.matches(&stored.event))
+                        && (stored.event.at >= oldest || is_fresh(stored))
                 };
                 allowed.extend(relay.archive.iter().filter(is_allowed).map(|stored| &*stored.event.id));
             }
@@ -282,6 +308,42 @@ impl<'a> Case<'a> {
                 None => false,
             });
             require!(is_fair, "an avoidable gap: {gap}");
+        }
+        Ok(())
+    }
+
+    /// An event that every relay has is owed if its author was followed when it came, and still is, wherever that is.
+    fn nothing_lost_in_a_move(&self) -> Finding {
+        let (asked, relays) = (&self.sub.asked, &self.world.server.relays);
+        let is_one_filter = asked.iter().all(|each| each.args["filters"] == asked[0].args["filters"]);
+        let is_one_run = asked.iter().all(|each| each.run == self.world.run);
+        if !self.sub.wanted
+            || !is_one_filter
+            || !is_one_run
+            || !self.sub.gaps().is_empty()
+            || !self.sub.args["options"]["relays"].is_object()
+        {
+            return Ok(());
+        }
+        let follows = |asked: &Asked, relay: &Relay, stored: &Stored| {
+            filters_on(&asked.args, &relay.url).iter().any(|it| it.matches(&stored.event))
+        };
+        let latest_start = asked.iter().map(|each| each.wall_ms as i64 - each.at as i64).max().unwrap_or(0);
+        for stored in relays[0].archive.iter() {
+            let Some(then) = asked.iter().rfind(|each| each.at < stored.since) else { continue };
+            let is_open = |relay: &&Relay| self.world.net.reach(&relay.url) == Reach::Open;
+            let is_owed = stored.event.at as i64 * 1000 > latest_start + stored.since as i64 - 1000
+                && stored.event.at > then.wall_ms / 1000
+                && relays.iter().all(|relay| relay.archive.iter().any(|it| it.event.id == stored.event.id))
+                && relays.iter().any(|relay| follows(then, relay, stored))
+                && relays.iter().filter(is_open).any(|relay| follows(&asked[asked.len() - 1], relay, stored));
+            let has_come = || self.sub.events().any(|had| had.item.id == stored.event.id);
+            require!(
+                !is_owed || has_come(),
+                "lost {}, dated {}, in a move",
+                stored.event.id,
+                stored.event.at
+            );
         }
         Ok(())
     }

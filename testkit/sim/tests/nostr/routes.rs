@@ -79,6 +79,54 @@ fn a_new_follow_with_a_long_past_costs_only_its_newest() {
 }
 
 #[test]
+fn authors_lose_nothing_to_the_limit_when_their_routes_come_back_or_move() {
+    let both = json!({ url(0): by(&[1, 2]) });
+    let cases = [
+        (json!({}), both.clone()),
+        (json!({ url(0): by(&[1]) }), both.clone()),
+        (both.clone(), json!({ url(1): by(&[1, 2]) })),
+        (json!({}), json!({ url(0): by(&[1]), url(1): by(&[2]) })),
+    ];
+    for ((meanwhile, last), restarts) in cases.iter().flat_map(|case| [(case, false), (case, true)]) {
+        let mut world = routed(2);
+        history(&mut world, 2, 40);
+        let sub = feed(&mut world, 20, both.clone());
+        world.run_for(MINUTE);
+        world.go_down();
+        world.reroute(sub, meanwhile.clone());
+        world.run_for(3 * HOUR);
+        let missed = world.publish_many(75, 9000, &Note::at(world.second()).by(2));
+        if restarts {
+            world.crash(SECOND);
+        }
+        world.run_for(MINUTE);
+        world.reroute(sub, last.clone());
+        world.come_back();
+        world.assert_whole();
+        assert!(missed.iter().all(|note| world.has(sub, note)), "{meanwhile} {last} {restarts}");
+        assert_eq!(world.count(sub), 20 + 75);
+    }
+}
+
+#[test]
+fn each_of_many_follows_on_one_relay_gets_its_newest() {
+    let mut world = routed(1);
+    let sub = feed(&mut world, 20, json!({}));
+    let notes = |author| {
+        world.publish_many(100, 900, &Note::at(world.second() - 9000 * u64::from(author)).by(author))
+    };
+    let notes: Vec<_> = (1..=14).map(notes).collect();
+    for (followed, notes) in (1..).zip(&notes) {
+        let before = rows(&world);
+        world.reroute(sub, json!({ url(0): by(&Vec::from_iter(1..=followed)) }));
+        world.run_for(10 * SECOND);
+        assert!(notes[80..].iter().all(|note| world.has(sub, note)));
+        assert_eq!(world.count(sub), 20 * usize::from(followed));
+        assert!(rows(&world) - before <= 200, "{} were downloaded", rows(&world) - before);
+    }
+}
+
+#[test]
 fn a_bad_url_is_reported_and_the_other_routes_go_on() {
     let mut world = routed(1);
     let note = world.publish_now();

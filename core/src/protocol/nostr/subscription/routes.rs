@@ -9,9 +9,6 @@ use crate::protocol::nostr::config::check_relays;
 use crate::protocol::seam::Context;
 use crate::runtime::url;
 
-/// A filter is kept in at most so many parts, and then becomes one again.
-const MOST_PARTS: usize = 6;
-
 #[derive(Clone, Default)]
 pub(crate) enum Routes {
     /// The client's relays.
@@ -76,31 +73,4 @@ pub(super) fn asks_nothing_new(old: &[Filter], new: &[Filter], relay: Option<&st
     let is_kept =
         |(old, new): (&Filter, &Filter)| old.fingerprint() == new.fingerprint() && !new.loads_more_than(old);
     old.clone().count() == new.clone().count() && old.zip(new).all(is_kept)
-}
-
-/// Splits each routed filter into the old ones that it contains and a part for its new authors. The old ones keep
-/// their past, and the new authors get a first load of their own.
-pub(super) fn keep_parts(old: &[&Filter], filters: Vec<Filter>) -> Vec<Filter> {
-    let mut parted = Vec::new();
-    for filter in &filters {
-        let Some(mut rest) = filter.scope().list("authors").filter(|_| filter.relay().is_some()).cloned()
-        else {
-            parted.push(filter.clone());
-            continue;
-        };
-        let mut parts = Vec::new();
-        for old in old.iter().filter(|old| old.relay() == filter.relay() && !filter.loads_more_than(old)) {
-            let Some(authors) = old.scope().list("authors") else { continue };
-            let is_within = authors.iter().all(|author| rest.binary_search(author).is_ok());
-            if is_within && filter.scope().with_list("authors", authors) == *old.scope() {
-                rest.retain(|author| authors.binary_search(author).is_err());
-                parts.push(filter.with_scope(old.scope().clone()));
-            }
-        }
-        parts.extend(
-            (!rest.is_empty()).then(|| filter.with_scope(filter.scope().with_list("authors", &rest))),
-        );
-        parted.extend(if parts.len() > MOST_PARTS { vec![filter.clone()] } else { parts });
-    }
-    if parted.len() > MOST_FILTERS { filters } else { parted }
 }

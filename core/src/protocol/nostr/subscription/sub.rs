@@ -1,8 +1,10 @@
 //! One subscription across its relays: what it admits, which holes it opens, and its checkpoint.
 
+use super::lapses::Lapses;
 use super::mode::{Admission, Mode};
+use super::parts::{note_lapses, split_routes};
 use super::reading::read_checkpoint;
-use super::routes::{Routes, asks_nothing_new, keep_parts};
+use super::routes::{Routes, asks_nothing_new};
 use std::sync::Arc;
 
 use super::crash::Crash;
@@ -23,7 +25,7 @@ use crate::protocol::nostr::wire::Event;
 use crate::protocol::seam::Context;
 use crate::resume::SeenWindow;
 use crate::runtime::LinkId;
-use crate::storage::stored::nostr::{self as stored, SCOPES};
+use crate::storage::stored::nostr::{self as stored, LAPSES, SCOPES};
 use crate::storage::{Checkpoint, Restored, Stamp};
 
 /// A checkpoint may lag, since acknowledged ids are stored beside it. That only costs downloads.
@@ -36,6 +38,7 @@ pub(crate) struct Sub {
     filters: Vec<Filter>,
     earlier: Arc<Earlier>,
     routes: Routes,
+    lapses: Lapses,
     lookback: Lookback,
     is_started: bool,
     is_foreground: bool,
@@ -66,6 +69,7 @@ impl Sub {
             filters,
             earlier,
             routes,
+            lapses: Lapses::default(),
             lookback,
             is_started,
             is_foreground,
@@ -160,26 +164,27 @@ impl Sub {
         if cx.sub(self.id).may_repeat() {
             self.crash.note_restart(cx.now().unix_seconds());
         }
-        self.shown = Shown::restore(restored)?;
+        (self.shown, self.lapses) = (Shown::restore(restored)?, Lapses::restore(restored)?);
         if let Some(stored) = restored.checkpoint.as_deref().map(read_checkpoint).transpose()? {
             let (earlier, scopes) = Earlier::restore(restored, stored.followed_from)?;
             let (old, positions) = (OldFilter::all_of(&stored, &scopes, &self.filters), stored.positions);
             (self.made_at, self.earlier) = (positions.started, Arc::new(earlier));
             self.tracks = Tracks::parked(positions.relays.into_iter().map(Track::restore).collect());
             self.dedupe.restore_limits(positions.pruned_below, positions.forgotten);
-            let filters = keep_parts(
-                &old.iter().map(OldFilter::filter).collect::<Vec<_>>(),
-                std::mem::take(&mut self.filters),
-            );
+            let known: Vec<_> = old.iter().map(OldFilter::filter).collect();
+            note_lapses(&mut self.lapses, &known, &self.tracks, self.lookback, cx.now().unix_seconds());
+            let filters = split_routes(&known, std::mem::take(&mut self.filters), &mut self.lapses);
             self.replace_filters(cx, old, filters);
         }
         self.store_scopes(cx, restored.under(SCOPES).next().map(|record| record.1));
         Ok(())
     }
 
-    /// The filters as an update would leave them.
-    pub fn plan_update(&self, filters: Vec<Filter>) -> Vec<Filter> {
-        keep_parts(&self.filters.iter().filter(|_| self.is_started).collect::<Vec<_>>(), filters)
+    /// The filters as an update will leave them. Call it before any track goes.
+    pub fn plan_update(&mut self, now: u64, filters: Vec<Filter>) -> Vec<Filter> {
+        let old: Vec<_> = self.filters.iter().filter(|_| self.is_started).collect();
+        note_lapses(&mut self.lapses, &old, &self.tracks, self.lookback, now);
+        split_routes(&old, filters, &mut self.lapses)
     }
 
     /// Whether an update to these filters would ask a relay, or with `None` any, for nothing new.
@@ -233,6 +238,7 @@ impl Sub {
             .then(|| self.earlier.to_record(self.filters.iter().map(Filter::scope)));
         if let Some(record) = record.filter(|record| stored != Some(record)) {
             cx.sub(self.id).store(SCOPES, Some(&record));
+            self.lapses.to_record().inspect(|record| cx.sub(self.id).store(LAPSES, Some(record)));
         }
     }
 

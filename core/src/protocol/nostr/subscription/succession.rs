@@ -8,6 +8,7 @@ use std::sync::Arc;
 use super::earlier::Earlier;
 use super::filter::{Filter, fingerprint_of};
 use super::history::History;
+use super::lapses::family_of;
 use super::track::Track;
 use super::tracks::Tracks;
 use crate::protocol::nostr::config::Lookback;
@@ -73,6 +74,12 @@ impl Succession {
             gone.iter().position(|&index| is_kept(&old[index])).map(|at| gone.remove(at))
         };
         let kept = filters.iter().map(claim).collect();
+        // What a route's authors are owed goes with them into the new routes.
+        let families: Vec<_> =
+            filters.iter().filter(|it| it.relay().is_some()).map(|it| family_of(it.scope())).collect();
+        gone.retain(|&index| {
+            old[index].filter.relay().is_none() || !families.contains(&family_of(old[index].filter.scope()))
+        });
         Self { old, kept, gone }
     }
 
@@ -104,6 +111,7 @@ impl Succession {
         let inherit = |(filter, kept): (&Filter, &Option<usize>)| {
             let (since, load) = match kept.map(|index| &self.old[index].filter) {
                 Some(old) => (old.since(), old.load()),
+                None if filter.relay().is_some() => (filter.since().min(gone_since), filter.load()),
                 None => (filter.since().min(gone_since), Load { asked_at: now, ..filter.load() }),
             };
             filter.with_past(since, load, earlier.clone())
