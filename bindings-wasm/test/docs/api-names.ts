@@ -35,12 +35,12 @@ export function javascriptNames(): Names {
       if (!type) return [];
       const member = kind === "type" ? /[=|]\s+"([\w-]+)"/g : /^ {4}(?:readonly )?(\w+)[?(:<]/gm;
       const members = all(block, member).filter((name) => name !== "constructor");
-      return { type, parents: all(block, / extends (?:Omit<)?(\w+).*\{/g), members };
+      return { type, parents: all(block, /(?<!<\w+) extends (?:Omit<)?(\w+).*\{/g), members };
     }),
   );
 }
 
-const SWIFT_PLUMBING = /^(rawValue|encode|description|errorDescription|makeAsyncIterator)$/;
+const SWIFT_PLUMBING = /^(rawValue|description|errorDescription|makeAsyncIterator)$/;
 
 export function swiftNames(): Names {
   const lines = read("bindings-uniffi/swift/api.txt").trim().split("\n");
@@ -50,7 +50,12 @@ export function swiftNames(): Names {
       if (inner && !line.includes("func ")) return { type: inner[1]!, parents: [inner[2] ?? ""] };
       const members = all(line, / (?:case|let|var|func) (\w+)/g);
       const type = /(\w+):/.exec(line)![1]!;
-      return { type, members: members.filter((name) => !SWIFT_PLUMBING.test(name)) };
+      return {
+        type,
+        members: members.filter(
+          (name) => !SWIFT_PLUMBING.test(name) && !line.includes("encode(to"),
+        ),
+      };
     }),
   );
 }

@@ -31,6 +31,7 @@ const IDIOMS = [
   /\.(signal|type|connect|attempt|tojson|websocket)$/,
   /^RestitchError\.(name|message|cause)$/,
   /^ErrorCode\.wasmblocked$/,
+  /^CustomOptions\.(fetch|withcredentials)$/,
   // JavaScript takes routes in `relays`.
   /^NostrSubscribeOptions\.routes$/,
   /^EventItem\.(cursor|relay|topic)$/,
@@ -101,7 +102,13 @@ test("every option is an argument label in Swift", () => {
   const known = new Set([...labels].map(([, label]) => spelling(label!)));
   const options = [...javascript].filter(([type]) => type.endsWith("Options"));
   const missing = new Set(options.flatMap(([, members]) => [...members.difference(known)]));
-  assert.deepEqual([...missing].sort(), ["ongap", "signal", "wait", "websocket"]);
+  assert.deepEqual([...missing].sort(), [
+    "ongap",
+    "signal",
+    "wait",
+    "websocket",
+    "withcredentials",
+  ]);
 });
 
 test("a type is in one language alone only where its platform calls for it", () => {

@@ -52,7 +52,8 @@ private final class Running: Sendable {
           reference.core?.reply(call: call, reply: failure)
         }
       }
-      enders[call] = { task.cancel() }
+      // The app's cancellation handlers run inside `cancel()`, and must not hold up the core.
+      enders[call] = { DispatchQueue.global().async { task.cancel() } }
     }
   }
 }

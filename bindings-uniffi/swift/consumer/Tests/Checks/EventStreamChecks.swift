@@ -93,7 +93,11 @@ final class EventStreamChecks: Check {
       try await Task.sleep(for: .milliseconds(300))
       return try await seen(by: feed).sent == before
     }
-    expect(try await seen(by: feed).sent < 2000, true)
+    if isLinux {
+      try await eventually { try await seen(by: feed).open == 0 }
+    } else {
+      expect(try await seen(by: feed).sent < 2000, true)
+    }
     return (client, subscription)
   }
 

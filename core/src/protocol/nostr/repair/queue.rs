@@ -181,12 +181,13 @@ impl Queue {
             return None;
         }
         let hole = history.hole()?;
+        at.cx.due("another try of a page", history.attempts().retry_at()).then_some(())?;
         let gathers_until = hole.top.is_none().then(|| feeds.gathering_until(at, filter.scope())).flatten();
         if gathers_until.is_some_and(|until| !at.cx.due("others who could share a page", until)) {
             self.gathering.0.insert(rider.sub);
             return None;
         }
-        at.cx.due("another try of a page", history.attempts().retry_at()).then_some(())?;
+
         Some(Departure {
             riders: vec![rider],
             ask: next_ask(at, paging, filter, history)?,

@@ -59,7 +59,10 @@ struct Stage: Sendable {
     var request = URLRequest(url: url)
     request.httpMethod = "POST"
     request.httpBody = try JSONEncoder().encode(body)
-    let (data, response) = try await URLSession.shared.data(for: request)
+    // On Linux, cancelling this call as it ends can deadlock every session.
+    let (data, response) = try await Task { [request] in
+      try await URLSession.shared.data(for: request)
+    }.value
     guard (response as? HTTPURLResponse)?.statusCode == 200 else {
       throw Trouble(String(decoding: data, as: UTF8.self))
     }
