@@ -128,7 +128,9 @@ impl Client {
                 let headers = vec![("content-type".into(), "text/event-stream".into())];
                 Some(match target.transport {
                     Transport::WebSocket => Input::Opened { socket, can_pause: false, can_ping: false },
-                    Transport::EventStream => Input::Responded { socket, status: 200, headers, can_pause: true },
+                    Transport::EventStream => {
+                        Input::Responded { socket, status: 200, headers, can_pause: true }
+                    }
                 })
             }
             Action::Call { call, request } => {

@@ -120,5 +120,5 @@ test("a type is in one language alone only where its platform calls for it", () 
     "Replay",
     "URLSessionTransport",
   ]);
-  assert.deepEqual(onlyIn(kotlin, javascript, swift), ["FileStore", "Results"]);
+  assert.deepEqual(onlyIn(kotlin, javascript, swift), ["Binary", "FileStore", "Results", "Text"]);
 });

@@ -8,6 +8,7 @@ use super::ids::{CallId, RequestId, SocketId, SubId};
 use super::nostr::AuthPolicy;
 use super::request::Response;
 use super::status::Status;
+use super::transport::Transport;
 
 /// Something that happened on the host.
 #[derive(Debug)]
@@ -85,19 +86,6 @@ impl Close {
     pub(crate) fn header(&self, name: &str) -> Option<&str> {
         self.headers.iter().find(|header| header.0.eq_ignore_ascii_case(name)).map(|header| header.1.trim())
     }
-}
-
-/// What carries a server's messages.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
-pub enum Transport {
-    /// A WebSocket.
-    #[default]
-    #[serde(rename = "websocket")]
-    WebSocket,
-    /// The body of an HTTP `GET`, as Server-Sent Events. The host follows no redirect and reads nothing itself.
-    /// While reads are paused, it reports neither bytes nor their end.
-    #[serde(rename = "sse")]
-    EventStream,
 }
 
 /// Where to dial.

@@ -14,13 +14,12 @@ mod outbox;
 mod request;
 mod status;
 mod time;
+mod transport;
 
 pub(crate) use error::Result;
 pub use error::{Error, ErrorCode};
 pub use function::{Credentials, CredentialsRequest, Function, HttpRequest, LastClose};
-pub use host::{
-    Action, Answer, Call, Check, Close, HostError, Input, Record, Reply, Signal, Target, Transport,
-};
+pub use host::{Action, Answer, Call, Check, Close, HostError, Input, Record, Reply, Signal, Target};
 pub use ids::{CallId, RESULTS, RequestId, SocketId, SubId, Token};
 pub use item::{CaughtUp, Gap, GapReason, Item, ItemKind, Outcome, Position, Source, Step, WriteResult};
 pub use named::Named;
@@ -32,3 +31,4 @@ pub use outbox::{OutboxList, WaitingWrite};
 pub use request::{ClientRequest, Immediate, Response};
 pub use status::{CatchUpStatus, ConnectionState, ServerStatus, Stats, Status};
 pub use time::Now;
+pub use transport::Transport;

@@ -35,6 +35,14 @@ fn two_hundred_profiles_take_a_few_requests_whatever_the_relay_caps() {
 }
 
 #[test]
+fn a_page_that_has_every_profile_needs_no_other() {
+    let mut world = client(json!({}));
+    let reads = profiles(&mut world, 30);
+    world.run_for(SECOND);
+    assert_eq!((found(&world, &reads), world.relay(0).tally.requests.len()), (vec![1; 30], 2));
+}
+
+#[test]
 fn a_busy_author_crowds_no_other_out_of_a_merged_read() {
     let mut world = NostrWorld::nostr([Quirks { cap: 100, ..Quirks::default() }], json!({}), 1);
     for (author, count, age) in [(1, 3, 9000), (2, 2000, 0), (3, 3, 8000), (4, 9, 7000)] {

@@ -210,10 +210,20 @@ impl Page {
         would_end_walk || self.is_mixed && !self.is_ranked() || !self.seen_live.is_empty()
     }
 
+    /// Whether it has a version of each replaceable event that it asked for, so that any further row is outdated.
+    fn has_every_address(&self) -> bool {
+        let Some(count) = self.ask.scope.address_count().filter(|_| !self.is_shed && !self.is_mixed) else {
+            return false;
+        };
+        let rows = self.stored().filter(|row| self.ask.scope.matches(&row.event));
+        rows.filter_map(|row| Some((row.event.address()?, 0))).collect::<Fingerprints>().len() == count
+    }
+
     /// Judges the page after its last row, and notes what it shows of the relay.
     pub fn finish(&mut self, hint: Hint, paging: &mut Paging, page_size: usize) -> Ending {
         let ids = self.ask.scope.id_count().filter(|_| self.is_by_req && !self.is_shed);
-        let has_all = ids.is_some_and(|count| self.rows.len() + self.out_of_bounds >= count);
+        let has_all = ids.is_some_and(|count| self.rows.len() + self.out_of_bounds >= count)
+            || self.has_every_address();
         let ignores_dates = ids.is_some() && self.out_of_bounds > 0;
         if ignores_dates && !has_all && (self.total == self.ask.limit || looks_like_a_cap(self.total)) {
             return Ending::CannotPageIds;

@@ -208,6 +208,14 @@ impl Scope {
         self.lists.iter().find(|list| list.0 == "ids").map(|list| list.1.len())
     }
 
+    /// The most events that can be current, if the scope is some authors' profiles or lists and no more.
+    pub fn address_count(&self) -> Option<usize> {
+        let (kinds, authors) = (self.list("kinds")?, self.list("authors")?);
+        let is_replaceable = |kind: &String| matches!(kind.parse(), Ok(0 | 3 | 10_000..20_000u32));
+        (self.lists.len() == 2 && self.opaque.is_empty() && kinds.iter().all(is_replaceable))
+            .then(|| kinds.len() * authors.len())
+    }
+
     pub fn list_lengths(&self) -> Vec<usize> {
         self.lists.iter().map(|list| list.1.len()).collect()
     }
