@@ -17,7 +17,8 @@ const { follow } = await load<{ follow: OfficialFollower<unknown> }>(LIBRARIES[p
 
 await follow({
   origin,
-  saved: stateFile && existsSync(stateFile) ? JSON.parse(readFileSync(stateFile, "utf8")) : undefined,
+  saved:
+    stateFile && existsSync(stateFile) ? JSON.parse(readFileSync(stateFile, "utf8")) : undefined,
   save(position) {
     if (!stateFile) return;
     // A kill must not leave half a file.

@@ -91,7 +91,10 @@ fn a_negative_number_or_text_that_is_no_json_is_refused_by_its_name() {
     let negative = Some(-1_i64 as u64);
     let subscribe = |filter| NativeRequest::Subscribe { filter, options: Default::default() };
     let notes = |filter| subscribe(NativeFilter::Nostr { filters: vec![filter] });
-    let before = nostr::QueryOptions { before: negative.map(nostr::Before::Time), ..Default::default() };
+    let before = restitch_uniffi::NativeQueryOptions {
+        before: negative.map(nostr::Before::Time),
+        ..Default::default()
+    };
     let kinds = Some(vec!["commit".into(), "other".into()]);
     let values = vec![NativeValue { name: "level".into(), json: "NaN".into() }];
     let cases = [

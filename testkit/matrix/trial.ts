@@ -89,7 +89,8 @@ class Trial {
     if (flows) await producer.more(EVENTS_AFTER);
     await producer.stop();
     const last = producer.published - this.#job.topics.length;
-    if (flows) await this.#until(() => this.#hasReached(last), performance.now() + DRAIN_TIMEOUT_MS);
+    if (flows)
+      await this.#until(() => this.#hasReached(last), performance.now() + DRAIN_TIMEOUT_MS);
     await this.#killClient();
     return { flowsAfterMs, ...this.#findings(), log: await this.#log() };
   }
@@ -111,7 +112,9 @@ class Trial {
       if (await this.#until(() => this.#hasReached(EVENTS_BEFORE), deadline)) return;
     }
     await this.#killClient();
-    throw new Error(`The ${this.#job.preset} client failed before any fault.\n${await this.#log()}`);
+    throw new Error(
+      `The ${this.#job.preset} client failed before any fault.\n${await this.#log()}`,
+    );
   }
 
   #startClient(): void {

@@ -61,7 +61,13 @@ async function presetSource(protocol: "sse" | "graphqlWs"): Promise<Source> {
     url: server.url,
     token: TOKEN,
     eventMark: '"n"',
-    lineOf: (index) => ({ type: "event", index, redelivered: false, topic: "tick", cursor: String(index) }),
+    lineOf: (index) => ({
+      type: "event",
+      index,
+      redelivered: false,
+      topic: "tick",
+      cursor: String(index),
+    }),
     async publish(first, count) {
       // graphql-ws does not acknowledge a subscribe, so `caughtUp` may come before the server has it.
       if (first === 0) await waitFor(() => server.listeners("tick"), LISTEN_TIMEOUT_MS);

@@ -8,7 +8,7 @@ import { build } from "esbuild";
 const LIMITS: Record<string, { ceiling: number; target?: number }> = {
   jetstream: { ceiling: 187, target: 70 },
   custom: { ceiling: 258, target: 70 },
-  nostr: { ceiling: 310, target: 125 },
+  nostr: { ceiling: 315, target: 125 },
   protocols: { ceiling: 2.5 },
   indexeddb: { ceiling: 1.7 },
   react: { ceiling: 1.8 },

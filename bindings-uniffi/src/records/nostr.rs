@@ -32,7 +32,7 @@ pub struct NativeRoute {
     pub filter: NativeNostrFilter,
 }
 
-#[derive(uniffi::Record)]
+#[derive(Default, uniffi::Record)]
 pub struct NativeQueryOptions {
     pub before: Option<nostr::Before>,
     pub limit: Option<u64>,
