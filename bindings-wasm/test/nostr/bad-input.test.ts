@@ -57,8 +57,8 @@ suite("arguments", () => {
   test("a wrong URL or option rejects with its field", async (world) => {
     const relays = [(await world.relay()).relay.url];
     const cases: [field: string, options: unknown][] = [
-      ["options", undefined],
-      ["relays", {}],
+      ["options", null],
+      ["relays", { relays: 7 }],
       ["relays[1]", { relays: [...relays, "127.0.0.1"] }],
       ["relays[0]", { relays: ["ftp://127.0.0.1"] }],
       ["retry.initialDelayMs", { relays, retry: { initialDelayMs: -1 } }],

@@ -8,7 +8,7 @@ import { connect } from "restitch/nostr";
 /** Resolves with the first note's text, after each protocol's wasm has thrown the one error class. */
 export async function receive(relay) {
   for (const entry of [custom, jetstream]) {
-    const error = await entry.connect({}).catch((thrown) => thrown);
+    const error = await entry.connect({ retry: 1 }).catch((thrown) => thrown);
     if (!(error instanceof RestitchError)) throw new Error(`a second error class: ${error}`);
     if (error.code !== "invalid-argument") throw error;
   }

@@ -49,7 +49,7 @@ test("a fake socket delivers an event", async () => {
 
 test.each(["nostr", "jetstream", "custom"])("%s throws the one error class", async (entry) => {
   const error = await require(`restitch/${entry}`)
-    .connect({})
+    .connect({ retry: 1 })
     .catch((thrown) => thrown);
   expect(error).toBeInstanceOf(RestitchError);
   expect(error.code).toBe("invalid-argument");

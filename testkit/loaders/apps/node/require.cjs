@@ -4,7 +4,7 @@ const { connect } = require("restitch/nostr");
 const { sqliteStore } = require("restitch/sqlite");
 
 async function main() {
-  const error = await connect({}).catch((thrown) => thrown);
+  const error = await connect({ retry: 1 }).catch((thrown) => thrown);
   if (!(error instanceof RestitchError)) throw new Error("a second error class");
   const store = process.argv.includes("--sqlite") ? await sqliteStore(":memory:") : undefined;
   const client = await connect({ relays: process.env.RELAY, store });
