@@ -1,6 +1,8 @@
 // Node's own WebSocket does not say why a dial failed, and cannot drop a peer that never answers a
 // close, which keeps the process alive. Its HTTP client's diagnostics channels show what is needed.
 
+import type { WebSocketLike } from "../types.ts";
+import { createSocket } from "./create-socket.ts";
 import { Refusal } from "./refusal.ts";
 import { onDiagnostic } from "./runtime.ts";
 
@@ -50,14 +52,19 @@ function watch(): void {
   onRequest("request:error", (handshake, { error }) => (handshake.error = error));
 }
 
-/** Makes a socket, with a record that fills in if that is Node's own. */
-export function withHandshake<S>(create: () => S): [S, Handshake] {
+/**
+ * Makes a socket, with a record that fills in if that is Node's own. It takes no callback, since
+ * webpack 5.114 inlines one here and then confuses its variables with these.
+ */
+export function createWatchedSocket(
+  ...dial: Parameters<typeof createSocket>
+): [WebSocketLike, Handshake] {
   if (!isWatching) watch();
   const [before, requests] = [created, [] as object[]];
   const handshake: Handshake = {};
   created = requests;
   try {
-    const socket = create();
+    const socket = createSocket(...dial);
     // Of several, there is no telling which is this socket's.
     if (requests.length === 1) handshakes.set(requests[0]!, handshake);
     return [socket, handshake];

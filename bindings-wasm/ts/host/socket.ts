@@ -1,10 +1,10 @@
 import type { Core } from "../core.ts";
 import { messageOf } from "../errors.ts";
 import type { DialTarget, WebSocketLike } from "../types.ts";
-import { createSocket, type SocketOptions } from "./create-socket.ts";
+import type { SocketOptions } from "./create-socket.ts";
 import type { Connection } from "./host.ts";
 import { Inbound, type Message } from "./inbound.ts";
-import { type Handshake, withHandshake } from "./node-handshake.ts";
+import { createWatchedSocket, type Handshake } from "./node-handshake.ts";
 import { Refusal } from "./refusal.ts";
 import { isBun } from "./runtime.ts";
 import { toUtf8 } from "./utf8.ts";
@@ -75,9 +75,7 @@ export class Socket implements Connection {
     translator: Translator = untranslated(core, id),
   ) {
     const dialling = new AbortController();
-    const [created, handshake] = withHandshake(() =>
-      createSocket(options, target, dialling.signal),
-    );
+    const [created, handshake] = createWatchedSocket(options, target, dialling.signal);
     const socket: WebSocketLike & Extras = (this.#socket = created);
     this.#handshake = handshake;
     this.#detachers.push(() => dialling.abort());
