@@ -1,9 +1,9 @@
 // Builds one protocol's wasm into bindings-wasm/ts/generated/<protocol>/.
 
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import * as fs from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { deflateAsync } from "@gfx/zopfli";
 
 export const PROTOCOLS = ["nostr", "jetstream", "custom"] as const;
@@ -14,6 +14,7 @@ const FEATURES = ["bulk-memory", "reference-types", "nontrapping-float-to-int", 
 /** Inlined code is shorter, but compresses worse. */
 const SHRINK = ["-Oz", "--skip-pass=inlining-optimizing"];
 const STRIP = ["--strip-debug", "--strip-producers", "--strip-target-features"];
+const STAMP = ".built";
 
 const target = process.env.CARGO_TARGET_DIR ?? "target";
 
@@ -33,6 +34,9 @@ export function sourceDigest(): string {
   ]);
   const settings = ["Cargo.toml", "Cargo.lock", "environment.yml", ".cargo/config.toml"];
   const hash = createHash("sha256");
+  // A build that had another compiler, or no optimiser, is not the same build.
+  for (const tool of ["rustc", "wasm-opt"])
+    hash.update(spawnSync(tool, ["--version"]).stdout ?? "");
   for (const file of [...sources, ...settings, "xtask/npm/wasm.ts"].sort()) {
     hash.update(file).update(fs.readFileSync(file));
   }
@@ -76,19 +80,41 @@ export const load = /* @__PURE__ */ loader({ checkpointText, Core, imports, star
   );
 }
 
-export async function buildWasm(protocol: string, digest: string): Promise<void> {
-  const folder = join(GENERATED, protocol);
-  const stamp = join(folder, ".built");
-  if (fs.existsSync(stamp) && fs.readFileSync(stamp, "utf8") === digest) return;
-
+async function compile(protocol: string, folder: string): Promise<void> {
   const profile = protocol === "jetstream" ? "wasm-firehose" : "wasm";
   const compiled = join(target, "wasm32-unknown-unknown", profile, "restitch_wasm.wasm");
   const build = ["--quiet", "--locked", "--package"];
   const wasm = ["--target", "wasm32-unknown-unknown", "--profile", profile];
   run("cargo", "build", ...build, "restitch-wasm", ...wasm, "--features", protocol);
-  fs.rmSync(stamp, { force: true });
   run("cargo", "run", ...build, "xtask", "--profile", "tool", "--", compiled, folder);
   optimise(join(folder, "core_bg.wasm"));
   await writeLoader(folder);
-  fs.writeFileSync(stamp, digest);
+}
+
+function isBuilt(folder: string, digest: string): boolean {
+  const stamp = join(folder, STAMP);
+  return fs.existsSync(stamp) && fs.readFileSync(stamp, "utf8") === digest;
+}
+
+/** The stamp goes last, so that a copy that is cut short is not taken for a build. */
+function copyBuild(from: string, to: string, digest: string): void {
+  fs.rmSync(to, { recursive: true, force: true });
+  fs.cpSync(from, to, { recursive: true, filter: (file) => basename(file) !== STAMP });
+  fs.writeFileSync(join(to, STAMP), digest);
+}
+
+/** The newest build is kept in the cache, since each install from git starts in a new clone. */
+export async function buildWasm(protocol: string, digest: string): Promise<void> {
+  const folder = join(GENERATED, protocol);
+  const cached = join(process.env.RESTITCH_CACHE!, "wasm", protocol);
+  if (isBuilt(folder, digest)) return;
+  if (isBuilt(cached, digest)) {
+    copyBuild(cached, folder, digest);
+    // Another checkout may have replaced it during the copy.
+    if (isBuilt(cached, digest)) return;
+  }
+  fs.rmSync(join(folder, STAMP), { force: true });
+  await compile(protocol, folder);
+  fs.writeFileSync(join(folder, STAMP), digest);
+  copyBuild(folder, cached, digest);
 }

@@ -41,12 +41,12 @@ await client.subscribe({ ids: page.map((event) => event.id) }).run((item: NostrI
 client.subscribe({ kinds: ["1"] });
 `;
 
-/** The environment of a user's shell: Node and npm, and nothing that `./x` or a test run sets. */
+/** The environment of a user's shell: Node and npm, and of what `./x` sets only the cache's place. */
 async function plainEnvironment(bin: string): Promise<NodeJS.ProcessEnv> {
   await mkdir(bin);
   await symlink(process.execPath, join(bin, "node"));
   await symlink(await realpath(join(dirname(process.execPath), "npm")), join(bin, "npm"));
-  const ours = /^(RESTITCH_|ROOT$|NODE_TEST_|npm_(lifecycle|package)_|CARGO_TARGET_DIR$)/;
+  const ours = /^(RESTITCH_(?!CACHE$)|ROOT$|NODE_TEST_|npm_(lifecycle|package)_|CARGO_TARGET_DIR$)/;
   const kept = Object.entries(process.env).filter(([name]) => !ours.test(name));
   const path = process.env.PATH!.split(delimiter).filter((entry) => !entry.startsWith(CHECKOUT));
   return { ...Object.fromEntries(kept), PATH: [bin, ...path].join(delimiter) };

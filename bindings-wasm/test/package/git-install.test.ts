@@ -1,4 +1,4 @@
-// Installs a toolchain and builds from cold, which takes minutes. It tests HEAD, not the work tree.
+// Tests HEAD, not the work tree. It installs a toolchain, and compiles the wasm unless that is cached.
 
 import { join } from "node:path";
 import { after, before, describe, it } from "node:test";
