@@ -210,7 +210,10 @@ impl<'a> Case<'a> {
             stored.extend(relay.archive.iter().map(|stored| (&*stored.event.id, &*stored.event.json)));
             for (source, (asked, filter)) in self.loads_for(relay) {
                 let oldest = self.oldest_within_limit(source, asked, &filter);
-                let is_fresh = |stored: &Stored| stored.since > asked.at.saturating_sub(IN_FLIGHT_MS);
+                // History is stored at time 0 too, but is dated before it.
+                let is_history = |stored: &Stored| stored.since == 0 && stored.event.at < EPOCH_MS / 1000;
+                let is_fresh =
+                    |stored: &Stored| stored.since + IN_FLIGHT_MS > asked.at && !is_history(stored);
                 let later = Vec::from_iter(
                     self.wishes(relay)
                         .into_iter()
