@@ -97,3 +97,15 @@ fn a_foreground_subscription_goes_ahead_of_queued_reads() {
     world.run_for(500);
     assert!(world.has(sub, &note));
 }
+
+#[test]
+fn a_queued_read_is_answered_though_a_subscription_turns_to_its_filter() {
+    let mut world = client(json!({ "repair": { "page": true } }));
+    world.publish(Note::at(world.second() - 5));
+    let sub = world.follow(json!({ "kinds": [7] }));
+    world.run_for(SECOND);
+    let reads = [(); 5].map(|()| world.read(&json!({ "kinds": [1], "limit": 30 })));
+    world.update(sub, "filters", json!([{ "kinds": [1] }]));
+    world.run_for(2 * SECOND);
+    assert_eq!(found(&world, &reads), [1; 5]);
+}

@@ -124,6 +124,7 @@ impl Queue {
 
     /// Queues each of the subscription's holes that is ready.
     pub fn review(&mut self, at: &mut OnRelay, feeds: &Feeds, paging: &Paging, sub: SubId) {
+        let queued = Vec::from_iter(self.places.get(sub).into_iter().flatten().map(|place| place.rider));
         self.forget(sub);
         let Some(track) = at.track(sub).filter(|track| track.holes() > 0 && at.relay.is_up(&at.cx)) else {
             return;
@@ -131,7 +132,9 @@ impl Queue {
         let class = at.subs.get(sub).map_or(BACKGROUND, class_of);
         let mut places = Vec::new();
         for rider in (0..track.histories().len()).map(|index| Rider { sub, index }) {
-            let Some(Departure { ask, .. }) = self.departure_of(at, feeds, paging, rider) else { continue };
+            // One that has a place keeps it. Whether it waits for others is decided again at its turn.
+            let awaited = (!queued.contains(&rider)).then_some(feeds);
+            let Some(Departure { ask, .. }) = self.departure_of(at, awaited, paging, rider) else { continue };
             let turn = class << 32 | u64::from(rider.attempts(at).last_page());
             let destination = ask.scope.key() ^ ask.top.unwrap_or(0);
             self.by_turn.insert(turn, rider.to_id());
@@ -151,11 +154,11 @@ impl Queue {
         !woken.is_empty()
     }
 
-    /// The page that this rider would read by itself, if it may read one now.
+    /// The page that this rider would read by itself, if it may read one now and no feed of `awaited` is joining.
     fn departure_of(
         &mut self,
         at: &mut OnRelay,
-        feeds: &Feeds,
+        awaited: Option<&Feeds>,
         paging: &Paging,
         rider: Rider,
     ) -> Option<Departure> {
@@ -182,7 +185,9 @@ impl Queue {
         }
         let hole = history.hole()?;
         at.cx.due("another try of a page", history.attempts().retry_at()).then_some(())?;
-        let gathers_until = hole.top.is_none().then(|| feeds.gathering_until(at, filter.scope())).flatten();
+        let gathers_until = awaited
+            .filter(|_| hole.top.is_none())
+            .and_then(|feeds| feeds.gathering_until(at, filter.scope()));
         if gathers_until.is_some_and(|until| !at.cx.due("others who could share a page", until)) {
             self.gathering.0.insert(rider.sub);
             return None;
@@ -211,7 +216,7 @@ impl Queue {
     pub fn pop(&mut self, at: &mut OnRelay, feeds: &Feeds, paging: &Paging) -> Option<Departure> {
         let first = Rider::from_id(self.by_turn.pop_first()?.1);
         let destination = self.take(at, first)?;
-        let mut departure = self.departure_of(at, feeds, paging, first)?;
+        let mut departure = self.departure_of(at, Some(feeds), paging, first)?;
         if departure.is_by_nip77 {
             return Some(departure);
         }
@@ -219,7 +224,7 @@ impl Queue {
             let shares = |other: &Departure| {
                 !other.is_by_nip77 && other.is_refresh == departure.is_refresh && other.ask == departure.ask
             };
-            if let Some(other) = self.departure_of(at, feeds, paging, rider).filter(shares) {
+            if let Some(other) = self.departure_of(at, Some(feeds), paging, rider).filter(shares) {
                 self.take(at, rider);
                 departure.riders.push(rider);
                 departure.floor = departure.floor.min(other.floor);
