@@ -45,7 +45,7 @@ pub(super) async fn send(
     request.headers_mut().insert(USER_AGENT, HeaderValue::from_static(AGENT));
     for (name, value) in headers {
         let wrong = || format!("the header {name:?} cannot be sent");
-        let value = HeaderValue::from_str(value).map_err(|_| wrong())?;
+        let value = HeaderValue::from_bytes(value.as_bytes()).map_err(|_| wrong())?;
         request.headers_mut().insert(HeaderName::try_from(name).map_err(|_| wrong())?, value);
     }
 
