@@ -57,7 +57,7 @@ async fn read(
     pauses: &mut watch::Receiver<bool>,
 ) -> Result<(), String> {
     let (status, headers, mut body) = Body::get(target).await?;
-    link.handle(Input::Responded { socket, status, headers, can_pause: true });
+    link.handle(Input::Responded { socket, status, headers, can_pause: Body::CAN_PAUSE });
     while let Some(bytes) = body.next().await? {
         _ = pauses.wait_for(|is_paused| !is_paused).await;
         link.handle(Input::Binary { socket, bytes });

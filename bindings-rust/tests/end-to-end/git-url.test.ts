@@ -24,7 +24,7 @@ function snapshot(repository: string): void {
   }
   const git = (...args: string[]) => execFileSync("git", args, { cwd: ROOT, env, stdio: "pipe" });
   git("init", "--bare");
-  git("--work-tree=.", "add", "--", "*.rs", "*Cargo.toml", "Cargo.lock");
+  git("--work-tree=.", "add", "--", "*.rs", "*Cargo.toml", "Cargo.lock", "protocols");
   git("--work-tree=.", "commit", "--message=Snapshot");
 }
 

@@ -4,7 +4,6 @@ import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { setTimeout as sleep } from "node:timers/promises";
 import {
   newTab,
   startChromium,
@@ -101,19 +100,14 @@ test("a page reads event streams with fetch, and binary messages with a codec", 
     await assert.rejects(stream("/page", 1), /text\/html/);
   });
 
-  await t.test("a slow consumer holds the server back, and loses nothing", async () => {
+  await t.test("what a slow consumer has no room for is asked for again", async () => {
     Object.assign(feed.seen, { visits: [], sent: 0 });
     const held = "new Promise((resolve) => (globalThis.release = resolve))";
     const cursors = stream("/events?count=2000&bytes=16000", 2000, held);
-    await until(async () => {
-      const before = feed.seen.sent;
-      await sleep(300);
-      return before > 0 && feed.seen.sent === before;
-    });
-    assert.ok(feed.seen.sent < 2000);
+    await until(() => feed.seen.sent >= 2000);
     await page.evaluate("release()");
     assert.deepEqual(await cursors, numbers(2000));
-    assert.equal(feed.seen.visits.length, 1);
+    assert.ok(feed.seen.visits[1]?.["last-event-id"]);
   });
 
   await t.test("a codec translates both ways", async () => {

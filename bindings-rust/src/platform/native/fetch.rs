@@ -24,6 +24,8 @@ pub(crate) struct Body {
 }
 
 impl Body {
+    pub const CAN_PAUSE: bool = true;
+
     /// Returns the status and the headers, too.
     pub async fn get(target: Target) -> Result<(u16, Vec<(String, String)>, Self), String> {
         let sent = send("GET", &target.url, &target.headers, String::new()).await;

@@ -71,6 +71,9 @@ pub(crate) struct Body {
 }
 
 impl Body {
+    /// A browser may go on downloading, into memory, while no one reads.
+    pub const CAN_PAUSE: bool = false;
+
     /// Returns the status and the headers, too.
     pub async fn get(target: Target) -> Result<(u16, Vec<(String, String)>, Self), String> {
         let init = RequestInit::new();
