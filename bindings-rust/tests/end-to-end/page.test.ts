@@ -100,11 +100,12 @@ test("a page reads event streams with fetch, and binary messages with a codec", 
     await assert.rejects(stream("/page", 1), /text\/html/);
   });
 
-  await t.test("what a slow consumer has no room for is asked for again", async () => {
+  await t.test("a slow consumer ends the download, resumes it and loses nothing", async () => {
     Object.assign(feed.seen, { visits: [], sent: 0 });
     const held = "new Promise((resolve) => (globalThis.release = resolve))";
     const cursors = stream("/events?count=2000&bytes=16000", 2000, held);
-    await until(() => feed.seen.sent >= 2000);
+    // The server never ends this response.
+    await until(() => feed.seen.sent > 0 && feed.seen.open === 0);
     await page.evaluate("release()");
     assert.deepEqual(await cursors, numbers(2000));
     assert.ok(feed.seen.visits[1]?.["last-event-id"]);

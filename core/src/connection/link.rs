@@ -489,6 +489,10 @@ impl Link {
         self.backoff.set_asked_delay(delay_ms);
     }
 
+    pub fn can_pause(&self) -> bool {
+        self.phase.session().is_some_and(Session::can_pause)
+    }
+
     pub fn pause_reads(&mut self, io: &mut Io) {
         self.change_session(io, |session, io| session.set_reads_paused(io, true));
     }

@@ -100,6 +100,10 @@ impl Session {
         self.reads_paused
     }
 
+    pub fn can_pause(&self) -> bool {
+        self.can_pause
+    }
+
     /// Does nothing on a socket that cannot pause.
     pub fn set_reads_paused(&mut self, io: &mut Io, paused: bool) -> bool {
         let has_changed = self.can_pause && self.reads_paused != paused;

@@ -171,8 +171,8 @@ impl<'a> Context<'a> {
     /// For a link that serves one subscription: pauses its reads as the buffer fills, and disconnects once that is full.
     /// An [`Event::Flow`](super::Event::Flow) follows when there is room again.
     pub fn slow_down_for(&mut self, sub: SubId, link: LinkId) {
-        // An event stream's bytes can wait unparsed, while a message must be taken as it comes.
-        let can_wait = self.settings().pause_reads && self.view_link(link).is_some_and(Link::is_event_stream);
+        // A paused event stream's bytes can wait unparsed, while a message must be taken as it comes.
+        let can_wait = self.view_link(link).is_some_and(|link| link.is_event_stream() && link.can_pause());
         match self.lent.subs.get(sub) {
             Some(sub) if sub.is_full() && !can_wait => self.link(link).suspend(),
             Some(sub) if sub.is_nearly_full() => self.link(link).pause_reads(),
