@@ -3,7 +3,7 @@
 use super::credentials::Credentials;
 use super::dial::DialOptions;
 use super::secrets::Secrets;
-use crate::api::{Close, Error, ErrorCode, Result, Target, Transport};
+use crate::api::{Close, Error, ErrorCode, Result, Target};
 use crate::runtime::url;
 
 const REDIRECTS: [u16; 5] = [301, 302, 303, 307, 308];
@@ -24,7 +24,7 @@ impl Route {
     }
 
     pub fn is_event_stream(&self) -> bool {
-        cfg!(feature = "custom") && self.options.transport == Transport::EventStream
+        self.options.is_event_stream()
     }
 
     /// What to dial now, and the parts of it that may be secret.

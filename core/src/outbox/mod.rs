@@ -6,7 +6,6 @@ mod watchers;
 mod write;
 mod writes;
 
+pub(crate) use watchers::Wish;
 pub(crate) use write::Write;
 pub(crate) use writes::Outbox;
-
-pub(crate) use watchers::Wish;

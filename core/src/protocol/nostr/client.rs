@@ -31,6 +31,13 @@ pub struct Nostr {
     counter: Counter,
 }
 
+/// Ends a subscription's requests on one relay, and takes that relay from it.
+fn leave_relay(session: &mut Session, at: &mut OnRelay, id: SubId) {
+    session.requests().forget(at, id);
+    let link = at.link();
+    at.subs.edit(&mut at.cx, id).into_iter().for_each(|sub| sub.remove_track(link));
+}
+
 impl Nostr {
     /// A relay's URL as statuses, items and results spell it.
     pub fn normalize_url(text: &str) -> Result<String> {
@@ -93,8 +100,7 @@ impl Nostr {
                     .get(id)
                     .is_some_and(|sub| matches!(sub.routes(), Routes::Own) && sub.tracks().contains(link))
                 {
-                    session.requests().forget(at, id);
-                    at.subs.edit(&mut at.cx, id).into_iter().for_each(|sub| sub.remove_track(link));
+                    leave_relay(session, at, id);
                 }
             }
         });
@@ -152,8 +158,7 @@ impl Nostr {
         for link in self.subs.get(id).map(|sub| sub.tracks().ids()).unwrap_or_default() {
             self.on_relay(cx, link, |session, at, _| {
                 if !routes.uses(&filters, at.relay.url(), at.relay.is_default()) {
-                    session.requests().forget(at, id);
-                    at.subs.edit(&mut at.cx, id).into_iter().for_each(|sub| sub.remove_track(link));
+                    leave_relay(session, at, id);
                 } else if at.subs.get(id).is_some_and(|sub| !sub.covers(&filters, Some(at.relay.url()))) {
                     session.requests().restart(at, id);
                 }

@@ -1,12 +1,12 @@
 //! A feed's members, and which of them an event may be for.
 
-use crate::runtime::LinkId;
 use std::sync::Arc;
 
 use crate::api::SubId;
 use crate::collections::{Fingerprints, IdSet, Index, Table, fingerprint};
 use crate::protocol::nostr::subscription::Sub;
 use crate::protocol::nostr::wire::{Event, Scope};
+use crate::runtime::LinkId;
 
 /// With so few scopes, trying each is quicker than a lookup.
 const FEW_SCOPES: usize = 4;
