@@ -77,8 +77,9 @@ pub use outbox::{Outbox, Results, WriteResult};
 pub use platform::{MaybeSend, MaybeSync};
 pub use restitch_core::{
     Ack, BufferOptions, CatchUp, CatchUpStatus, CaughtUp, CloseOptions, ConnectionState, CredentialsRequest,
-    Error, ErrorCode, Gap, GapReason, Keep, LastClose, Position, Record, RetryOptions, ServerStatus, Signal,
-    Source, Start, Stats, Status, WatchdogOptions,
+    Error, ErrorCode, Gap, GapReason, Keep, LastClose, LogEntry, LogKind, Phase, Position, Record,
+    RetryOptions, ServerStatus, Signal, Source, Start, Stats, Status, SubscriptionServerStatus,
+    SubscriptionStatus, WaitingFor, WatchdogOptions,
 };
 pub use serde_json;
 pub use store::{CustomStore, Store};

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use restitch_core::protocol::Protocol;
-use restitch_core::{Ack, BufferOptions, CredentialsRequest, Error, RetryOptions, Start, WatchdogOptions};
+use restitch_core::{
+    Ack, BufferOptions, CredentialsRequest, Error, LogEntry, RetryOptions, Start, WatchdogOptions,
+};
 use serde_json::Value;
 
 use crate::callback::callback;
@@ -56,6 +58,9 @@ impl<P: Protocol> ClientOptions<P> {
         /// error or to the browser's console.
         on_error(listener: impl Fn(Error) + MaybeSend + MaybeSync + 'static) =>
             setup.functions.on_error = Some(Arc::new(listener));
+        /// Gets an entry for each dial, request, page, gap and commit. It must not block.
+        log(listener: impl Fn(LogEntry) + MaybeSend + MaybeSync + 'static) =>
+            setup.functions.log = Some(Arc::new(listener));
     }
 
     /// Runs before each attempt to connect. An error counts as a failed attempt, and an [`Error`] with

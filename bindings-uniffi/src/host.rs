@@ -215,7 +215,7 @@ impl NativeHost {
             Action::Status(status) => listener.status(status),
             Action::Report(error) => listener.report(error),
             // The driver keeps these, and calls `defer` or `answer`.
-            Action::Check { .. } | Action::Done { .. } => Ok(()),
+            Action::Check { .. } | Action::Done { .. } | Action::Log(_) => Ok(()),
         }
     }
 }

@@ -50,6 +50,8 @@ extern "C" {
     #[wasm_bindgen(method, catch)]
     fn report(this: &JsHost, error: JsValue) -> Result<(), JsValue>;
     #[wasm_bindgen(method, catch)]
+    fn log(this: &JsHost, entry: JsValue) -> Result<(), JsValue>;
+    #[wasm_bindgen(method, catch)]
     fn threw(this: &JsHost, thrown: JsValue) -> Result<(), JsValue>;
 }
 
@@ -112,6 +114,7 @@ impl Host for WasmHost {
             Action::Interrupt { sub } => host.interrupt(sub),
             Action::Status(status) => host.status(values::plain(&status)),
             Action::Report(error) => host.report(values::error(error)),
+            Action::Log(entry) => host.log(values::plain(&entry)),
             Action::Check { .. } | Action::Done { .. } => Ok(()),
         });
     }

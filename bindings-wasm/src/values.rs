@@ -67,6 +67,7 @@ pub fn response(response: &Response) -> JsValue {
     match response {
         Response::Subscribed(sub) => JsValue::from(*sub),
         Response::Stats(stats) => plain(stats),
+        Response::Status(status) => plain(status),
         #[cfg(feature = "nostr")]
         Response::Published(result) => parsed(result),
         #[cfg(feature = "nostr")]

@@ -46,6 +46,10 @@ fn read_request<P: Bridged>(name: &str, args: &mut Field) -> Read<Request<P>> {
             return Ok(Request::Update { sub, filter: P::read_filter(args.take_filter(P::FILTER)?)? });
         }
         "stats" => ClientRequest::Stats { sub: args.take_optional_id("sub")? },
+        "status" => ClientRequest::SubscriptionStatus {
+            sub: args.take_id("sub")?,
+            after: args.take_optional_id("after")?,
+        },
         "connected" => ClientRequest::Connected,
         "pause" => ClientRequest::Pause,
         "resume" => ClientRequest::Resume,

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
 
 use restitch_core::{
-    Action, ConnectionState, Error, ErrorCode, Host, Now, Response, SocketId, Status, SubId, Target,
-    Transport,
+    Action, ConnectionState, Error, ErrorCode, Host, LogEntry, Now, Response, SocketId, Status, SubId,
+    Target, Transport,
 };
 use tokio::sync::watch;
 
@@ -139,6 +139,12 @@ impl ClientHost {
         }
     }
 
+    fn log(&self, entry: LogEntry) {
+        if let Some(Err(panic)) = self.calls.functions().log.map(|log| catching(|| log(entry))) {
+            self.report(Error::because(ErrorCode::HostFailed, "log failed", &panic.to_string()));
+        }
+    }
+
     /// Tells the app that the client can do no more.
     pub(super) fn announce_failure(&self, error: &Error) {
         let last_error = Some(error.clone());
@@ -200,6 +206,7 @@ impl Host for ClientHost {
             Action::Interrupt { sub } => self.with_mailbox(sub, Mailbox::interrupt),
             Action::Status(status) if link.failure().is_none() => _ = self.status.send_replace(status),
             Action::Report(error) => self.report(error),
+            Action::Log(entry) => self.log(*entry),
             Action::Status(_) | Action::Check { .. } | Action::Done { .. } => {}
         }
     }

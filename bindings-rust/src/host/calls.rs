@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex};
 use futures_util::FutureExt;
 use futures_util::future::{AbortHandle, Abortable};
 use restitch_core::{
-    Answer, Call, CallId, CredentialsRequest, Error, ErrorCode, Function, HostError, Input, Reply, custom,
-    nostr,
+    Answer, Call, CallId, CredentialsRequest, Error, ErrorCode, Function, HostError, Input, LogEntry, Reply,
+    custom, nostr,
 };
 use restitch_store::{Job, Session};
 use tokio::sync::oneshot;
@@ -23,6 +23,7 @@ use crate::store::{AnyStore, Backend};
 #[derive(Clone, Default)]
 pub(crate) struct Functions {
     pub on_error: Option<Arc<SharedFn<Error, ()>>>,
+    pub log: Option<Arc<SharedFn<LogEntry, ()>>>,
     pub credentials: Option<Callback<CredentialsRequest, Reply>>,
     pub sign: Option<Callback<nostr::EventTemplate, Reply>>,
     pub auth: Option<Callback<String, Reply>>,

@@ -52,6 +52,7 @@ impl Link {
         let runtime = Runtime::current()?;
         setup.options.has_credentials = setup.functions.credentials.is_some();
         setup.options.log_errors = setup.functions.on_error.is_none();
+        setup.options.has_log = setup.functions.log.is_some();
         let engine = Engine::new::<P>(runtime.now(), platform::seed(), &setup.options, own)?;
         let link = Arc::new_cyclic(|link| Self {
             driver: Driver::new(engine, ClientHost::new(link.clone(), runtime, setup)),

@@ -3,9 +3,11 @@
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use restitch_core::{ClientRequest, CloseOptions, Error, ErrorCode, Stats};
+use futures_util::{Stream, stream};
+use restitch_core::{ClientRequest, CloseOptions, Error, ErrorCode, Stats, SubscriptionStatus};
 
 use super::line::{Line, is_in_handler};
+use crate::MaybeSend;
 use crate::Result;
 
 /// Controls a subscription from elsewhere than its consumer. Dropping it closes nothing.
@@ -22,6 +24,20 @@ impl<I> SubscriptionHandle<I> {
     /// The subscription's figures. It fails with `Closed` after a close.
     pub fn stats(&self) -> Result<Stats> {
         self.line.link.stats(Some(self.line.id))
+    }
+
+    /// For each server: how far it has come, what it waits for, and the last error.
+    pub fn status(&self) -> SubscriptionStatus {
+        self.line.status()
+    }
+
+    /// The status now and after each change, up to the close. A slow reader gets only the latest.
+    pub fn status_changes(&self) -> impl Stream<Item = SubscriptionStatus> + Unpin + MaybeSend + use<I> {
+        Box::pin(stream::unfold(Some((Arc::clone(&self.line), None)), |state| async {
+            let (line, after) = state?;
+            let (status, version) = line.status_after(after).await;
+            Some((status, version.map(|version| (line, Some(version)))))
+        }))
     }
 
     /// Waits until the consumer reaches the next `CaughtUp` item, unless it is caught up already.

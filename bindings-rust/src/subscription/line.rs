@@ -1,9 +1,11 @@
 //! One subscription's way into its client, which its consumer, its items and its handles share.
 
 use std::cell::Cell;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use restitch_core::{Asked, ClientRequest, CloseOptions, ErrorCode, Outcome, SubId, Token};
+use restitch_core::{
+    Asked, ClientRequest, CloseOptions, ErrorCode, Outcome, Phase, Response, SubId, SubscriptionStatus, Token,
+};
 
 use crate::Result;
 use crate::host::{ClientHost, Link, Mailbox};
@@ -23,11 +25,18 @@ pub(crate) struct Line {
     pub link: Arc<Link>,
     pub id: SubId,
     pub mailbox: Arc<Mailbox>,
+    /// The status that it had failed with, which the core forgets at the close.
+    failed: OnceLock<SubscriptionStatus>,
 }
 
 impl Line {
     pub fn open(link: &Arc<Link>, id: SubId) -> Result<Self> {
-        Ok(Self { link: Arc::clone(link), id, mailbox: link.host().open_mailbox(id)? })
+        Ok(Self {
+            link: Arc::clone(link),
+            id,
+            mailbox: link.host().open_mailbox(id)?,
+            failed: OnceLock::new(),
+        })
     }
 
     pub fn as_handler<T>(&self, work: impl FnOnce() -> T) -> T {
@@ -48,6 +57,23 @@ impl Line {
         self.mailbox.ending().is_some()
     }
 
+    pub fn status(&self) -> SubscriptionStatus {
+        self.read_status(self.link.ask(ClientRequest::SubscriptionStatus { sub: self.id, after: None })).0
+    }
+
+    /// The status once its version is not this one, with its own version unless it is the last.
+    pub async fn status_after(&self, after: Option<u32>) -> (SubscriptionStatus, Option<u32>) {
+        self.read_status(self.link.call(ClientRequest::SubscriptionStatus { sub: self.id, after }).await)
+    }
+
+    fn read_status(&self, answer: Result<Response>) -> (SubscriptionStatus, Option<u32>) {
+        let closed = || SubscriptionStatus { phase: Phase::Closed, ..SubscriptionStatus::default() };
+        match answer {
+            Ok(Response::Status(it)) if it.status.phase != Phase::Closed => (it.status, Some(it.version)),
+            _ => (self.failed.get().cloned().unwrap_or_else(closed), None),
+        }
+    }
+
     pub fn settle(&self, token: Token, outcome: &Outcome) {
         if !self.has_ended() {
             _ = self.link.enter(|driver| driver.settle(self.id, token, outcome));
@@ -59,6 +85,9 @@ impl Line {
     pub fn begin_close(&self, options: CloseOptions, is_watched: bool) -> Result<()> {
         if self.has_ended() {
             return Ok(());
+        }
+        if let status @ SubscriptionStatus { phase: Phase::Failed, .. } = self.status() {
+            _ = self.failed.set(status);
         }
         let (sub, mailbox) = (self.id, Arc::clone(&self.mailbox));
         let end = move |host: &ClientHost, result: Result<()>| {

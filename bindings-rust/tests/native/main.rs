@@ -4,6 +4,7 @@
 
 mod binary;
 mod calls;
+mod diagnosis;
 mod event_streams;
 #[path = "../support/flipped.rs"]
 mod flipped;

@@ -96,7 +96,7 @@ pub struct Error {
     /// The path of the wrong argument, such as `filters[0].kinds`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub field: Option<String>,
-    /// The server concerned, as the app configured it.
+    /// The server concerned, as the app named it, less any token in its query.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub server: Option<String>,
 }

@@ -1,5 +1,6 @@
 //! Everything that crosses between the engine and its host.
 
+use super::diagnosis::LogEntry;
 use std::fmt;
 
 use super::error::{Error, ErrorCode, Result};
@@ -36,6 +37,9 @@ pub enum Input {
     Signal(Signal),
     /// The answer to an [`Action::Call`].
     Reply { call: CallId, result: Answer },
+    /// Another client has taken or changed the records under this prefix, so nothing more may be written there.
+    /// A subscription that holds it fails with `store-locked`, and the outbox is read anew.
+    NameLost { prefix: String },
     /// The verdicts of an [`Action::Check`], in order.
     Checked { call: CallId, valid: Vec<bool> },
 }
@@ -203,4 +207,6 @@ pub enum Action {
     Done { request: RequestId, result: Result<Response> },
     /// A problem that the client carries on from.
     Report(Error),
+    /// Something for the app's `log`, if it has one.
+    Log(Box<LogEntry>),
 }

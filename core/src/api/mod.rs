@@ -1,6 +1,7 @@
 //! All that a caller sees: options, requests, items, status, errors and the host's inputs and actions.
 
 pub mod custom;
+mod diagnosis;
 mod error;
 mod function;
 mod host;
@@ -16,6 +17,9 @@ mod status;
 mod time;
 mod transport;
 
+pub use diagnosis::{
+    LogEntry, LogKind, Phase, SubscriptionServerStatus, SubscriptionStatus, VersionedStatus, WaitingFor,
+};
 pub(crate) use error::Result;
 pub use error::{Error, ErrorCode};
 pub use function::{Credentials, CredentialsRequest, Function, HttpRequest, LastClose};

@@ -39,6 +39,9 @@ pub struct ConnectOptions {
     pub has_transport: bool,
     /// Reports go to the platform's log, which gets each cause only once.
     pub log_errors: bool,
+    /// The app has a `log` callback.
+    #[serde(rename = "log")]
+    pub has_log: bool,
 }
 
 /// How long to wait before another dial, or another try of a handler or a page.

@@ -1,5 +1,6 @@
 //! What the app can ask of any client, and the answers.
 
+use super::diagnosis::VersionedStatus;
 use serde::Serialize;
 
 use super::custom::CallResult;
@@ -16,6 +17,8 @@ use super::status::Stats;
 pub enum ClientRequest {
     /// The figures of one subscription, or of the whole client. Answered at once.
     Stats { sub: Option<SubId> },
+    /// A subscription's status. With `after`, it is answered once its version is another, and otherwise at once.
+    SubscriptionStatus { sub: SubId, after: Option<u32> },
     /// Answered once a server is connected.
     Connected,
     /// Disconnects. Answered once everything is committed.
@@ -56,6 +59,8 @@ pub enum Response {
     Subscribed(SubId),
     /// For [`ClientRequest::Stats`].
     Stats(Stats),
+    /// For [`ClientRequest::SubscriptionStatus`].
+    Status(VersionedStatus),
     /// For a Nostr publish.
     Published(PublishResult),
     /// For a Nostr query.

@@ -64,7 +64,7 @@ pub struct Status {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ServerStatus {
-    /// The server as the app named it.
+    /// The server as the app named it, less any token in its query.
     pub url: String,
     /// What it is doing.
     pub state: ConnectionState,

@@ -3,7 +3,7 @@
 use super::dial::check_header;
 use crate::api::{self, Answer, Error, ErrorCode, Named, Now, Reply, Result, Target};
 use crate::json::RawJson;
-use crate::runtime::{check, url};
+use crate::runtime::{Secrets, check, url};
 
 /// Why a link has no new credentials.
 pub(super) enum Failure {
@@ -47,6 +47,12 @@ impl Credentials {
 
     pub fn values(&self) -> &Named<RawJson> {
         &self.0.values
+    }
+
+    pub(super) fn add_secrets_to(&self, secrets: &mut Secrets) {
+        self.url().inspect(|url| secrets.add_url(url));
+        secrets.add_handshake(&self.0.headers.0, &self.0.protocols);
+        self.0.values.0.iter().for_each(|(_, value)| secrets.add_json(value.view(), true));
     }
 
     pub(super) fn target(&self, url: String) -> Target {

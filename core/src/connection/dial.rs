@@ -1,7 +1,7 @@
 //! What a protocol asks a link to dial.
 
-use super::secrets::Secrets;
 use crate::api::{Error, Result, Target, Transport};
+use crate::runtime::Secrets;
 use crate::runtime::url;
 
 type Headers = Vec<(String, String)>;

@@ -10,13 +10,13 @@ use super::credentials::{Credentials, Failure};
 use super::dial::DialOptions;
 use super::response::{BODY_WAIT_MS, NO_CONTENT, Refusal};
 use super::route::Route;
-use super::secrets::Secrets;
 use super::session::{Expiry, Session};
 use super::watchdog::Verdict;
 use crate::api::{
     Action, Answer, Call, CallId, Close, ConnectionState, CredentialsRequest, Error, ErrorCode, Function,
-    Now, ServerStatus, SocketId,
+    LogEntry, LogKind, Now, ServerStatus, SocketId,
 };
+use crate::runtime::Secrets;
 use crate::runtime::{Io, LinkId, Owner};
 
 /// Devices announce one change several times, and a dial this young already follows it.
@@ -113,6 +113,11 @@ impl Link {
     pub fn dialing_since(&self) -> Option<u64> {
         matches!(self.phase, Phase::Asking { .. } | Phase::Dialing { .. })
             .then_some(self.dialled.monotonic_ms)
+    }
+
+    /// Whether its dial waits for the app's `credentials`.
+    pub fn is_asking(&self) -> bool {
+        matches!(self.phase, Phase::Asking { .. })
     }
 
     pub fn attempt(&self) -> u32 {
@@ -282,6 +287,7 @@ impl Link {
             Err(Failure::Passing(error)) => return self.reset(io, error),
             Err(Failure::Final(error)) => return self.fail(io, error),
         };
+        self.credentials.add_secrets_to(io.secrets());
         self.wake_if(io, true);
         let Phase::Open(session) = &mut self.phase else { return self.events.push_back(LinkEvent::Dial) };
         session.renew_after(io.now(), self.credentials.renew_after_ms(io.now()));
@@ -300,6 +306,8 @@ impl Link {
     fn open(&mut self, io: &mut Io) {
         let target;
         (target, self.secrets) = self.route.target(&self.credentials);
+        io.secrets().add_url(&self.server);
+        io.log(|| LogEntry::on(LogKind::Dial, &self.server).counting(self.attempt() as usize));
         let deadline = io.now().after(io.settings().dial_timeout_ms);
         self.phase = Phase::Dialing { socket: io.dial(Owner::Link(self.id), target), deadline };
         self.wake_if(io, true);
@@ -312,6 +320,7 @@ impl Link {
         let mut session = Session::new(socket, now, can_ping || self.options.has_probe, can_pause);
         session.renew_after(now, self.credentials.renew_after_ms(now));
         (self.phase, self.connections) = (Phase::Open(session), self.connections + 1);
+        io.log(|| LogEntry::on(LogKind::Open, &self.server));
         self.wake_if(io, true);
         true
     }
@@ -362,12 +371,12 @@ impl Link {
 
     /// Replaces each part of the latest dial that may be a secret.
     pub fn hide_secrets(&self, text: String) -> String {
-        self.secrets.hide(text)
+        self.secrets.hide(&text)
     }
 
     pub fn handle_closed(&mut self, io: &mut Io, close: Close) {
         let mut close = self.refusal.take().map_or(close, Refusal::into_close);
-        close.reason = self.secrets.hide(close.reason);
+        close.reason = self.secrets.hide(&close.reason);
         if self.phase.session().is_some_and(Session::reads_paused) {
             // Servers drop a reader that stops reading, which is no failure.
             return self.suspend(io);
@@ -376,10 +385,10 @@ impl Link {
             let ended = self.phase.session().filter(|it| close.code == Close::NORMAL && it.has_had_message());
             if let Some(lasted_ms) = ended.map(|session| session.age_ms(io.now())) {
                 let delay_ms = self.backoff.note_orderly_end(io, lasted_ms);
-                return self.drop_socket(io, None, delay_ms);
+                return self.drop_socket(io, None, None, delay_ms);
             } else if close.status == Some(NO_CONTENT) {
                 let delay_ms = self.backoff.note_orderly_end(io, 0);
-                return self.drop_socket(io, Some(close), delay_ms);
+                return self.drop_socket(io, Some(close), None, delay_ms);
             }
         }
         if let Phase::Dialing { socket, .. } = self.phase
@@ -407,7 +416,7 @@ impl Link {
         let was_stable =
             self.phase.session().is_some_and(|session| session.stable_at(io) <= io.now().monotonic_ms);
         let delay_ms = self.backoff.note_failure(io, &close, was_stable);
-        self.drop_socket(io, Some(close), delay_ms);
+        self.drop_socket(io, Some(close), Some(&error), delay_ms);
         if io.settings().retry.gives_up_after(self.attempt()) {
             let what = format!("gave up after {} attempts", self.attempt());
             return self.fail(io, Error::because(ErrorCode::RetriesExhausted, &what, &error.message));
@@ -421,9 +430,10 @@ impl Link {
         io.report(error.clone());
         self.last_error = Some(error);
         io.wake(Owner::Status);
+        io.wake(Owner::Diagnosis);
     }
 
-    fn drop_socket(&mut self, io: &mut Io, failure: Option<Close>, delay_ms: u64) {
+    fn drop_socket(&mut self, io: &mut Io, failure: Option<Close>, error: Option<&Error>, delay_ms: u64) {
         if let Some(call) = self.phase.call() {
             io.abort(call);
         }
@@ -431,6 +441,7 @@ impl Link {
         (self.last_heard, self.refusal) = (self.last_heard(), None);
         if let Some(socket) = self.phase.socket() {
             io.hang_up(socket);
+            io.log(|| LogEntry { error: error.cloned(), ..LogEntry::on(LogKind::Close, &self.server) });
             self.events.push_back(LinkEvent::Down(failure));
         }
         (self.phase, self.dropped) = (Phase::Waiting { until: io.now().after(delay_ms) }, io.now());
@@ -439,7 +450,7 @@ impl Link {
 
     /// Stops for good, until the app calls `resume()`.
     pub fn fail(&mut self, io: &mut Io, error: Error) {
-        self.drop_socket(io, None, 0);
+        self.drop_socket(io, None, Some(&error), 0);
         self.phase = Phase::Failed;
         self.events.push_back(LinkEvent::Failed(error.clone().at(&self.server)));
         self.note(io, error);
@@ -448,7 +459,7 @@ impl Link {
     /// Replaces a socket that has not failed.
     pub fn cycle(&mut self, io: &mut Io, delay_ms: u64) {
         if self.phase.socket().is_some() || self.phase.call().is_some() {
-            self.drop_socket(io, None, delay_ms);
+            self.drop_socket(io, None, None, delay_ms);
         }
     }
 

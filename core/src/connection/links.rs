@@ -86,6 +86,7 @@ impl Links {
         self.past_failure.take_if(|_| !is_paused);
         self.links.values_mut().for_each(|link| link.set_paused_by_app(io, is_paused));
         io.wake(Owner::Status);
+        io.wake(Owner::Diagnosis);
     }
 
     pub fn handle_signal(&mut self, io: &mut Io, signal: Signal) {

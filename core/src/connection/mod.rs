@@ -11,7 +11,7 @@ mod pacer;
 mod phase;
 mod response;
 mod route;
-mod secrets;
+
 mod session;
 mod watchdog;
 

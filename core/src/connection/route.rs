@@ -2,8 +2,8 @@
 
 use super::credentials::Credentials;
 use super::dial::DialOptions;
-use super::secrets::Secrets;
 use crate::api::{Close, Error, ErrorCode, Result, Target};
+use crate::runtime::Secrets;
 use crate::runtime::url;
 
 const REDIRECTS: [u16; 5] = [301, 302, 303, 307, 308];

@@ -9,7 +9,8 @@ use super::outlet::{Opening, Outlet};
 use super::recorder::Recorder;
 use crate::api::{
     Ack, Answer, CallId, CatchUpStatus, CaughtUp, ConsumeOptions, Error, ErrorCode, Gap, Immediate, Item,
-    ItemKind, Outcome, RequestId, Response, Result, Start, Stats, Step, SubId, SubscribeOptions, Token,
+    ItemKind, LogEntry, LogKind, Outcome, RequestId, Response, Result, Start, Stats, Step, SubId,
+    SubscribeOptions, Token,
 };
 use crate::collections::Fingerprints;
 use crate::json::to_json;
@@ -88,6 +89,8 @@ pub(crate) struct Subscription {
     progress: Progress,
     /// The app may have seen events that are still to be read again.
     may_repeat: bool,
+    /// The app has asked for its status, which shows more than its progress does.
+    is_watched: bool,
     /// How often the app had been given each event that a rewind dropped.
     dropped_starts: Fingerprints,
     /// What the protocol holds for the buffer, such as events ahead of a hole.
@@ -129,6 +132,7 @@ impl Subscription {
             catch_up: CatchUpWatch::default(),
             progress: Progress::default(),
             may_repeat: false,
+            is_watched: false,
             dropped_starts: Fingerprints::default(),
             held_bytes: 0,
             stats: Stats::default(),
@@ -221,8 +225,17 @@ impl Subscription {
         }
     }
 
+    pub fn set_watched(&mut self) {
+        self.is_watched = true;
+    }
+
+    /// Whether it is the app that must act next, by reading.
+    pub fn awaits_consumer(&self) -> bool {
+        self.room == Room::Awaited || self.progress.throttled || self.outlet.is_halted()
+    }
+
     pub fn set_progress(&mut self, io: &mut Io, progress: Progress) {
-        if std::mem::replace(&mut self.progress, progress) != progress {
+        if std::mem::replace(&mut self.progress, progress) != progress || self.is_watched {
             io.wake(Owner::Tally(self.id));
         }
     }
@@ -354,7 +367,7 @@ impl Subscription {
     }
 
     pub fn push_unreadable(&mut self, io: &mut Io, gap: &Gap, stamp: Option<Stamp>) {
-        self.stats.gaps += 1;
+        self.count_gap(io, gap);
         self.push(io, gaps::to_item(gap), stamp, None);
     }
 
@@ -365,8 +378,14 @@ impl Subscription {
     }
 
     pub fn push_gap(&mut self, io: &mut Io, gap: Gap) {
-        self.stats.gaps += 1;
+        self.count_gap(io, &gap);
         self.outlet.push_gap(io, gap);
+    }
+
+    fn count_gap(&mut self, io: &mut Io, gap: &Gap) {
+        self.stats.gaps += 1;
+        let entry = || LogEntry::on(LogKind::Gap, &gap.server);
+        io.log(|| LogEntry { subscription: self.name.clone(), gap: Some(gap.clone()), ..entry() });
     }
 
     /// Does nothing unless the subscription was behind.

@@ -1,5 +1,6 @@
 //! One client: inputs and requests in, actions out.
 
+use super::diagnosis::Diagnosis;
 use std::any::Any;
 
 use super::commits::Commits;
@@ -38,6 +39,7 @@ pub struct Engine {
     names: Names,
     commits: Commits,
     board: StatusBoard,
+    diagnosis: Diagnosis,
     timers: Timers,
     closing: Option<Closing>,
     /// Every owner that has run.
@@ -67,6 +69,7 @@ impl Engine {
             names: Names::default(),
             commits: Commits::default(),
             board: StatusBoard::default(),
+            diagnosis: Diagnosis::default(),
             timers: Timers::default(),
             closing: None,
             #[cfg(feature = "test-hooks")]
@@ -123,6 +126,7 @@ impl Engine {
             Input::Signal(Signal::Background) => self.commits.skip_rest(&mut self.mechanisms.io),
             Input::Signal(signal) => self.mechanisms.links.handle_signal(&mut self.mechanisms.io, signal),
             Input::Reply { call, result } => self.handle_reply(call, result),
+            Input::NameLost { prefix } => Holders::new(&mut self.mechanisms, &mut self.erasers).lose(&prefix),
             Input::Checked { call, valid } => {
                 if let Some(Owner::Part(part)) = self.mechanisms.io.take_caller(call) {
                     self.tell(Event::Checked(part, valid));
@@ -188,6 +192,14 @@ impl Engine {
     /// Makes a request under an id that is above zero and never reused.
     pub fn request<P: Protocol>(&mut self, now: Now, id: RequestId, request: Request<P>) -> Immediate {
         self.enter(now, false);
+        let mut answer = self.route_request(id, request);
+        if let Err(error) = &mut answer {
+            self.mechanisms.io.secrets().hide_in_error(error);
+        }
+        answer
+    }
+
+    fn route_request<P: Protocol>(&mut self, id: RequestId, request: Request<P>) -> Immediate {
         let (mechanisms, protocol) = (&mut self.mechanisms, &mut *self.protocol as &mut dyn Any);
         match (request, protocol.downcast_mut::<P>()) {
             (Request::Client(request), _) => self.client_request(id, request),
@@ -223,6 +235,9 @@ impl Engine {
         match request {
             ClientRequest::Stats { sub } => {
                 Ok(Some(Response::Stats(stats(&mut self.mechanisms, &*self.protocol, sub)?)))
+            }
+            ClientRequest::SubscriptionStatus { sub, after } => {
+                self.diagnosis.request(&mut self.mechanisms, &*self.protocol, id, (sub, after))
             }
             ClientRequest::Close(options) => self.close(id, drain_ms(&options)?),
             ClientRequest::Cancel { request } => self.cancel(request),
@@ -288,6 +303,7 @@ impl Engine {
         self.tell(Event::Cancelled(request));
         let Mechanisms { io, subs, outbox, .. } = &mut self.mechanisms;
         if self.board.cancel(request)
+            || self.diagnosis.cancel(request)
             || outbox.as_mut().is_some_and(|outbox| outbox.stop_watching(request))
             || self.commits.cancel(request)
             || subs.values_mut().any(|sub| sub.cancel(request))
@@ -319,11 +335,15 @@ impl Engine {
     pub fn step(&mut self, now: Now, sub: SubId) -> Step {
         self.enter(now, false);
         let Mechanisms { io, subs, outbox, .. } = &mut self.mechanisms;
-        match (subs.get_mut(sub), outbox) {
+        let mut step = match (subs.get_mut(sub), outbox) {
             (Some(sub), _) => sub.step(io),
             (_, Some(outbox)) if sub == RESULTS => outbox.results_mut().step(io),
             _ => Step::Done,
+        };
+        if let Step::Failed(error) = &mut step {
+            io.secrets().hide_in_error(error);
         }
+        step
     }
 
     /// The next batch of items, after [`Step::Take`].
@@ -392,7 +412,11 @@ impl Engine {
             Owner::Part(part) => {
                 self.protocol.handle(&mut Context::new(&mut self.mechanisms), Event::Woke(part))
             }
-            Owner::Tally(id) => self.board.recount(io, id, subs.get(id)),
+            Owner::Tally(id) => {
+                self.board.recount(io, id, subs.get(id));
+                self.diagnosis.review(&mut self.mechanisms, &*self.protocol, id);
+            }
+            Owner::Diagnosis => self.diagnosis.review_all(&mut self.mechanisms, &*self.protocol),
             Owner::Changes(id) => {
                 self.commits.note_changes(&mut Holders::new(&mut self.mechanisms, &mut self.erasers), id)
             }
@@ -415,6 +439,7 @@ impl Engine {
         }
         self.tell(Event::LinkChanged(id));
         self.mechanisms.io.wake(Owner::Status);
+        self.mechanisms.io.wake(Owner::Diagnosis);
     }
 
     /// Takes a subscription or an eraser from waiting for its name to having let go of it.
@@ -445,7 +470,8 @@ impl Engine {
         }
         if let Some(outcome) = outcome {
             add_counts(stats, &sub.stats());
-            subs.remove(id);
+            self.diagnosis.remove(&mut self.mechanisms, &*self.protocol, id);
+            self.mechanisms.subs.remove(id);
             self.note_closed(outcome);
         }
     }
@@ -454,6 +480,9 @@ impl Engine {
         while let Some(notice) =
             self.mechanisms.subs.get_mut(id).and_then(|sub| sub.poll(&mut self.mechanisms.io))
         {
+            if matches!(notice, Notice::Stopped) {
+                self.diagnosis.note_stop(&mut self.mechanisms, &*self.protocol, id);
+            }
             self.tell(match notice {
                 Notice::Started(restored) => Event::Started(id, restored),
                 Notice::Stopped => Event::Stopped(id),

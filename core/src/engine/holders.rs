@@ -1,6 +1,6 @@
 //! The three kinds of thing that hold a name in the store, behind one id.
 
-use crate::api::{Error, RESULTS, Result, SubId};
+use crate::api::{Error, ErrorCode, RESULTS, Result, SubId};
 use crate::collections::Table;
 use crate::delivery::{Eraser, Outlet};
 use crate::protocol::Mechanisms;
@@ -30,6 +30,20 @@ impl<'a> Holders<'a> {
 
     pub fn ids(&self) -> Vec<SubId> {
         [&[RESULTS][..], &self.mechanisms.subs.ids(), &self.erasers.ids()].concat()
+    }
+
+    /// Stops whoever holds this prefix from writing there.
+    pub fn lose(&mut self, prefix: &str) {
+        let error = Error::because(ErrorCode::StoreLocked, "another client has taken over", prefix);
+        for id in self.ids() {
+            if let Some((mut holder, io)) = self.get(id)
+                && holder.claim().relies_on(prefix)
+            {
+                holder.break_store(io, error.clone());
+            }
+        }
+        let Mechanisms { io, outbox, .. } = self.mechanisms;
+        outbox.iter_mut().for_each(|outbox| outbox.read_again(io, prefix));
     }
 
     pub fn get(&mut self, id: SubId) -> Option<(Holder<'_>, &mut Io)> {

@@ -2,6 +2,7 @@
 
 mod client;
 mod commits;
+mod diagnosis;
 mod holders;
 mod listing;
 mod names;

@@ -35,6 +35,7 @@ pub(super) fn handle(id: LinkId, link: &mut Link, io: &mut Io, input: Input) -> 
         | Input::Timer
         | Input::Signal(_)
         | Input::Reply { .. }
+        | Input::NameLost { .. }
         | Input::Checked { .. } => return None,
     };
     link.handle_frame(io).then_some(event)

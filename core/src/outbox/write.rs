@@ -189,11 +189,13 @@ impl Write {
             return;
         }
         if let Some(ending) = &mut self.ending {
+            let mut error = ending.result.as_ref().err().cloned();
+            error.iter_mut().for_each(|error| io.secrets().hide_in_error(error));
             let payload = to_json(&WriteResult {
                 id: self.id.clone(),
                 partial: ending.partial,
                 result: ending.result.as_ref().ok().map(|result| RawJson::trusted(to_json(result))),
-                error: ending.result.as_ref().err().cloned(),
+                error,
             });
             let item = Item { kind: ItemKind::Result, id: self.id.clone(), payload, ..Item::default() };
             ending.number = results.record(io, item, ending.partial, self.caller.is_none());

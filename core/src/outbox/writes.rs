@@ -20,6 +20,8 @@ pub(crate) struct Outbox {
     awaiting_store: IdSet,
     clearings: Vec<Clearing>,
     watchers: Watchers,
+    /// Another client has changed what is stored, which is read once the writes in memory have ended.
+    is_outdated: bool,
     /// Once the client is closing: when it stops waiting for the handlers of results.
     drain_until: Option<u64>,
 }
@@ -35,6 +37,7 @@ impl Outbox {
             awaiting_store,
             clearings,
             watchers: Watchers::default(),
+            is_outdated: false,
             drain_until: None,
         }
     }
@@ -118,6 +121,16 @@ impl Outbox {
     fn reopen_if_failed(&mut self, io: &mut Io) {
         if self.results.store_failure().is_some() {
             self.results.reopen(io, false);
+            self.is_outdated = false;
+        }
+    }
+
+    /// Does nothing unless the prefix is that of the outbox.
+    pub fn read_again(&mut self, io: &mut Io, prefix: &str) {
+        match self.results.claim() {
+            claim if !claim.is_for(prefix) => {}
+            claim if claim.is_dormant() => self.results.claim_mut().peek(io),
+            claim => self.is_outdated = claim.is_released(),
         }
     }
 
@@ -232,6 +245,10 @@ impl Outbox {
 
     /// Returns the calls that are to be given the list now.
     pub fn run(&mut self, io: &mut Io) -> Vec<RequestId> {
+        // Every stored write has ended by now, since writes run first.
+        if self.is_outdated && self.drain_until.is_none() {
+            self.reopen_if_failed(io);
+        }
         self.run_clearings(io);
         self.watchers.run(io, &self.results, &self.writes, self.drain_until.is_some())
     }

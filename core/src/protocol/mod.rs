@@ -18,7 +18,7 @@ pub use jetstream::Jetstream;
 #[cfg(feature = "nostr")]
 pub use nostr::Nostr;
 pub(crate) use seam::Mechanisms;
-pub use seam::{Context, Event, Frame, LinkHandle, Protocol, SubHandle, Usage, WriteHandle};
+pub use seam::{Context, Event, Footing, Frame, LinkHandle, Protocol, SubHandle, Usage, WriteHandle};
 
 pub use crate::connection::LinkOptions;
 pub use crate::delivery::{Progress, Rewind};

@@ -1,5 +1,6 @@
 //! The engine's one way out: to the host, and to the other owners that a change concerns.
 
+use super::secrets::Secrets;
 use std::collections::VecDeque;
 
 use fastrand::Rng;
@@ -7,7 +8,7 @@ use fastrand::Rng;
 use super::owner::Owner;
 use super::reports::Causes;
 use super::settings::Settings;
-use crate::api::{Action, Call, CallId, Error, Now, RequestId, Response, Result, SocketId, Target};
+use crate::api::{Action, Call, CallId, Error, LogEntry, Now, RequestId, Response, Result, SocketId, Target};
 use crate::collections::{Index, Table};
 
 /// A monotonic time that an owner waits for, and what for.
@@ -34,6 +35,7 @@ pub(crate) struct Io {
     woke_by_timer: bool,
     /// Set when reports go to the platform's log, which gets each cause once.
     logged: Option<Causes>,
+    secrets: Secrets,
     last_id: u32,
 }
 
@@ -48,6 +50,7 @@ impl Io {
             owners: Table::default(),
             woke_by_timer: false,
             logged: settings.logs_errors.then(Causes::default),
+            secrets: Secrets::default(),
             last_id: 0,
             settings,
         }
@@ -86,7 +89,24 @@ impl Io {
     }
 
     pub fn next_action(&mut self) -> Option<Action> {
-        self.actions.pop_front()
+        let mut action = self.actions.pop_front()?;
+        self.secrets.hide_in_action(&mut action);
+        Some(action)
+    }
+
+    pub fn secrets(&mut self) -> &mut Secrets {
+        &mut self.secrets
+    }
+
+    /// The entry is made only if the app has a log.
+    pub fn log(&mut self, entry: impl FnOnce() -> LogEntry) {
+        if self.settings.has_log {
+            self.add_to_log(entry());
+        }
+    }
+
+    fn add_to_log(&mut self, entry: LogEntry) {
+        self.act(Action::Log(Box::new(LogEntry { at: self.now.wall_ms, ..entry })));
     }
 
     /// An id under which the host will tell this owner something.

@@ -5,10 +5,12 @@ mod io;
 mod owner;
 mod reports;
 mod retry;
+mod secrets;
 mod settings;
 pub(crate) mod url;
 
 pub(crate) use io::{Deadline, Io};
 pub(crate) use owner::Owner;
 pub use owner::{LinkId, Part, WriteId};
+pub(crate) use secrets::Secrets;
 pub(crate) use settings::{Capacity, Settings};

@@ -32,6 +32,8 @@ pub(crate) enum Owner {
     Changes(SubId),
     Commits,
     Status,
+    /// The statuses of all subscriptions, after a change to something that they share.
+    Diagnosis,
 }
 
 impl Owner {
@@ -47,6 +49,7 @@ impl Owner {
             Self::Changes(id) => (6, 0, id),
             Self::Commits => (7, 0, 0),
             Self::Status => (8, 0, 0),
+            Self::Diagnosis => (9, 0, 0),
         };
         kind << 40 | u64::from(stage) << 32 | u64::from(id)
     }
@@ -62,7 +65,8 @@ impl Owner {
             5 => Self::Tally(id),
             6 => Self::Changes(id),
             7 => Self::Commits,
-            _ => Self::Status,
+            8 => Self::Status,
+            _ => Self::Diagnosis,
         }
     }
 }

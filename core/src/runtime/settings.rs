@@ -49,6 +49,7 @@ pub(crate) struct Settings {
     pub has_credentials: bool,
     pub has_transport: bool,
     pub logs_errors: bool,
+    pub has_log: bool,
 }
 
 impl Settings {
@@ -77,6 +78,7 @@ impl Settings {
             has_credentials: options.has_credentials,
             has_transport: options.has_transport,
             logs_errors: options.log_errors,
+            has_log: options.has_log,
         })
     }
 }

@@ -75,6 +75,20 @@ impl Claim {
         self.state == State::Released
     }
 
+    /// Whether it has read, or is reading, the records under this prefix.
+    pub fn relies_on(&self, prefix: &str) -> bool {
+        let has_lock = matches!(self.state, State::Loading { .. } | State::Open { .. });
+        has_lock && self.is_for(prefix)
+    }
+
+    pub fn is_for(&self, prefix: &str) -> bool {
+        self.ledger.as_ref().is_some_and(|ledger| ledger.prefix() == prefix)
+    }
+
+    pub fn is_dormant(&self) -> bool {
+        self.state == State::Dormant
+    }
+
     /// The ledger, while it may be written.
     pub fn ledger(&self) -> Option<&Ledger> {
         self.ledger.as_ref().filter(|_| self.is_open())

@@ -1,7 +1,7 @@
 //! The one commit in flight. It is repeated or given up, never skipped.
 
 use super::failure::{StoreTimeout, store_error};
-use crate::api::{Answer, Call, CallId, Error, ErrorCode, Result};
+use crate::api::{Answer, Call, CallId, Error, ErrorCode, LogEntry, LogKind, Result};
 use crate::runtime::{Io, Owner};
 
 const TRIES: u32 = 3;
@@ -26,6 +26,16 @@ impl Committer {
 
     /// Returns the outcome once there is one.
     pub fn poll(&mut self, io: &mut Io) -> Option<Result<()>> {
+        let outcome = self.advance(io)?;
+        if let Call::Commit { puts, deletes } = &self.commit {
+            let entry =
+                || LogEntry { kind: LogKind::Commit, error: outcome.clone().err(), ..LogEntry::default() };
+            io.log(|| entry().counting(puts.len() + deletes.len()));
+        }
+        Some(outcome)
+    }
+
+    fn advance(&mut self, io: &mut Io) -> Option<Result<()>> {
         if matches!(self.attempt, Attempt::Due { at } if io.due("another try of a commit", at)) {
             let call = io.call(Owner::Commits, self.commit.clone());
             (self.attempt, self.tries) =

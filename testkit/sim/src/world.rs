@@ -37,6 +37,8 @@ pub(crate) enum Task {
 pub struct Log {
     pub reports: Vec<(u64, Error)>,
     pub statuses: Vec<(u64, String)>,
+    /// What the `log` option got, as JSON.
+    pub entries: Vec<String>,
     /// Each callback or fetch: its name and argument.
     pub calls: Vec<(u64, &'static str, String)>,
     pub aborts: Vec<u64>,
@@ -465,6 +467,7 @@ impl<S: Server> World<S> {
                 assert!(earlier.is_none(), "request {request} was answered twice");
             }
             Action::Report(error) => self.log.reports.push((time, error)),
+            Action::Log(entry) => self.log.entries.push(to_json(&entry)),
         }
     }
 }

@@ -3,11 +3,12 @@
 use super::description::Setup;
 use super::parts::{ChannelId, Piece};
 use super::recovery::{Newcomer, Subscriber};
+use super::secrets::{add_values, note_secrets};
 use super::session::{Calls, Shared, Socket};
 use crate::api::{Immediate, RequestId, Result, SubId, WaitingWrite, custom};
 use crate::collections::Table;
 use crate::json::{RawJson, to_json};
-use crate::protocol::seam::{Context, Event, Protocol, Usage};
+use crate::protocol::seam::{Context, Event, Footing, Protocol, Usage};
 use crate::runtime::{LinkId, Part, WriteId};
 use crate::storage::Restored;
 use crate::storage::stored::custom::{Checkpoint, Place, Write};
@@ -129,6 +130,8 @@ impl Protocol for Custom {
     }
 
     fn new(cx: &mut Context, options: custom::Options) -> Result<Self> {
+        note_secrets(cx.secrets(), &options);
+        cx.secrets().keep();
         let (sockets, homes, subs, calls) = Default::default();
         let mut custom =
             Self { setup: Setup::new(cx, options)?, sockets, shared_link: None, homes, subs, calls };
@@ -144,6 +147,7 @@ impl Protocol for Custom {
         topics: Self::Filter,
         options: Self::SubscribeOptions,
     ) -> Result<()> {
+        add_values(cx.secrets(), &options.values, false);
         cx.sub(sub).check_start(Checkpoint::read)?;
         self.subs
             .insert(sub, Subscriber::new(cx, &self.setup, sub, self.setup.check_topics(topics)?, options)?);
@@ -208,6 +212,22 @@ impl Protocol for Custom {
         if let Ok(Write { name, values, .. }) = read_body(body) {
             (entry.name, entry.values) = (Some(name), Some(RawJson::trusted(to_json(&values))));
         }
+    }
+
+    /// Of the topics on one socket, the one that has come least far speaks for all.
+    fn footings(&self, cx: &Context, id: SubId) -> Vec<Footing> {
+        let Some(sub) = self.subs.get(id).filter(|sub| sub.is_started()) else {
+            return vec![Footing { server: self.setup.server.clone(), ..Footing::default() }];
+        };
+        let mut by_link = Table::<Footing>::default();
+        for channel in sub.channels() {
+            let link = self.home_of(channel);
+            let footing =
+                self.sockets.get(link).and_then(|it| it.footing(&self.setup, channel, cx.is_behind(id)));
+            let is_worse = |new: &Footing| by_link.get(link).is_none_or(|old| new.phase < old.phase);
+            footing.filter(is_worse).into_iter().for_each(|footing| by_link.insert(link, footing));
+        }
+        by_link.values().cloned().collect()
     }
 
     fn usage(&self, cx: &Context, sub: SubId) -> Usage {

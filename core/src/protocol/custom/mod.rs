@@ -4,6 +4,7 @@ mod client;
 mod description;
 mod parts;
 mod recovery;
+mod secrets;
 mod session;
 
 pub use client::Custom;

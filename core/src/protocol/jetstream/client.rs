@@ -9,7 +9,7 @@ use super::position::Position;
 use super::socket::Socket;
 use crate::api::{Immediate, RequestId, Result, SubId, jetstream};
 use crate::collections::Table;
-use crate::protocol::seam::{Context, Event, Protocol, Usage};
+use crate::protocol::seam::{Context, Event, Footing, Protocol, Usage};
 use crate::runtime::LinkId;
 
 /// The Jetstream protocol.
@@ -86,6 +86,10 @@ impl Protocol for Jetstream {
             }
             _ => {}
         }
+    }
+
+    fn footings(&self, cx: &Context, sub: SubId) -> Vec<Footing> {
+        self.sockets.get(sub).and_then(|socket| socket.footing(cx.is_behind(sub))).into_iter().collect()
     }
 
     fn usage(&self, cx: &Context, sub: SubId) -> Usage {

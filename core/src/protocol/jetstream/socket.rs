@@ -7,11 +7,11 @@ use super::frame::Message;
 use super::instances::{Instances, endpoint, is_v2};
 use super::plan::Errand;
 use super::stream::{Session, Stream};
-use crate::api::{CaughtUp, Close, Error, ErrorCode, Result, SubId};
+use crate::api::{CaughtUp, Close, Error, ErrorCode, LogEntry, Phase, Result, SubId, WaitingFor};
 use crate::connection::{Link, LinkOptions};
 use crate::delivery::{Progress, Rewind};
 use crate::json::Json;
-use crate::protocol::seam::{Context, Frame, Usage};
+use crate::protocol::seam::{Context, Footing, Frame, Usage};
 use crate::runtime::LinkId;
 use crate::runtime::url::append_query;
 use crate::storage::Restored;
@@ -57,6 +57,13 @@ impl Socket {
     pub fn usage(&self, cx: &Context) -> Usage {
         let reconnects = self.link().and_then(|link| cx.view_link(link)).map_or(0, Link::reconnects);
         Usage { remembered_ids: self.stream.remembered_ids(), reconnects }
+    }
+
+    pub fn footing(&self, is_behind: bool) -> Option<Footing> {
+        let (phase, waiting_for) =
+            if is_behind { (Phase::CatchingUp, Some(WaitingFor::Answer)) } else { (Phase::Live, None) };
+        let (server, link) = (self.stream.server().clone(), self.link());
+        (self.state != State::Unneeded).then_some(Footing { server, link, phase, waiting_for, error: None })
     }
 
     pub fn start(&mut self, cx: &mut Context, restored: &Restored) {
@@ -128,6 +135,7 @@ impl Socket {
             _ => self.stream.filter().url(&endpoint),
         };
         plan.cursor.inspect(|cursor| append_query(&mut url, "cursor", &cursor.to_string()));
+        cx.log(|| LogEntry::request(self.stream.server(), "subscribe", plan.cursor.map(|it| it.to_string())));
         Ok(url)
     }
 

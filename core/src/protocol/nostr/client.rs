@@ -1,5 +1,6 @@
 //! A Nostr client: the app's requests, and which relay or subscription each event is for.
 
+use super::footing::footings;
 use std::sync::Arc;
 
 use super::config::{Config, PageSource, check_relays};
@@ -16,7 +17,7 @@ use super::subscription::{Filter, Mode, Routes, Sub, Subs, read_checkpoint};
 use crate::api::nostr::{self as api, Call, CountOptions, QueryOptions};
 use crate::api::{CatchUp, Error, Immediate, RequestId, Response, Result, SubId, WaitingWrite};
 use crate::collections::Table;
-use crate::protocol::seam::{Context, Event, Protocol, Usage};
+use crate::protocol::seam::{Context, Event, Footing, Protocol, Usage};
 use crate::runtime::{LinkId, WriteId, check, url};
 use crate::storage::Restored;
 
@@ -460,6 +461,10 @@ impl Protocol for Nostr {
 
     fn describe_write(&self, write: WriteId, _: &str, entry: &mut WaitingWrite) {
         self.publisher.describe(write, entry);
+    }
+
+    fn footings(&self, _: &Context, id: SubId) -> Vec<Footing> {
+        self.subs.get(id).map_or(Vec::new(), |sub| footings(&self.relays, sub))
     }
 
     fn usage(&self, cx: &Context, id: SubId) -> Usage {

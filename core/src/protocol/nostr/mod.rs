@@ -3,6 +3,7 @@
 mod client;
 mod config;
 mod counter;
+mod footing;
 mod intake;
 mod live;
 mod merger;

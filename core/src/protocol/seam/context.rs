@@ -8,14 +8,14 @@ use super::link_handle::LinkHandle;
 use super::sub_handle::SubHandle;
 use super::write_handle::WriteHandle;
 use crate::api::{
-    Action, Call, CallId, Check, ConnectionState, Error, ErrorCode, Function, Now, RequestId, Response,
-    Result, Stats, SubId,
+    Action, Call, CallId, Check, ConnectionState, Error, ErrorCode, Function, LogEntry, Now, RequestId,
+    Response, Result, Stats, SubId,
 };
 use crate::collections::Table;
 use crate::connection::{Link, LinkOptions, Links};
 use crate::delivery::Subscription;
 use crate::outbox::{Outbox, Write};
-use crate::runtime::{Io, LinkId, Owner, Part, Settings, WriteId};
+use crate::runtime::{Io, LinkId, Owner, Part, Secrets, Settings, WriteId};
 
 /// The engine owns these, and lends them to its protocol only behind a [`Context`].
 pub(crate) struct Mechanisms {
@@ -92,6 +92,20 @@ impl<'a> Context<'a> {
         self.lent.io.report(error);
     }
 
+    /// Adds to the app's log. The entry is made only if there is one.
+    pub fn log(&mut self, entry: impl FnOnce() -> LogEntry) {
+        self.lent.io.log(entry);
+    }
+
+    pub(crate) fn secrets(&mut self) -> &mut Secrets {
+        self.lent.io.secrets()
+    }
+
+    /// Says that the [footings](super::Protocol::footings) of any subscription may have changed.
+    pub fn review_footings(&mut self) {
+        self.lent.io.wake(Owner::Diagnosis);
+    }
+
     /// Counts and reports a frame that cannot be used.
     pub fn bad_frame(&mut self, server: &str, cause: &str) {
         self.lent.stats.bad_frames += 1;
@@ -161,6 +175,11 @@ impl<'a> Context<'a> {
     /// Whether the app has paused the client.
     pub fn is_paused(&self) -> bool {
         self.lent.links.is_paused()
+    }
+
+    /// Whether a server may have events that are not in the subscription's buffer yet.
+    pub fn is_behind(&self, sub: SubId) -> bool {
+        self.lent.subs.get(sub).is_some_and(Subscription::is_behind)
     }
 
     /// What may be done to one subscription.

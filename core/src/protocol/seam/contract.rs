@@ -1,9 +1,12 @@
 //! What the engine asks of a protocol, and tells it.
 
 use std::any::Any;
+use std::sync::Arc;
 
 use super::context::Context;
-use crate::api::{Answer, CallId, Close, Error, Immediate, RequestId, Result, SubId, WaitingWrite};
+use crate::api::{
+    Answer, CallId, Close, Error, Immediate, Phase, RequestId, Result, SubId, WaitingFor, WaitingWrite,
+};
 use crate::delivery::Rewind;
 use crate::runtime::{LinkId, Part, WriteId};
 use crate::storage::Restored;
@@ -63,6 +66,11 @@ pub trait Protocol: Any + Send {
 
     /// Fills in what only the protocol knows of a write in the outbox, given the body that it stored.
     fn describe_write(&self, _write: WriteId, _body: &str, _entry: &mut WaitingWrite) {}
+
+    /// How a subscription is doing on each of its servers. It may not have started yet.
+    fn footings(&self, _cx: &Context, _sub: SubId) -> Vec<Footing> {
+        Vec::new()
+    }
 
     /// A subscription's figures that only the protocol knows.
     fn usage(&self, _cx: &Context, _sub: SubId) -> Usage {
@@ -138,4 +146,19 @@ pub struct Usage {
     pub remembered_ids: usize,
     /// How often its links have connected again.
     pub reconnects: u64,
+}
+
+/// How a subscription is doing on one server, as far as only its protocol knows.
+#[derive(Clone, Debug, Default)]
+pub struct Footing {
+    /// The server.
+    pub server: Arc<str>,
+    /// The link that it reads from, once it has one.
+    pub link: Option<LinkId>,
+    /// Its phase while that link is open. `Failed` counts at any time.
+    pub phase: Phase,
+    /// What it then waits for.
+    pub waiting_for: Option<WaitingFor>,
+    /// A problem that concerns this subscription, and not the whole link.
+    pub error: Option<Error>,
 }

@@ -4,6 +4,7 @@ use super::asked::{Asked, Blame};
 use super::lane::{REFUSALS, Sent};
 use super::members::Members;
 use super::pager::{Page, Pager};
+use crate::api::{LogEntry, LogKind};
 
 use super::topic_state::{Phase, TopicState};
 use super::work::Work;
@@ -29,6 +30,8 @@ pub(super) struct Channel {
     pager: Pager,
     /// A member has been live, in this run or an earlier one.
     has_run: bool,
+    /// Why the server last refused or ended it.
+    last_error: Option<Error>,
 }
 
 impl Channel {
@@ -42,6 +45,7 @@ impl Channel {
             quiet_at: 0,
             pager: Pager::default(),
             has_run: newcomer.place.has_run || newcomer.place.is_exact,
+            last_error: None,
         }
     }
 
@@ -63,6 +67,10 @@ impl Channel {
 
     pub fn phase(&self) -> Phase {
         self.state.phase()
+    }
+
+    pub fn last_error(&self) -> Option<&Error> {
+        self.last_error.as_ref()
     }
 
     pub fn was_subscribed(&self) -> bool {
@@ -379,6 +387,7 @@ impl Channel {
     }
 
     fn take_page(&mut self, work: &mut Work, page: &Page) {
+        work.cx.log(|| LogEntry::on(LogKind::Page, &work.setup.server).counting(page.events.len()));
         page.events.iter().for_each(|event| self.offer(work, event, true));
         self.members.each(work, |stream, out| stream.note_page_end(out, page.after));
     }
@@ -454,6 +463,8 @@ impl Channel {
             let failures = self.state.note_error(was_stable, blame == Blame::Certain);
             let delay_ms = if blame == Blame::Certain { 0 } else { work.cx.backoff_ms(failures) };
             if blame != Blame::Certain {
+                self.last_error = Some(error.clone());
+                work.cx.review_footings();
                 work.cx.report(error);
             }
             self.restart(work);

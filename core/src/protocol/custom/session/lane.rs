@@ -3,7 +3,7 @@
 use super::requests::{Awaited, Purpose, Requests};
 use super::standby::Standby;
 use super::trail::Trail;
-use crate::api::{Error, ErrorCode, Now, Result};
+use crate::api::{Error, ErrorCode, LogEntry, Now, Result};
 use crate::collections::{Table, fingerprint};
 use crate::protocol::custom::description::{Exchange, Setup, Template, Values, as_values, position_values};
 use crate::protocol::custom::parts::{ChannelId, Piece};
@@ -190,6 +190,7 @@ impl Lane {
     ) -> Result<Sent> {
         let Some(exchange) = exchange_for(setup, &awaited) else { return Ok(Sent::Nothing) };
         let (id, sent) = self.send(cx, setup, &exchange.send, own)?;
+        cx.log(|| LogEntry::request(&setup.server, awaited.name(), Some(id.to_string())));
         let is_unanswered = !exchange.is_awaited;
         if is_unanswered && !(setup.has_codec && matches!(awaited.purpose, Purpose::Call(_))) {
             return Ok(Sent::Unawaited(id));
@@ -202,6 +203,10 @@ impl Lane {
     pub(super) fn await_greeting(&mut self, cx: &mut Context, setup: &Setup) {
         self.greeting_by = Some(cx.after(setup.timeout_ms));
         self.wake(cx);
+    }
+
+    pub(super) fn awaits_greeting(&self) -> bool {
+        self.greeting_by.is_some()
     }
 
     /// Returns whether it was awaited.

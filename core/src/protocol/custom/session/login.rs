@@ -25,6 +25,7 @@ pub(super) fn handle_opened(channels: &mut Channels, work: &mut Work) {
 pub(super) fn handle_greeting(channels: &mut Channels, work: &mut Work, frame: &Indexed) {
     keep_beat(work, work.setup.wire.heartbeat.read(frame));
     log_in(channels, work);
+    work.cx.review_footings();
 }
 
 pub(super) fn handle_renewed(work: &mut Work) {

@@ -87,6 +87,17 @@ pub(super) struct Awaited {
 }
 
 impl Awaited {
+    /// What the description calls its exchange.
+    pub fn name(&self) -> &str {
+        match self.purpose {
+            Purpose::Hello => "hello",
+            Purpose::Resume => "resume",
+            Purpose::Reauth => "reauth",
+            Purpose::Subscribe(_) => "subscribe",
+            Purpose::Refresh(_) | Purpose::Call(_) => &self.call,
+        }
+    }
+
     pub fn new(purpose: Purpose, call: &str, topic: Option<&str>, deadline: u64) -> Self {
         Self {
             purpose,

@@ -3,14 +3,15 @@
 use super::channel::Channel;
 use super::channels::Channels;
 use super::lane::{Lane, REFUSALS};
+use super::topic_state;
 use super::work::{Shared, Work};
 use super::{closes, errors, login, messages};
-use crate::api::{Answer, Close, Error, Result, SubId};
+use crate::api::{Answer, Close, Error, Phase, Result, SubId, WaitingFor};
 use crate::connection::DialOptions;
 use crate::protocol::custom::description::{EventStream, Setup, Values};
 use crate::protocol::custom::parts::{ChannelId, Piece};
 use crate::protocol::custom::recovery::{Flow, Newcomer};
-use crate::protocol::seam::{Context, Frame};
+use crate::protocol::seam::{Context, Footing, Frame};
 use crate::runtime::LinkId;
 
 /// A host that is told to pause may still have this much of an event stream on its way.
@@ -82,6 +83,26 @@ impl Socket {
             self.channels.remove(id);
         }
         is_gone
+    }
+
+    /// How one of a subscription's topics is doing.
+    pub fn footing(&self, setup: &Setup, id: ChannelId, is_behind: bool) -> Option<Footing> {
+        let channel = self.channels.get(id)?;
+        let (phase, waiting_for) = match channel.phase() {
+            _ if has_ended_topic(channel) => (Phase::Live, None),
+            _ if !self.lane.is_logged_in() => {
+                let is_greeted = setup.wire.hello.is_some() && !self.lane.awaits_greeting();
+                (Phase::Subscribing, Some(if is_greeted { WaitingFor::Auth } else { WaitingFor::Answer }))
+            }
+            topic_state::Phase::Off { .. } if channel.last_error().is_some() => {
+                (Phase::Subscribing, Some(WaitingFor::Retry))
+            }
+            topic_state::Phase::On if is_behind => (Phase::CatchingUp, Some(WaitingFor::Answer)),
+            topic_state::Phase::On => (Phase::Live, None),
+            _ => (Phase::Subscribing, Some(WaitingFor::Answer)),
+        };
+        let (server, error) = (setup.server.clone(), channel.last_error().cloned());
+        Some(Footing { server, link: Some(self.link()), phase, waiting_for, error })
     }
 
     pub fn is_unused(&self) -> bool {
@@ -209,6 +230,7 @@ impl Socket {
         let condition = condition(work);
         if std::mem::replace(&mut self.condition, condition) != condition {
             channels.edit_all(work, |_, _| {});
+            work.cx.review_footings();
             return work.lane.wake(&mut work.cx);
         } else if has_timeouts {
             return work.lane.wake(&mut work.cx);
@@ -246,7 +268,11 @@ fn next_dial(work: &Work, own: &Values) -> Result<(String, DialOptions)> {
 /// Whether the socket serves one topic, and the server has ended that.
 fn has_ended(channels: &Channels, work: &Work) -> bool {
     let owner = channels.owner(work).and_then(|id| channels.get(id));
-    owner.is_some_and(|channel| !channel.members().any(|stream| stream.flow() != Flow::Ended))
+    owner.is_some_and(has_ended_topic)
+}
+
+fn has_ended_topic(channel: &Channel) -> bool {
+    !channel.members().any(|stream| stream.flow() != Flow::Ended)
 }
 
 fn has_room(channels: &Channels, work: &mut Work) -> bool {

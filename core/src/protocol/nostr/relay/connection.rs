@@ -10,7 +10,7 @@ use super::nip77::Nip77;
 use super::notices::Notices;
 use super::sizes::Sizes;
 use super::slots::{PROBE_SLOT, Slots};
-use crate::api::{Error, ErrorCode, Now, SocketId};
+use crate::api::{Error, ErrorCode, LogEntry, Now, SocketId};
 use crate::connection::{LinkOptions, Pacer};
 use crate::protocol::nostr::config::Config;
 use crate::protocol::nostr::pieces::{Piece, wake_relay};
@@ -313,8 +313,19 @@ impl Relay {
 
     pub fn send(&self, cx: &mut Context, text: String) {
         if self.is_up(cx) {
+            self.log_request(cx, &text);
             cx.link(self.link).send(text);
         }
+    }
+
+    /// Logs a frame's first word, and its second if that is an id.
+    fn log_request(&self, cx: &mut Context, frame: &str) {
+        cx.log(|| {
+            let mut words = frame.split('"').skip(1);
+            let kind = words.next().unwrap_or_default();
+            let id = words.next().filter(|between| *between == ",").and_then(|_| words.next());
+            LogEntry::request(&self.url, kind, id.map(str::to_owned))
+        });
     }
 
     /// Sends a frame that counts towards the relay's rate limit. `key` is what its answer names.

@@ -1,5 +1,7 @@
 //! One relay's pages in flight, from their requests to their ends.
 
+use crate::api::{LogEntry, LogKind};
+use crate::protocol::nostr::wire::wire_id;
 use std::sync::Arc;
 
 use super::http::{Fetch, Http, page_failed};
@@ -229,6 +231,8 @@ impl Pages {
             return;
         }
         let Some((mut page, riders)) = self.take(at, id) else { return };
+        let entry = || LogEntry::on(LogKind::Page, at.relay.url()).counting(page.total());
+        at.cx.log(|| LogEntry { id: Some(wire_id(id).trim_matches('"').to_owned()), ..entry() });
         if let Some(doubt) = doubt.filter(|doubt| doubt.is_alarming() || page.may_be_a_failure()) {
             return Setback::new(at, feeds, &riders).doubted(&doubt, self.is_idle());
         }
