@@ -14,8 +14,8 @@ use std::cell::RefCell;
 
 use restitch_bridge::Bridged;
 use restitch_core::{
-    Asked, Close, Driver, Engine, Error, ErrorCode, Host, HostError, Input, Now, Outcome, Record, Reply,
-    Signal,
+    Asked, ClientRequest, Close, Driver, Engine, Error, ErrorCode, Host, HostError, Input, Now, Outcome,
+    Record, Reply, Share, Signal,
 };
 use wasm_bindgen::prelude::*;
 
@@ -23,11 +23,14 @@ use crate::host::{JsHost, WasmHost};
 
 type Ask = fn(&Driver<WasmHost>, &str, &str, Option<JsValue>) -> Result<Asked, Error>;
 
+type Submit = fn(&Driver<WasmHost>, ClientRequest, JsValue) -> Result<Asked, Error>;
+
 /// What depends on the protocol's types.
 struct Protocol {
     name: fn() -> &'static str,
     connect: fn(Now, u64, &str) -> Result<Engine, Error>,
     ask: Ask,
+    submit: Submit,
 }
 
 impl Protocol {
@@ -36,7 +39,8 @@ impl Protocol {
         let ask: Ask = |driver, name, args, waiter| {
             restitch_bridge::perform::<P, _>(name, args, |request| driver.request(request, waiter))
         };
-        Self { name: P::name, connect: restitch_bridge::connect::<P>, ask }
+        let submit: Submit = |driver, request, waiter| driver.request::<P>(request.into(), Some(waiter));
+        Self { name: P::name, connect: restitch_bridge::connect::<P>, ask, submit }
     }
 }
 
@@ -58,8 +62,8 @@ pub fn checkpoint_text(steps: &[u8]) -> String {
 #[wasm_bindgen]
 pub struct Core {
     driver: Driver<WasmHost>,
-    ask: Ask,
-    /// The records of the load that is about to be answered.
+    protocol: &'static Protocol,
+    /// The records of the load that is about to be answered, or of the outbox that is about to be adopted.
     loaded: RefCell<Vec<Record>>,
 }
 
@@ -69,11 +73,7 @@ impl Core {
     pub fn new(protocol: &str, options: &str, seed: u64, host: JsHost) -> Result<Core, JsValue> {
         let protocol = PROTOCOLS.iter().find(|known| (known.name)() == protocol).ok_or(JsValue::UNDEFINED)?;
         let engine = (protocol.connect)(host::now(), seed, options).map_err(values::error)?;
-        Ok(Self {
-            driver: Driver::new(engine, WasmHost(host)),
-            ask: protocol.ask,
-            loaded: RefCell::default(),
-        })
+        Ok(Self { driver: Driver::new(engine, WasmHost(host)), protocol, loaded: RefCell::default() })
     }
 
     pub fn opened(&self, socket: u32, can_pause: bool, can_ping: bool) {
@@ -120,6 +120,11 @@ impl Core {
         }));
     }
 
+    #[wasm_bindgen(js_name = nameLost)]
+    pub fn name_lost(&self, prefix: String) {
+        self.driver.handle(Input::NameLost { prefix });
+    }
+
     #[wasm_bindgen(js_name = addRecord)]
     pub fn add_record(&self, key: String, value: Vec<u8>) {
         self.loaded.borrow_mut().push((key, value));
@@ -148,7 +153,7 @@ impl Core {
 
     /// Makes a request that is answered at once, and returns the answer.
     pub fn call(&self, name: &str, args: &str) -> Result<JsValue, JsValue> {
-        match (self.ask)(&self.driver, name, args, None).map_err(values::error)? {
+        match (self.protocol.ask)(&self.driver, name, args, None).map_err(values::error)? {
             Asked::Answered(response) => Ok(values::response(&response)),
             Asked::Waiting(_) => Ok(JsValue::UNDEFINED),
         }
@@ -156,7 +161,33 @@ impl Core {
 
     /// Makes a request whose answer goes to the waiter. If it has to wait, returns the id that cancels it.
     pub fn request(&self, name: &str, args: &str, waiter: JsValue) -> Result<Option<u32>, JsValue> {
-        match (self.ask)(&self.driver, name, args, Some(waiter.clone())).map_err(values::error)? {
+        self.answer((self.protocol.ask)(&self.driver, name, args, Some(waiter.clone())), waiter)
+    }
+
+    /// Like `request`, for a step in sharing, whose arguments would be slow to read from JSON.
+    pub fn share(
+        &self,
+        step: &str,
+        sub: u32,
+        text: String,
+        bytes: Vec<u8>,
+        waiter: JsValue,
+    ) -> Result<Option<u32>, JsValue> {
+        let share = match step {
+            "position" => Share::Position { sub },
+            "deliver" => Share::Deliver { sub, parcel: bytes },
+            "follow" => Share::Follow { sub, group: text, position: bytes },
+            "pull" => Share::Pull { sub },
+            "regroup" => Share::Regroup { sub, group: text },
+            "adoptOutbox" => Share::AdoptOutbox { records: self.loaded.take() },
+            "addResult" => Share::AddResult { json: text },
+            _ => Share::Leave { sub },
+        };
+        self.answer((self.protocol.submit)(&self.driver, ClientRequest::Share(share), waiter.clone()), waiter)
+    }
+
+    fn answer(&self, asked: Result<Asked, Error>, waiter: JsValue) -> Result<Option<u32>, JsValue> {
+        match asked.map_err(values::error)? {
             Asked::Answered(response) => self.driver.host().answer(waiter, Ok(response)),
             Asked::Waiting(id) => return Ok(Some(id)),
         }

@@ -68,6 +68,8 @@ pub fn response(response: &Response) -> JsValue {
         Response::Subscribed(sub) => JsValue::from(*sub),
         Response::Stats(stats) => plain(stats),
         Response::Status(status) => plain(status),
+        Response::Recalled(texts) => plain(texts),
+        Response::Bytes(bytes) => JsValue::from(bytes.clone()),
         #[cfg(feature = "nostr")]
         Response::Published(result) => parsed(result),
         #[cfg(feature = "nostr")]

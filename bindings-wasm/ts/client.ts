@@ -14,12 +14,15 @@ export function checkIsObject(options: unknown): void {
 export class Client {
   /** @internal */
   protected readonly channel: Channel;
+  /** @internal */
+  readonly protocol: string;
   readonly status: Observable<Status>;
 
   /** @internal */
   constructor(channel: Channel) {
     this.channel = channel;
-    this.status = channel.host.currentStatus;
+    this.protocol = channel.protocol;
+    this.status = channel.status;
   }
 
   /** @internal A request whose options may hold a `signal`. */
@@ -59,7 +62,7 @@ export class Client {
   /** Tells of a change in the device. In a page the client watches for these itself. */
   signal(signal: DeviceSignal): void {
     if (!SIGNALS.includes(signal)) throw invalid("signal", `must be one of ${SIGNALS.join(", ")}`);
-    this.channel.host.core?.signal(signal);
+    this.channel.line.signal(signal);
   }
 
   /**

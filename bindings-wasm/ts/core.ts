@@ -11,6 +11,10 @@ export interface Waiter {
   reject(error: unknown): void;
 }
 
+/** `Share` in the core's `api/sharing.rs` explains each. */
+export type ShareStep =
+  "position" | "deliver" | "follow" | "pull" | "regroup" | "leave" | "adoptOutbox" | "addResult";
+
 export interface Core {
   opened(socket: number, canPause: boolean, canPing: boolean): void;
   text(socket: number, utf8: Uint8Array): void;
@@ -20,11 +24,19 @@ export interface Core {
   timer(): void;
   signal(name: DeviceSignal): void;
   addRecord(key: string, value: Uint8Array): void;
+  nameLost(prefix: string): void;
   resolve(call: number, name: string, text?: string): void;
   reject(call: number, message: string, code?: string, status?: number): void;
   runChecks(): void;
   call(name: string, args: string): unknown;
   request(name: string, args: string, waiter: Waiter): number | undefined;
+  share(
+    step: ShareStep,
+    sub: number,
+    text: string,
+    bytes: Uint8Array,
+    waiter: Waiter,
+  ): number | undefined;
   next(sub: number): number;
   setKey(sub: number, token: number, key: string): void;
   settle(sub: number, token: number, outcome: number, message?: string): void;
@@ -42,6 +54,8 @@ export interface CustomCore extends Core {
 export interface CoreModule {
   Core: new (protocol: string, options: string, seed: bigint, host: object) => Core;
   checkpointText(steps: Uint8Array): string;
+  /** The release and a digest of its source. */
+  build: string;
 }
 
 /** What `src/nostr.rs` adds to the Nostr build. */

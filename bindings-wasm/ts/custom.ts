@@ -22,7 +22,14 @@ export async function connect(options: CustomOptions): Promise<CustomClient> {
     const rows = await options.page!({ ...request, signal });
     return typeof rows === "string" ? rows : toJson(rows, convert);
   };
-  const setup = { protocol: "custom", load, functions: { page }, dial: dialFor(options), convert };
+  const setup = {
+    protocol: "custom",
+    load,
+    functions: { page },
+    dial: dialFor(options),
+    convert,
+    given: options,
+  };
   const hostOnly = { fetch: null, withCredentials: null };
   const declared = { ...options, ...hostOnly, page: !!options.page, codec: !!options.codec };
   return new CustomClient(await Channel.open(setup, declared));

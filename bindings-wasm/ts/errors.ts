@@ -27,6 +27,7 @@ export type ErrorCode =
   | "store-version"
   | "store-locked"
   | "host-failed"
+  | "load-failed"
   | "wasm-blocked";
 
 export interface ErrorDetails {
@@ -90,6 +91,11 @@ export function messageOf(thrown: unknown): string {
 /** @internal */
 export function invalid(field: string, problem: string): RestitchError {
   return new RestitchError("invalid-argument", `${field} ${problem}`, { field });
+}
+
+/** @internal */
+export function cancelled(signal: AbortSignal): RestitchError {
+  return new RestitchError("cancelled", "the call was cancelled", { cause: signal.reason });
 }
 
 /** @internal Callbacks never reach the core, so it cannot check them. */

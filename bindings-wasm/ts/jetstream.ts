@@ -11,5 +11,7 @@ export type * from "./jetstream/types.ts";
 /** Resolves once the module is loaded. Nothing is dialled before a subscription. */
 export async function connect(options: JetstreamOptions): Promise<JetstreamClient> {
   checkIsObject(options);
-  return new JetstreamClient(await Channel.open({ protocol: "jetstream", load }, options));
+  return new JetstreamClient(
+    await Channel.open({ protocol: "jetstream", load, given: options }, options),
+  );
 }

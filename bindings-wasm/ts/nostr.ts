@@ -5,18 +5,12 @@ import { load } from "./generated/nostr/load.ts";
 import { toJson } from "./json.ts";
 import { NostrClient } from "./nostr/client.ts";
 import { fetchText } from "./nostr/fetch.ts";
-import { checkSigner, type SignerSlot } from "./nostr/signer.ts";
+import { checkSigner, identify, type SignerSlot } from "./nostr/signer.ts";
 import type { EventTemplate, NostrOptions, PageRequest } from "./nostr/types.ts";
-import { normalizeWith } from "./nostr/url.ts";
 
 export * from "./index.ts";
 export type { NostrClient, NostrSubscription } from "./nostr/client.ts";
 export type * from "./nostr/types.ts";
-
-/** A relay's URL as statuses, items and results spell it. It throws for text that is no relay's URL. */
-export function normalizeUrl(url: string | URL): string {
-  return normalizeWith(load.now(), url);
-}
 
 /** Resolves once the module is loaded. It does not wait for the network. */
 export async function connect(options: NostrOptions = {}): Promise<NostrClient> {
@@ -41,6 +35,12 @@ export async function connect(options: NostrOptions = {}): Promise<NostrClient> 
     auth: typeof auth === "function" || auth,
     repair: repair?.page ? { ...repair, page: true } : repair,
   };
-  const setup = { protocol: "nostr", load, functions };
+  const setup = {
+    protocol: "nostr",
+    load,
+    functions,
+    given: options,
+    identify: () => identify(signer),
+  };
   return new NostrClient(await Channel.open(setup, { ...options, ...declared }), signer);
 }

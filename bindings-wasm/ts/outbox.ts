@@ -12,7 +12,7 @@ export interface WaitingWrite {
 }
 
 interface List<W> {
-  version: number;
+  version: unknown;
   writes: W[];
 }
 
@@ -25,7 +25,7 @@ export class Outbox<W extends WaitingWrite = WaitingWrite, R = unknown> {
     this.#channel = channel;
   }
 
-  #listAfter(after?: number, signal?: AbortSignal): Promise<List<W>> {
+  #listAfter(after?: unknown, signal?: AbortSignal): Promise<List<W>> {
     return this.#channel.request("listOutbox", { after }, signal);
   }
 
@@ -39,7 +39,7 @@ export class Outbox<W extends WaitingWrite = WaitingWrite, R = unknown> {
     checkFunctions({ listener: listener ?? false });
     const stop = new AbortController();
     const follow = async (): Promise<void> => {
-      let version: number | undefined;
+      let version: unknown;
       for (;;) {
         const list = await this.#listAfter(version, stop.signal);
         version = list.version;

@@ -1,106 +1,48 @@
 // React hooks over any protocol's client.
 
-import { useEffect, useMemo, useRef, useState, useSyncExternalStore } from "react";
-import { argumentsJson } from "./arguments.ts";
+import { useCallback, useEffect, useMemo, useRef, useState, useSyncExternalStore } from "react";
 import type { Client } from "./client.ts";
-import { invalid, messageOf, type RestitchError } from "./errors.ts";
+import { invalid, type RestitchError } from "./errors.ts";
+import type { Outbox, WaitingWrite } from "./outbox.ts";
+import { type FeedClient, type FeedState, NO_FEED, type User } from "./react/feed.ts";
+import { type Seat, stateUnder, takeSeat } from "./react/seats.ts";
+import { isFor, newestFirst } from "./react/rows.ts";
+import { identityOf, Wish } from "./react/wish.ts";
 import type { Stream } from "./subscription.ts";
-import type { HandlerContext, Status, SubscribeOptions } from "./types.ts";
+import type { HandlerContext, Status, SubscribeOptions, SubscriptionStatus } from "./types.ts";
 
 export interface UseSubscriptionOptions<I> {
   /** How many events to keep, and how many gaps. The oldest go first. */
   maxItems?: number;
+  /** The default is `"arrival"`. On Nostr, `"newestFirst"` goes by `created_at`. */
+  order?: "arrival" | "newestFirst";
   /** Called once for each item, which is acknowledged and shown when this has finished. */
   onItem?(item: I, context: HandlerContext): unknown;
 }
 
 export interface SubscriptionState<I> {
-  /** In order of arrival. */
   readonly events: readonly Extract<I, { type: "event" }>[];
   readonly gaps: readonly Extract<I, { type: "gap" }>[];
-  /** The first catch-up has finished. */
+  /** The first catch-up for this filter has finished. */
   readonly caughtUp: boolean;
   /** Why the subscription ended, or could not start. */
   readonly error?: RestitchError;
-}
-
-interface Item {
-  type: string;
+  /** For each server: how far it has come, what it waits for, and the last error. */
+  readonly status?: SubscriptionStatus;
+  /** On Nostr: there may be events below the list. */
+  readonly hasOlder: boolean;
+  readonly loadingOlder: boolean;
+  /** Why the last `loadOlder` failed. Call it again to retry. */
+  readonly olderError?: RestitchError;
+  /** Adds the next page of older events to the list. It never rejects. */
+  loadOlder(): Promise<void>;
 }
 
 const DEFAULT_MAX_ITEMS = 1000;
-const EMPTY = { events: [], gaps: [], caughtUp: false };
+const NO_WRITES: readonly never[] = [];
 
 const nothing = (): undefined => undefined;
 const neverChanges = () => nothing;
-
-/** For each client, the close that must finish before a name can be taken again. */
-const closing = /* @__PURE__ */ new WeakMap<object, Map<string, Promise<void>>>();
-
-function holdName(client: object, name: string, closed: Promise<void>): void {
-  const names = closing.get(client) ?? new Map<string, Promise<void>>();
-  closing.set(client, names.set(name, closed));
-  void closed.then(() => names.get(name) === closed && names.delete(name));
-}
-
-/** A Nostr catch-up arrives newest first, so only there does arrival not tell an event's age. */
-function dateOf(item: Item): number {
-  return "relay" in item && "event" in item ? (item.event as { created_at: number }).created_at : 0;
-}
-
-/** Keeps their order. Among equal dates, the first to arrive is the oldest. */
-function newest<I extends Item>(items: I[], count: number): I[] {
-  if (items.length <= count) return items;
-  const byAge = [...items].sort((a, b) => dateOf(a) - dateOf(b));
-  const dropped = new Set(byAge.slice(0, Math.ceil(items.length - count)));
-  return items.filter((item) => !dropped.has(item));
-}
-
-/** A wrong value must not throw in a render. `subscribe` refuses it, which sets the hook's error. */
-function identityOf(values: unknown): string {
-  try {
-    return argumentsJson(values);
-  } catch (error) {
-    return messageOf(error);
-  }
-}
-
-/** Collects items, and publishes one new state for all that arrive in one go. */
-function collector<I extends Item>(publish: (state: SubscriptionState<I>) => void) {
-  let events: Extract<I, { type: "event" }>[] = [];
-  let gaps: Extract<I, { type: "gap" }>[] = [];
-  let caughtUp = false;
-  let error: RestitchError | undefined;
-  let limit = 0;
-  let due = false;
-  const changed = (): void => {
-    if (due) return;
-    due = true;
-    void Promise.resolve().then(() => {
-      due = false;
-      [events, gaps] = [newest(events, limit), newest(gaps, limit)];
-      publish({ events: [...events], gaps: [...gaps], caughtUp, error });
-    });
-  };
-  return {
-    add(item: I, maxItems: number): void {
-      const list: I[] | undefined =
-        item.type === "event" ? events : item.type === "gap" ? gaps : undefined;
-      if (list) {
-        limit = maxItems;
-        if (limit > 0) list.push(item);
-        if (list.length > 0) changed();
-      } else if (item.type === "caughtUp" && !caughtUp) {
-        caughtUp = true;
-        changed();
-      }
-    },
-    fail(thrown: unknown): void {
-      error = thrown as RestitchError;
-      changed();
-    },
-  };
-}
 
 /** The client's status. It is `undefined` without a client, and in a server render. */
 export function useStatus(client: Client | null | undefined): Status | undefined {
@@ -108,49 +50,90 @@ export function useStatus(client: Client | null | undefined): Status | undefined
   return useSyncExternalStore(status?.subscribe ?? neverChanges, status?.get ?? nothing, nothing);
 }
 
+/** The writes that wait in the client's outbox, oldest first. */
+export function useOutbox<W extends WaitingWrite>(
+  client: { readonly outbox: Pick<Outbox<W>, "watch"> } | null | undefined,
+): readonly W[] {
+  const [shown, show] = useState<[typeof client, W[]]>();
+  useEffect(() => client?.outbox.watch((writes) => show([client, writes])), [client]);
+  return shown && shown[0] === client ? shown[1] : NO_WRITES;
+}
+
+function eventsFor(
+  { events, floor, wish: followed }: FeedState,
+  wish: Wish,
+  order: string,
+): unknown[] {
+  let rows = events.filter((row) => isFor(wish, row));
+  if (order === "newestFirst") {
+    // Below the floor, one relay's events may be here without another's.
+    const isSettled = floor !== undefined && followed === wish.key;
+    rows.sort(newestFirst);
+    rows = isSettled
+      ? rows.filter(({ date }) => date >= floor)
+      : rows.slice(0, wish.limit || undefined);
+  }
+  return rows.map(({ item }) => item);
+}
+
 /**
- * Subscribes while the component is mounted and has a client and a filter. The filter and options
- * are compared by value, and a change starts again with empty lists.
+ * Subscribes while the component is mounted and has a client and a filter. The filter and options are
+ * compared by value. With a `name`, the list is stored, and components that use the name share it.
  */
-export function useSubscription<I extends Item, F, O extends SubscribeOptions>(
+export function useSubscription<I extends { type: string }, F, O extends SubscribeOptions>(
   client: { subscribe(filter: F, options?: O): Stream<I> } | null | undefined,
   filter: NoInfer<F> | null | undefined,
   options?: NoInfer<Omit<O, "ack" | "signal"> & UseSubscriptionOptions<I>>,
 ): SubscriptionState<I> {
-  const { maxItems = DEFAULT_MAX_ITEMS, onItem, ...rest } = options ?? {};
+  const given = (options ?? {}) as SubscribeOptions &
+    UseSubscriptionOptions<never> & { relays?: unknown };
+  const { maxItems = DEFAULT_MAX_ITEMS, order = "arrival", onItem, relays, ...rest } = given;
   if (!(maxItems >= 0)) throw invalid("maxItems", "must be 0 or more");
-  const latest = useRef({ maxItems, onItem });
-  useEffect(() => void (latest.current = { maxItems, onItem }));
-
-  const wanted = useMemo(
-    () => ({ filter, options: rest as O }),
-    [client, identityOf([filter, rest])],
+  if (order !== "arrival" && order !== "newestFirst")
+    throw invalid("order", 'must be "arrival" or "newestFirst"');
+  const source = filter == null ? undefined : (client as FeedClient | null | undefined);
+  const wish = useMemo(
+    () => new Wish(source?.protocol, filter, relays),
+    [source, identityOf([filter, relays])],
   );
-  const [shown, show] = useState<[typeof wanted, SubscriptionState<I>]>();
+  const fixed = useMemo(() => rest, [source, identityOf(rest)]);
+  const [shown, show] = useState<[typeof fixed, FeedState]>();
+  const seat = useRef<Seat>(undefined);
 
   useEffect(() => {
-    const { filter, options } = wanted;
-    if (!client || filter == null) return;
-    const { name } = options;
-    let mounted = true;
-    let stream: Stream<I> | undefined;
-    const items = collector<I>((state) => mounted && show([wanted, state]));
-    const handle = (item: I, context: HandlerContext): unknown => {
-      const add = () => items.add(item, latest.current.maxItems);
-      const result = latest.current.onItem?.(item, context);
-      return result ? Promise.resolve(result).then(add) : add();
-    };
-    // Never at once, so that StrictMode's trial mount is over before anything is sent.
-    const ended = Promise.resolve(name && closing.get(client)?.get(name))
-      .then(() => (mounted ? (stream = client.subscribe(filter, options)).run(handle) : undefined))
-      .catch(items.fail);
+    if (!source) return;
+    const user: User = { wish, maxItems, onItem, show: (state) => show([fixed, state]) };
+    const taken = (seat.current = takeSeat(source, fixed, user));
     return () => {
-      mounted = false;
-      // `run` rejects with the same error.
-      stream?.close().catch(nothing);
-      if (stream && name) holdName(client, name, ended);
+      seat.current = undefined;
+      taken.leave();
     };
-  }, [wanted]);
+  }, [fixed]);
+  useEffect(() => seat.current?.change({ wish, maxItems, onItem }));
+  const loadOlder = useCallback(async () => seat.current?.loadOlder(), []);
 
-  return shown?.[0] === wanted ? shown[1] : EMPTY;
+  const state =
+    shown?.[0] === fixed ? shown[1] : ((source && stateUnder(source, fixed)) ?? NO_FEED);
+  const events = useMemo(
+    () => eventsFor(state, wish, order),
+    [state.events, state.floor, state.wish, wish, order],
+  );
+  return useMemo(() => {
+    const isCurrent = state.wish === wish.key;
+    const { error, status, loadingOlder, olderError } = state;
+    const hasOlder = isCurrent && (!!state.floor || !!olderError);
+    const gaps: unknown[] = state.gaps.map(({ item }) => item);
+    const caughtUp = isCurrent && state.caughtUp;
+    return {
+      events,
+      gaps,
+      caughtUp,
+      error,
+      status,
+      hasOlder,
+      loadingOlder,
+      olderError,
+      loadOlder,
+    } as SubscriptionState<I>;
+  }, [state, events]);
 }

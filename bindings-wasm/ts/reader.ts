@@ -37,6 +37,8 @@ export class Reader implements Consumer, ItemOwner {
     for (;;) {
       const { core } = this.#channel.host;
       if (!core || this.detached) return undefined;
+      const confirming = this.#channel.confirmNames?.();
+      if (confirming) return confirming;
       this.#woken = false;
       let next: number;
       try {

@@ -15,8 +15,11 @@ export interface Store {
   /**
    * Takes a name and returns its release. If another client holds it, either throw `store-locked`
    * or wait until it is free or the signal aborts. A holder that dies must lose it.
+   *
+   * A store that can take a name from a living holder calls `onLost`, and from then on writes none of that
+   * holder's keys, which all start with the name.
    */
-  lock(name: string, signal: AbortSignal): Promise<() => void>;
+  lock(name: string, signal: AbortSignal, onLost?: () => void): Promise<() => void>;
 }
 
 /** @internal */

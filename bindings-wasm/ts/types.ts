@@ -102,6 +102,12 @@ export interface ConnectOptions {
   leaveOpen?: boolean;
   /** Hears every problem that the client carries on from. Without it, each cause is logged once. */
   onError?(error: RestitchError): void;
+  /** Gets an entry for each dial, request, page, gap and commit. None holds a secret or an event's content. */
+  log?(entry: LogEntry): void;
+  /** Makes a site's tabs use one set of sockets. It needs a store from `indexedDbStore`. */
+  tabs?: "share";
+  /** With `tabs` and `credentials`: who is logged in. Without it, only tabs with equal credentials share. */
+  user?: string;
   /** Closes the client. */
   signal?: AbortSignal;
 }
@@ -266,6 +272,44 @@ export interface CatchUpStatus {
 export interface Status extends Omit<ServerStatus, "url"> {
   readonly catchUp: CatchUpStatus;
   readonly servers: readonly ServerStatus[];
+}
+
+/** How far a subscription has come. docs/diagnosis.md explains each. Later releases may add some. */
+export type Phase =
+  "opening" | "connecting" | "subscribing" | "catchingUp" | "live" | "paused" | "failed" | "closed";
+
+/** What must happen before a subscription can go on. */
+export type WaitingFor =
+  "lock" | "store" | "dial" | "auth" | "slot" | "answer" | "retry" | "consumer";
+
+export interface SubscriptionServerStatus {
+  readonly url: string;
+  readonly phase: Phase;
+  readonly waitingFor?: WaitingFor;
+  readonly lastError?: RestitchError;
+}
+
+/** The top-level fields are those of its best server, unless it has failed. */
+export interface SubscriptionStatus extends Omit<SubscriptionServerStatus, "url"> {
+  readonly servers: readonly SubscriptionServerStatus[];
+}
+
+export interface LogEntry {
+  readonly type: "dial" | "open" | "close" | "request" | "page" | "gap" | "commit";
+  /** Unix milliseconds. */
+  readonly at: number;
+  readonly server?: string;
+  /** For a gap: the subscription's name. */
+  readonly subscription?: string;
+  /** For a request: its kind, such as `REQ`, `hello` or a call's name. */
+  readonly request?: string;
+  /** For a request or a page: its id on the wire. For Jetstream, the cursor that is asked for. */
+  readonly id?: string;
+  /** For a dial, the failures before it. For a page, its events. For a commit, its records. */
+  readonly count?: number;
+  readonly gap?: Omit<GapItem<number | string | undefined>, keyof ItemBase | "type">;
+  /** For a close or a commit that was a failure. */
+  readonly error?: RestitchError;
 }
 
 export interface Observable<T> {

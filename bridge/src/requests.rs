@@ -61,6 +61,8 @@ fn read_request<P: Bridged>(name: &str, args: &mut Field) -> Read<Request<P>> {
         "unsubscribe" => {
             ClientRequest::Unsubscribe { sub: args.take_id("sub")?, options: args.take_options()?.read()? }
         }
+        "recall" => ClientRequest::Recall { sub: args.take_id("sub")? },
+        "keep" => ClientRequest::Keep { sub: args.take_id("sub")?, changes: args.take("changes")?.read()? },
         "results" => ClientRequest::OpenResults(args.take_options()?.read()?),
         "clearOutbox" => ClientRequest::ClearOutbox,
         "listOutbox" => ClientRequest::ListOutbox { after: args.take_optional_id("after")? },

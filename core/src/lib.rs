@@ -25,6 +25,7 @@ mod outbox;
 pub mod protocol;
 mod resume;
 mod runtime;
+mod sharing;
 mod storage;
 
 pub use api::*;

@@ -1,15 +1,15 @@
 // Builds the npm package into lib/:
 //
 //   <entry>.js, chunk-*.js     ES modules
-//   wasm/<protocol>.js         the wasm, embedded
+//   wasm/<protocol>.js         the wasm as text, which an entry imports on demand
 //   <protocol>.workerd.js      the same entry on wasm/<protocol>.wasm, as Workers compile no bytes
 //   types/                     declarations
 //   cjs/                       modules and declarations again, for what cannot require() ES modules
-//   fflate.LICENSE.txt         for the one library that is bundled in
 
 import * as fs from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { build, type Plugin, transform } from "esbuild";
+import { writeLoader } from "./loader.ts";
 import { buildWasm, GENERATED, PROTOCOLS, run, sourceDigest } from "./wasm.ts";
 
 const ENTRIES = [
@@ -100,7 +100,11 @@ function writeWorkerEntries(): void {
   for (const protocol of PROTOCOLS) {
     const entry = read(join(STAGE, `${protocol}.js`));
     const wasm = `wasm/${protocol}`;
-    stage(`${protocol}.workerd.js`, entry.replace(`"./${wasm}.js"`, `"./${wasm}.wasm"`));
+    const compiled = entry.replace(
+      `import("./${wasm}.js")`,
+      "Promise.resolve({ default: compiled })",
+    );
+    stage(`${protocol}.workerd.js`, `import compiled from "./${wasm}.wasm";\n${compiled}`);
     stage(`${wasm}.wasm`, fs.readFileSync(join(GENERATED, protocol, "core_bg.wasm")));
   }
 }
@@ -113,7 +117,11 @@ function writeTypes(): void {
 }
 
 const digest = sourceDigest();
-for (const protocol of PROTOCOLS) await buildWasm(protocol, digest);
+const { version } = JSON.parse(read("package.json")) as { version: string };
+for (const protocol of PROTOCOLS) {
+  buildWasm(protocol, digest);
+  writeLoader(join(GENERATED, protocol), `${version}+${digest.slice(0, 8)}`);
+}
 generatePresets();
 
 fs.rmSync("target/npm", { recursive: true, force: true });
@@ -121,7 +129,7 @@ await writeModules();
 await writeCommonJs();
 writeWorkerEntries();
 writeTypes();
-stage("fflate.LICENSE.txt", read("node_modules/fflate/LICENSE"));
+
 // Tests may be running against lib/, so it is never left half written.
 if (fs.existsSync("lib")) fs.renameSync("lib", PREVIOUS);
 fs.renameSync(STAGE, "lib");

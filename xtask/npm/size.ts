@@ -1,41 +1,60 @@
-// Checks what each entry adds to an app: bundled, minified and gzipped, with its wasm.
+// Checks what each entry adds to an app, bundled, minified and gzipped: to its first chunk, and in all.
 
 import { readFileSync } from "node:fs";
-import { gzipSync } from "node:zlib";
+import { brotliCompressSync, gzipSync } from "node:zlib";
 import { build } from "esbuild";
 
 /** In kB. The target is the goal. The ceiling is what fails, so that growth is a decision. */
-const LIMITS: Record<string, { ceiling: number; target?: number }> = {
-  jetstream: { ceiling: 187, target: 70 },
-  custom: { ceiling: 258, target: 70 },
-  nostr: { ceiling: 315, target: 125 },
-  protocols: { ceiling: 2.5 },
-  indexeddb: { ceiling: 1.7 },
-  react: { ceiling: 1.8 },
-  "nostr/websocket": { ceiling: 3.5 },
+const LIMITS: Record<string, { first: number; ceiling: number; target?: number }> = {
+  jetstream: { first: 20, ceiling: 222, target: 100 },
+  custom: { first: 20, ceiling: 297, target: 125 },
+  nostr: { first: 20, ceiling: 356, target: 170 },
+  protocols: { first: 2.5, ceiling: 2.5 },
+  indexeddb: { first: 8, ceiling: 17 },
+  react: { first: 5, ceiling: 5 },
+  "nostr/websocket": { first: 3.5, ceiling: 3.5 },
 };
 
 /** Words by which the code for event streams and codecs shows, in JavaScript and in wasm. */
 const CUSTOM_ONLY = ["opaqueredirect", "notDecoded", "$bytes", "text/event-stream"];
 
-async function bundle(entry: string): Promise<Uint8Array> {
-  const { outputFiles } = await build({
+/** The code that a page loads at once. Without splitting, that is all of it. */
+async function bundle(entry: string, splitting = false) {
+  const { outputFiles, metafile } = await build({
     stdin: { contents: `export * from "restitch/${entry}";`, resolveDir: "." },
     bundle: true,
     minify: true,
     format: "esm",
     external: ["react"],
+    splitting,
+    outdir: "out",
+    metafile: true,
     write: false,
   });
-  return outputFiles[0]!.contents;
+  const atOnce = new Set(["out/stdin.js"]);
+  for (const path of atOnce) {
+    const { imports } = metafile.outputs[path]!;
+    for (const { path, kind, external } of imports)
+      if (kind === "import-statement" && !external) atOnce.add(path);
+  }
+  const loaded = outputFiles.filter((file) => [...atOnce].some((path) => file.path.endsWith(path)));
+  return Buffer.concat(loaded.map((file) => file.contents));
 }
 
-for (const [entry, { ceiling, target }] of Object.entries(LIMITS)) {
-  const size = gzipSync(await bundle(entry), { level: 9 }).length / 1000;
-  const notes = [`${size > ceiling ? "OVER" : "under"} its ceiling of ${ceiling}`];
-  if (target) notes.push(`${size > target ? "misses" : "meets"} its target of ${target}`);
-  console.log(`restitch/${entry.padEnd(16)}${size.toFixed(1).padStart(6)} kB  ${notes.join(", ")}`);
-  if (size > ceiling) process.exitCode = 1;
+const gzipped = (code: Buffer): number => gzipSync(code, { level: 9 }).length / 1000;
+
+for (const [entry, { first, ceiling, target }] of Object.entries(LIMITS)) {
+  const whole = await bundle(entry);
+  const [atOnce, size] = [gzipped(await bundle(entry, true)), gzipped(whole)];
+  const against = (size: number, limit: number) =>
+    `${size.toFixed(1)} kB (${size > limit ? "OVER" : "at most"} ${limit})`;
+  const notes = [`first chunk ${against(atOnce, first)}`, `whole ${against(size, ceiling)}`];
+  if (target) {
+    notes.push(`${size > target ? "misses" : "meets"} its target of ${target}`);
+    notes.push(`${(brotliCompressSync(whole).length / 1000).toFixed(1)} kB with Brotli`);
+  }
+  console.log(`restitch/${entry.padEnd(16)}${notes.join(", ")}`);
+  if (atOnce > first || size > ceiling) process.exitCode = 1;
 }
 
 for (const entry of ["nostr", "jetstream", "custom"]) {

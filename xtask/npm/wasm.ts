@@ -4,15 +4,14 @@ import { execFileSync, spawnSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import * as fs from "node:fs";
 import { basename, join } from "node:path";
-import { deflateAsync } from "@gfx/zopfli";
 
 export const PROTOCOLS = ["nostr", "jetstream", "custom"] as const;
 export const GENERATED = "bindings-wasm/ts/generated";
 
 const CRATES = ["core", "bridge", "bindings-wasm", "xtask"];
 const FEATURES = ["bulk-memory", "reference-types", "nontrapping-float-to-int", "multivalue"];
-/** Inlined code is shorter, but compresses worse. */
-const SHRINK = ["-Oz", "--skip-pass=inlining-optimizing"];
+/** Inlined code is shorter, but compresses worse. Functions with like names have like code, and go side by side. */
+const SHRINK = ["-Oz", "--skip-pass=inlining-optimizing", "--reorder-functions-by-name"];
 const STRIP = ["--strip-debug", "--strip-producers", "--strip-target-features"];
 const STAMP = ".built";
 
@@ -54,7 +53,7 @@ function optimise(file: string): void {
 }
 
 /** Exports the two halves of wasm-bindgen's start-up, so that its own loaders can be left out. */
-async function writeLoader(folder: string): Promise<void> {
+function exportStartUp(folder: string): void {
   fs.appendFileSync(
     join(folder, "core.js"),
     "export { __wbg_get_imports as imports, __wbg_finalize_init as start };\n",
@@ -64,23 +63,9 @@ async function writeLoader(folder: string): Promise<void> {
     `export function imports(): WebAssembly.Imports;
 export function start(instance: WebAssembly.Instance, module: WebAssembly.Module): void;\n`,
   );
-  const wasm = fs.readFileSync(join(folder, "core_bg.wasm"));
-  // Zopfli's deflate is 5 % smaller than zlib's best. More iterations gain next to nothing.
-  const deflated = Buffer.from(await deflateAsync(wasm, { numiterations: 3 }));
-  fs.writeFileSync(
-    join(folder, "embedded.ts"),
-    `export default [${wasm.length}, "${deflated.toString("base64")}"] as [number, string];\n`,
-  );
-  fs.writeFileSync(
-    join(folder, "load.ts"),
-    `import { loader } from "../../load.ts";
-import { checkpointText, Core, imports, start } from "./core.js";
-import wasm from "./embedded.ts";
-export const load = /* @__PURE__ */ loader({ checkpointText, Core, imports, start }, wasm);\n`,
-  );
 }
 
-async function compile(protocol: string, folder: string): Promise<void> {
+function compile(protocol: string, folder: string): void {
   const profile = protocol === "jetstream" ? "wasm-firehose" : "wasm";
   const compiled = join(target, "wasm32-unknown-unknown", profile, "restitch_wasm.wasm");
   const build = ["--quiet", "--locked", "--package"];
@@ -88,7 +73,7 @@ async function compile(protocol: string, folder: string): Promise<void> {
   run("cargo", "build", ...build, "restitch-wasm", ...wasm, "--features", protocol);
   run("cargo", "run", ...build, "xtask", "--profile", "tool", "--", compiled, folder);
   optimise(join(folder, "core_bg.wasm"));
-  await writeLoader(folder);
+  exportStartUp(folder);
 }
 
 function isBuilt(folder: string, digest: string): boolean {
@@ -104,7 +89,7 @@ function copyBuild(from: string, to: string, digest: string): void {
 }
 
 /** The newest build is kept in the cache, since each install from git starts in a new clone. */
-export async function buildWasm(protocol: string, digest: string): Promise<void> {
+export function buildWasm(protocol: string, digest: string): void {
   const folder = join(GENERATED, protocol);
   const cached = join(process.env.RESTITCH_CACHE!, "wasm", protocol);
   if (isBuilt(folder, digest)) return;
@@ -114,7 +99,7 @@ export async function buildWasm(protocol: string, digest: string): Promise<void>
     if (isBuilt(cached, digest)) return;
   }
   fs.rmSync(join(folder, STAMP), { force: true });
-  await compile(protocol, folder);
+  compile(protocol, folder);
   fs.writeFileSync(join(folder, STAMP), digest);
   copyBuild(folder, cached, digest);
 }

@@ -88,6 +88,21 @@ test("a relay's restart shows, and costs no note and no older page", async () =>
   await becomes(ids, newest(64));
 });
 
+test("a reload and a route change show the same rows, also while the relays are down", async () => {
+  const before = await ids();
+  const restarts = town.relays.map((relay) => relay.restart(4000));
+  await page.reload();
+  await becomes(ids, before);
+  assert.equal(await page.$('.relay[data-state="connected"]'), null);
+  await click('a[href="#mine"]');
+  await becomes(ids, []);
+  await click('a[href="#home"]');
+  await becomes(ids, before);
+  await Promise.all(restarts);
+  await town.postNext();
+  await becomes(ids, newest(before.length + 1));
+});
+
 test("of the posts made offline, those not withdrawn are sent after a reload", async () => {
   await click("#offline");
   for (const text of ["<b>first</b>", "second", "third"]) await post(text);

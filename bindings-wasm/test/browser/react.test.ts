@@ -29,7 +29,7 @@ async function startApp(t: TestContext, { connected = true } = {}) {
     assert.deepEqual(complaints, []);
   });
   await page.goto(site.url);
-  const connect = () => page.evaluate((url) => connectTo(url), relay.url);
+  const connect = () => page.evaluate((url) => connectTo(url, url), relay.url);
   if (connected) await connect();
   const view = async (): Promise<View> => JSON.parse(await textOf(page, "output"));
   return {
@@ -107,8 +107,105 @@ test("a remounted component takes its name over, and handles nothing twice", asy
   await app.shows({ notes: ["first"], caughtUp: true });
   await app.render({ ...NOTES, name: "notes", key: "b" });
   app.publish("second");
-  await app.shows({ notes: ["second"] });
+  await app.shows({ notes: ["first", "second"] });
   assert.deepEqual(await app.handled(), ["first", "second"]);
+});
+
+const FEED = { filter: { kinds: [1], limit: 3 }, name: "feed", order: "newestFirst" } as const;
+
+/** Notes "0", "1" and so on, a day apart, the last of them yesterday. */
+const days = (count: number) =>
+  signedEvents(count, (at) => ({
+    content: `${at}`,
+    created_at: nowSeconds() - (count - at) * 86_400,
+  }));
+
+test("a named list comes back after an unmount and a reload, also offline, and downloads only what is new", async (t) => {
+  const app = await startApp(t);
+  app.relay.publish(days(10));
+  await app.render(FEED);
+  await app.shows({ notes: ["9", "8", "7"], hasOlder: true, phase: "live" });
+  await app.page.evaluate(() => loadOlder());
+  const notes = ["9", "8", "7", "6", "5", "4"];
+  await app.shows({ notes });
+  await app.render(null);
+  await until(() => app.relay.subscriptions.length === 0);
+  await app.render(FEED);
+  await app.shows({ notes, caughtUp: true });
+  assert.deepEqual((await app.handled()).sort(), ["7", "8", "9"]);
+
+  await app.page.evaluate(() => nostr.pause());
+  app.relay.gateway = () => ({ status: 503, body: "down" });
+  await app.page.reload();
+  await app.connect();
+  await app.render(FEED);
+  await app.shows({ notes, caughtUp: false, phase: "connecting" });
+  app.relay.resetLog();
+  const added = signedEvent({ content: "new" });
+  app.relay.publish(added);
+  app.relay.gateway = undefined;
+  await app.shows({ notes: ["new", ...notes], caughtUp: true });
+  assert.deepEqual(await app.handled(), ["new"]);
+  assert.ok(app.relay.log.storedEventsSent <= 3, `${app.relay.log.storedEventsSent} were sent`);
+
+  for (let page = 0; page < 2; page++) await app.page.evaluate(() => loadOlder());
+  await app.shows({ notes: ["new", ...notes, "3", "2", "1", "0"] });
+  assert.equal((await app.view()).hasOlder, undefined);
+});
+
+test("a name that has a position and no list gets its newest page", async (t) => {
+  const app = await startApp(t);
+  app.relay.publish(days(5));
+  await app.page.evaluate(async ({ filter, name }) => {
+    const sub = nostr.subscribe(filter, { name });
+    await sub.run((item) => item.type === "caughtUp" && void sub.close());
+  }, FEED);
+  await app.render(FEED);
+  await app.shows({ notes: ["4", "3", "2"], hasOlder: true });
+});
+
+test("a changed filter keeps the rows that still match, and brings back those of an earlier one", async (t) => {
+  const app = await startApp(t);
+  app.publish("note");
+  app.publish("reaction", 7);
+  await app.render(NOTES);
+  await app.shows({ notes: ["note"], caughtUp: true });
+  await app.page.evaluate(() => (lengths.length = 0));
+  await app.render({ filter: { kinds: [1, 7] } });
+  await app.shows({ notes: ["note", "reaction"], caughtUp: true });
+  await app.render({ filter: { kinds: [7] } });
+  await app.shows({ notes: ["reaction"], caughtUp: true });
+  await app.render(NOTES);
+  await app.shows({ notes: ["note"], caughtUp: true });
+  assert.ok(!(await app.page.evaluate(() => lengths)).includes(0));
+  assert.deepEqual(await app.handled(), ["note", "reaction"]);
+});
+
+test("two components use one name, unless they ask for different things", async (t) => {
+  const app = await startApp(t);
+  app.publish("first");
+  const twinShows = (text: string) => until(async () => (await textOf(app.page, "samp")) === text);
+  await app.render({ ...NOTES, name: "notes", twin: NOTES.filter });
+  await app.shows({ caughtUp: true });
+  app.publish("second");
+  await twinShows("first,second");
+  await app.render({ ...NOTES, name: "notes", twin: { kinds: [7] } });
+  await twinShows("invalid-argument");
+  await app.shows({ notes: ["first", "second"] });
+  assert.equal(app.relay.subscriptions.length, 1);
+});
+
+test("useOutbox shows a write until it is sent", async (t) => {
+  const app = await startApp(t);
+  await app.render(NOTES);
+  await app.page.evaluate(
+    (event) => nostr.pause().then(() => nostr.publish(event, { outbox: true })),
+    signedEvent({ content: "later" }),
+  );
+  await app.shows({ waiting: ["later"] });
+  await app.page.evaluate(() => nostr.resume());
+  await until(async () => !(await app.view()).waiting);
+  await app.shows({ notes: ["later"] });
 });
 
 test("the list keeps the latest maxItems events", async (t) => {

@@ -1,7 +1,7 @@
 // Routed feeds, small reads and counts, on real relays.
 
 import assert from "node:assert/strict";
-import { connect, normalizeUrl } from "restitch/nostr";
+import { connect } from "restitch/nostr";
 import { NOTES, routesFor } from "../../../examples/client/page/routes.ts";
 import { Author, nowSeconds } from "../../../testkit/servers/nostr/events.ts";
 import { startRustNostr } from "../../../testkit/servers/real/rust-nostr.ts";
@@ -109,8 +109,8 @@ suite("routes", () => {
   test("a URL is normalised as the status spells it, and a wrong route is named", async () => {
     const client = await connect();
     try {
-      assert.equal(normalizeUrl(" WSS://Relay.Example:443/ "), "wss://relay.example");
-      assert.throws(() => normalizeUrl("ftp://relay.example"), { code: "invalid-argument" });
+      assert.equal(client.normalizeUrl(" WSS://Relay.Example:443/ "), "wss://relay.example");
+      assert.throws(() => client.normalizeUrl("ftp://relay.example"), { code: "invalid-argument" });
       const relays = { "wss://relay.example": { authors: ["npub"] } };
       assert.throws(() => client.subscribe(NOTES, { relays }), {
         message: /relay\.example.*authors/,

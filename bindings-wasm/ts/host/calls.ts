@@ -27,7 +27,8 @@ export class Calls {
     let text: string | undefined;
     try {
       if (name === "lock") {
-        await this.#lockInTurn(call, argument as string, signal);
+        const lost = () => this.#enders.has(call) && core.nameLost(argument as string);
+        await this.#lockInTurn(call, argument as string, signal, lost);
       } else if (name === "load") {
         const records = await this.#store.load(argument as string);
         if (!signal.aborted) for (const [key, value] of records) core.addRecord(key, value);
@@ -48,9 +49,14 @@ export class Calls {
   }
 
   /** An aborted attempt may still win the name, and must let go before the next one asks. */
-  async #lockInTurn(call: number, name: string, signal: AbortSignal): Promise<void> {
+  async #lockInTurn(
+    call: number,
+    name: string,
+    signal: AbortSignal,
+    lost: () => void,
+  ): Promise<void> {
     const lock = async (): Promise<void> => {
-      const release = await this.#store.lock(name, signal);
+      const release = await this.#store.lock(name, signal, lost);
       if (signal.aborted) release();
       else this.#enders.set(call, release);
     };

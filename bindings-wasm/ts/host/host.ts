@@ -1,6 +1,6 @@
 import type { Core, Waiter } from "../core.ts";
 import { type CoreError, fromCore, messageOf, RestitchError } from "../errors.ts";
-import type { ConnectOptions, DialTarget } from "../types.ts";
+import type { ConnectOptions, DialTarget, LogEntry } from "../types.ts";
 import type { Calls } from "./calls.ts";
 import { type CoreStatus, StatusValue } from "./status.ts";
 import { nextTurn } from "./turn.ts";
@@ -36,7 +36,7 @@ export class Host {
   readonly currentStatus = new StatusValue((thrown) => this.threw(thrown));
   readonly consumers = new Map<number, Consumer>();
   readonly #sockets = new Map<number, Connection>();
-  readonly #options: Pick<ConnectOptions, "onError">;
+  readonly #options: Pick<ConnectOptions, "onError" | "log">;
   readonly #dial: Dial;
   readonly #calls: Calls;
   #timer?: ReturnType<typeof setTimeout>;
@@ -136,6 +136,10 @@ export class Host {
     // One line, since a stack would show only restitch's own frames.
     const where = error.server ? ` (${error.server})` : "";
     console.error(`restitch: ${error.code}: ${error.message}${where}`);
+  }
+
+  log(entry: LogEntry): void {
+    this.#options.log?.(entry.error ? { ...entry, error: fromCore(entry.error) } : entry);
   }
 
   threw(cause: unknown): void {

@@ -7,9 +7,9 @@ export interface CoreStatus {
   servers: { lastError?: CoreError }[];
 }
 
-function withErrors(status: CoreStatus): Status {
+export function withErrors<S>(status: CoreStatus): S {
   for (const part of [status, ...status.servers]) part.lastError &&= fromCore(part.lastError);
-  return status as unknown as Status;
+  return status as S;
 }
 
 /** The latest status. `get` and `subscribe` work unbound, as React and Svelte call them. */
@@ -24,7 +24,7 @@ export class StatusValue implements Observable<Status> {
     this.#threw = threw;
   }
 
-  readonly get = (): Status => (this.#shown ??= withErrors(this.#latest));
+  readonly get = (): Status => (this.#shown ??= withErrors<Status>(this.#latest));
 
   readonly subscribe = (listener: (status: Status) => void): (() => void) => {
     const entry = { listener };

@@ -32,7 +32,7 @@ class RelayEvent extends BatchEvent {
 export class NostrSubscription extends Subscription<NostrItem, Filters> {
   /** Changes what is matched, and perhaps where. It keeps the cursors and dedupe. */
   override update(filters: Filters, options?: UpdateOptions): void {
-    this.channel.call("reroute", { sub: this.id, filters: filters ?? null, options });
+    this.change("reroute", filters, options);
   }
 
   /** Repairs this subscription before the others. */
@@ -101,7 +101,7 @@ export class NostrClient extends Client {
     return this.#signer.standIn as S;
   }
 
-  /** @internal */
+  /** A relay's URL as statuses, items and results spell it. It throws for text that is no relay's URL. */
   normalizeUrl(url: string | URL): string {
     return normalizeWith(this.channel.module, url);
   }

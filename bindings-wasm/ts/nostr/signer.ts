@@ -16,3 +16,15 @@ export function checkSigner(signer: Signer | undefined | null | false): Signer |
   }
   return signer;
 }
+
+/** An ephemeral kind that only a relay's login uses, and that is worthless without a relay's challenge. */
+const CLIENT_AUTH = 22242;
+
+/** The user's public key, or nothing without a user. A signer that cannot say is asked to sign an empty login. */
+export async function identify({ current, standIn }: SignerSlot): Promise<string> {
+  // Other libraries answer through the stand-in, with keys that it does not know.
+  if (!current) return standIn ? crypto.randomUUID() : "";
+  if (current.getPublicKey) return current.getPublicKey();
+  return (await current.signEvent({ kind: CLIENT_AUTH, created_at: 0, tags: [], content: "" }))
+    .pubkey;
+}

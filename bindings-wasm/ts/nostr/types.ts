@@ -47,6 +47,8 @@ export type Routes = Readonly<Record<string, ReadonlyFilter>> | ReadonlyMap<stri
 /** The part of NIP-07 that restitch uses, so `window.nostr` fits. */
 export interface Signer {
   signEvent(template: EventTemplate): NostrEvent | Promise<NostrEvent>;
+  /** Used only with `tabs: "share"`, to tell one user's tabs from another's. */
+  getPublicKey?(): string | Promise<string>;
 }
 
 /** When to answer a relay's AUTH challenge, which tells it the user's key. */

@@ -13,6 +13,7 @@ pub mod nostr;
 mod options;
 mod outbox;
 mod request;
+mod sharing;
 mod status;
 mod time;
 mod transport;
@@ -33,6 +34,7 @@ pub use options::{
 };
 pub use outbox::{OutboxList, WaitingWrite};
 pub use request::{ClientRequest, Immediate, Response};
+pub use sharing::{Role, Share};
 pub use status::{CatchUpStatus, ConnectionState, ServerStatus, Stats, Status};
 pub use time::Now;
 pub use transport::Transport;

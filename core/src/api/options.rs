@@ -5,6 +5,8 @@ use std::fmt;
 use serde::de::{self, Visitor};
 use serde::{Deserialize, Deserializer};
 
+use super::sharing::Role;
+
 /// How a client connects, buffers and stores.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -42,6 +44,8 @@ pub struct ConnectOptions {
     /// The app has a `log` callback.
     #[serde(rename = "log")]
     pub has_log: bool,
+    /// Its part in sharing sockets, if it has one.
+    pub role: Option<Role>,
 }
 
 /// How long to wait before another dial, or another try of a handler or a page.

@@ -1,6 +1,8 @@
 //! What the app can ask of any client, and the answers.
 
 use super::diagnosis::VersionedStatus;
+use super::named::Named;
+use super::sharing::Share;
 use serde::Serialize;
 
 use super::custom::CallResult;
@@ -43,6 +45,13 @@ pub enum ClientRequest {
     CancelWrite { id: String },
     /// Answered with the final result of a write in the outbox.
     AwaitWrite { id: String },
+    /// The texts that the app has kept under a named subscription. Answered once that has opened, and only if
+    /// it is asked before then. They are erased if it is not, since they would fall out of step.
+    Recall { sub: SubId },
+    /// Keeps or deletes texts by key, in the same commit as the items that are settled by then. Answered at once.
+    Keep { sub: SubId, changes: Named<Option<String>> },
+    /// A step in sharing sockets with other clients.
+    Share(Share),
     /// Ends a request that has no answer yet. Answered at once.
     Cancel { request: RequestId },
     /// Answered once every subscription has closed.
@@ -71,6 +80,10 @@ pub enum Response {
     Listed(OutboxList),
     /// For [`ClientRequest::CancelWrite`].
     Found(bool),
+    /// For [`ClientRequest::Recall`].
+    Recalled(Named<String>),
+    /// For a [`Share`].
+    Bytes(Vec<u8>),
     /// For a custom read, write or call.
     Called(CallResult),
 }

@@ -46,6 +46,14 @@ pub(super) struct Entry {
     after: Arc<Checkpoint>,
 }
 
+/// An item that leaves for another client's buffer.
+#[derive(Clone)]
+pub(crate) struct Passed {
+    pub item: Arc<Item>,
+    pub stamp: Option<Stamp>,
+    pub slot: Option<u128>,
+}
+
 /// An entry leaves when it and all before it are settled. Its checkpoint is then safe to store.
 pub(super) struct Inbox {
     capacity: Capacity,
@@ -226,6 +234,16 @@ impl Inbox {
             self.passed = entry.after;
         }
         self.next_offer = self.next_offer.max(self.first);
+    }
+
+    /// Lets the first entry go without a consumer.
+    pub fn pass(&mut self) -> Option<Passed> {
+        let entry = self.entries.front_mut()?;
+        entry.state = State::Settled;
+        let stamp = if let Receipt::Stamp(stamp) = entry.receipt { Some(stamp) } else { None };
+        let passed = Passed { item: entry.item.clone(), stamp, slot: entry.slot };
+        self.drop_settled();
+        Some(passed)
     }
 
     /// Queues every unsettled entry again.

@@ -20,6 +20,11 @@ pub(super) struct Journal {
     partial: usize,
 }
 
+/// The items that another journal had received and never settled.
+pub(crate) fn unsettled_items(restored: &Restored) -> Result<Vec<Item>> {
+    Ok(Journal::default().restore(restored)?.into_iter().map(|(_, item)| item).collect())
+}
+
 impl Journal {
     pub fn new(keep: usize) -> Self {
         Self { keep, ..Self::default() }

@@ -11,8 +11,8 @@ use super::offer::Offer;
 use super::recorder::Recorder;
 use super::stall::StallWatch;
 use crate::api::{
-    Ack, Action, Answer, CallId, ConsumeOptions, Error, ErrorCode, Gap, Item, ItemKind, Outcome, Record,
-    Result, Stats, Step, SubId, Token,
+    Ack, Action, Answer, CallId, ConsumeOptions, Error, ErrorCode, Gap, Item, ItemKind, Outcome, RESULTS,
+    Record, Result, Role, Stats, Step, SubId, Token,
 };
 use crate::collections::fingerprint;
 use crate::runtime::{Io, Owner};
@@ -66,6 +66,10 @@ impl Outlet {
 
     pub(super) fn inbox(&self) -> &Inbox {
         &self.inbox
+    }
+
+    pub(super) fn inbox_mut(&mut self) -> &mut Inbox {
+        &mut self.inbox
     }
 
     pub fn recorder(&self) -> &Recorder {
@@ -187,7 +191,8 @@ impl Outlet {
         if self.failure.is_some() {
             return;
         }
-        if self.consumer.is_none() {
+        // A hub's subscription tells its member.
+        if self.consumer.is_none() && (io.settings().role != Some(Role::Hub) || self.id == RESULTS) {
             io.report(error.clone());
         }
         self.failure = Some(error);
@@ -491,6 +496,10 @@ impl Outlet {
         if consumer.has_due_retry(io) {
             self.wake_consumer(io);
         }
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.life == Life::Finished
     }
 
     pub fn set_finished(&mut self, io: &mut Io, is_finished: bool) {

@@ -3,10 +3,12 @@
 
 use super::catch_up::CatchUpWatch;
 use super::gaps;
-use super::inbox::{Receipt, State};
+use super::inbox::{Passed, Receipt, State};
+use super::kept::Recall;
 use super::offer::Offer;
 use super::outlet::{Opening, Outlet};
 use super::recorder::Recorder;
+use super::tap::Tap;
 use crate::api::{
     Ack, Answer, CallId, CatchUpStatus, CaughtUp, ConsumeOptions, Error, ErrorCode, Gap, Immediate, Item,
     ItemKind, LogEntry, LogKind, Outcome, RequestId, Response, Result, Start, Stats, Step, SubId,
@@ -16,6 +18,7 @@ use crate::collections::Fingerprints;
 use crate::json::to_json;
 use crate::runtime::{Io, Owner, check};
 use crate::storage::{Checkpoint, Claim, Ledger, Restored, Stamp, read_checkpoint_text};
+use std::sync::Arc;
 
 /// How a protocol's part of a subscription is doing. The status sums these.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -26,6 +29,8 @@ pub struct Progress {
     pub throttled: bool,
     /// How many ranges are still to be read.
     pub holes: usize,
+    /// All its events come in one order, so that one event says how far it has come.
+    pub is_one_stream: bool,
 }
 
 /// What a protocol must undo before it fetches dropped items again.
@@ -97,6 +102,11 @@ pub(crate) struct Subscription {
     held_bytes: usize,
     stats: Stats,
     closers: Vec<RequestId>,
+    recall: Recall,
+    /// Set in a hub, and in a member until its position has been taken.
+    tap: Option<Tap>,
+    /// Its items come from a hub, so its protocol only checks updates.
+    is_mirror: bool,
 }
 
 impl Subscription {
@@ -137,6 +147,9 @@ impl Subscription {
             held_bytes: 0,
             stats: Stats::default(),
             closers: Vec::new(),
+            recall: Recall::default(),
+            tap: io.settings().role.map(|_| Tap::default()),
+            is_mirror: false,
         })
     }
 
@@ -182,7 +195,8 @@ impl Subscription {
     }
 
     pub fn refetch_after_failures(&mut self) {
-        self.refetches = true;
+        // A hub keeps nothing that it has passed on, so a member offers its own buffer again.
+        self.refetches = self.tap.is_none();
     }
 
     /// A journal has the items, so it needs no server to send them again.
@@ -244,7 +258,7 @@ impl Subscription {
     pub fn open(&mut self, io: &mut Io) {
         self.outlet.claim_mut().open(io);
         if self.outlet.claim().is_open() {
-            self.handle_opened(Restored::default());
+            self.handle_opened(io, Restored::default());
         }
     }
 
@@ -252,11 +266,27 @@ impl Subscription {
         if let Some(Opening::Opened(restored)) =
             self.outlet.handle_store_reply(io, call, answer, self.origin != Origin::Store)
         {
-            self.handle_opened(restored);
+            self.handle_opened(io, restored);
         }
     }
 
-    fn handle_opened(&mut self, mut restored: Restored) {
+    /// In a hub, a member's position takes the place of the store's.
+    pub fn open_at(&mut self, io: &mut Io, restored: Restored, may_repeat: bool) {
+        self.outlet.claim_mut().open(io);
+        self.handle_opened(io, restored);
+        self.may_repeat = may_repeat;
+        io.wake(Owner::Holder(self.id));
+    }
+
+    pub fn recall(&mut self, request: RequestId) -> Immediate {
+        self.check_is_running()?;
+        let is_early = matches!(self.stage, Stage::Opening);
+        is_early.then(|| self.recall.wait(request));
+        Ok((!is_early).then(|| Response::Recalled(Default::default())))
+    }
+
+    fn handle_opened(&mut self, io: &mut Io, mut restored: Restored) {
+        self.recall.handle_opened(io, self.outlet.claim_mut(), &mut restored);
         if let Some(checkpoint) = self.start_checkpoint() {
             (restored.checkpoint, restored.unclean) = (Some(checkpoint.to_vec()), true);
         }
@@ -294,6 +324,9 @@ impl Subscription {
     }
 
     fn watch_waiters(&mut self, io: &mut Io) {
+        if let Err(error) = self.check_is_running() {
+            self.recall.answer(io, Err(error));
+        }
         if let Some(error) = self.outlet.failure() {
             self.catch_up.answer(io, &Err(error.clone()));
         } else if self.outlet.is_loop_stalled() {
@@ -375,11 +408,13 @@ impl Subscription {
         let dropped = stamp.filter(|_| !self.dropped_starts.is_empty());
         let starts = dropped.and_then(|stamp| self.dropped_starts.remove(&stamp.fingerprint()));
         self.outlet.push(io, item, stamp, slot, starts.unwrap_or(0) as u32);
+        self.wake_if_tapped(io);
     }
 
     pub fn push_gap(&mut self, io: &mut Io, gap: Gap) {
         self.count_gap(io, &gap);
         self.outlet.push_gap(io, gap);
+        self.wake_if_tapped(io);
     }
 
     fn count_gap(&mut self, io: &mut Io, gap: &Gap) {
@@ -390,15 +425,16 @@ impl Subscription {
 
     /// Does nothing unless the subscription was behind.
     pub fn push_caught_up(&mut self, io: &mut Io, caught_up: &CaughtUp) {
-        if !self.catch_up.is_behind() {
-            return;
+        if self.catch_up.is_behind() {
+            let item = Item { kind: ItemKind::CaughtUp, payload: to_json(caught_up), ..Item::default() };
+            self.push_caught_up_item(io, item);
         }
+    }
+
+    fn push_caught_up_item(&mut self, io: &mut Io, item: Item) {
         self.catch_up.set_queued();
         io.wake(Owner::Tally(self.id));
-        self.outlet.push_caught_up(
-            io,
-            Item { kind: ItemKind::CaughtUp, payload: to_json(caught_up), ..Item::default() },
-        );
+        self.outlet.push_caught_up(io, item);
         if !self.outlet.has_consumer() {
             self.catch_up.reach(io);
         }
@@ -420,10 +456,80 @@ impl Subscription {
         let checkpoint =
             if is_step { checkpoint.after(self.outlet.inbox().tip().clone()) } else { checkpoint };
         self.outlet.advance(io, checkpoint);
+        self.wake_if_tapped(io);
     }
 
     pub fn commit_before_next_item(&mut self, io: &mut Io) {
+        self.tap.iter_mut().for_each(|tap| tap.commits_first = true);
         self.outlet.commit_before_next_item(io);
+    }
+
+    /// Whether anyone keeps its protocol's records.
+    pub fn is_stored(&self) -> bool {
+        self.tap.is_some() || self.outlet.claim().ledger().is_some()
+    }
+
+    pub fn store(&mut self, io: &mut Io, key: &str, body: Option<&[u8]>) {
+        self.tap.iter_mut().for_each(|tap| tap.store(key, body));
+        self.outlet.claim_mut().edit(io, |ledger| ledger.set(key, body));
+        self.wake_if_tapped(io);
+    }
+
+    pub fn set_finished(&mut self, io: &mut Io, is_finished: bool) {
+        self.outlet.set_finished(io, is_finished);
+        self.wake_if_tapped(io);
+    }
+
+    fn wake_if_tapped(&self, io: &mut Io) {
+        if self.tap.is_some() {
+            io.wake(Owner::Tally(self.id));
+        }
+    }
+
+    pub fn take_tapped(&mut self) -> Tap {
+        self.tap.as_mut().map(std::mem::take).unwrap_or_default()
+    }
+
+    pub fn is_mirror(&self) -> bool {
+        self.is_mirror
+    }
+
+    pub fn become_mirror(&mut self) -> Tap {
+        self.is_mirror = true;
+        self.tap.take().unwrap_or_default()
+    }
+
+    /// Whether a consumer, or a member, takes its items.
+    pub fn is_read(&self) -> bool {
+        self.tap.is_some() || self.outlet.has_consumer()
+    }
+
+    pub fn progress(&self) -> Progress {
+        self.progress
+    }
+
+    /// Where to resume once all that has left the buffer is handled, and once all that is in it is.
+    pub fn checkpoints(&self) -> (&Arc<Checkpoint>, &Arc<Checkpoint>) {
+        (self.outlet.inbox().passed(), self.outlet.inbox().tip())
+    }
+
+    /// Takes the oldest item out, for a member.
+    pub fn pass(&mut self, io: &mut Io) -> Option<Passed> {
+        let passed = self.outlet.inbox_mut().pass();
+        self.look_for_room(io);
+        passed
+    }
+
+    /// Adds an item that a hub has passed on.
+    pub fn push_passed(&mut self, io: &mut Io, item: Item, stamp: Option<Stamp>, slot: Option<u128>) {
+        match item.kind {
+            ItemKind::Event => self.push_event(io, item, stamp, slot),
+            ItemKind::CaughtUp => self.push_caught_up_item(io, item),
+            _ => {
+                self.stats.gaps += 1;
+                self.push(io, item, stamp, None);
+            }
+        }
     }
 
     pub fn attach(&mut self, io: &mut Io, options: &ConsumeOptions) -> Result<()> {

@@ -1,6 +1,7 @@
 //! One client: inputs and requests in, actions out.
 
 use super::diagnosis::Diagnosis;
+use super::sharing::Sharing;
 use std::any::Any;
 
 use super::commits::Commits;
@@ -13,12 +14,12 @@ use super::status::{StatusBoard, add_counts, stats};
 use super::timers::Timers;
 use crate::api::{
     Action, Answer, CallId, ClientRequest, CloseOptions, ConnectOptions, Error, Immediate, Input, Now,
-    Outcome, RESULTS, RequestId, Response, Result, Signal, SocketId, Stats, Step, SubId, Token,
+    Outcome, RESULTS, RequestId, Response, Result, Role, Signal, SocketId, Stats, Step, SubId, Token,
 };
 use crate::collections::Table;
 use crate::connection::{LinkEvent, Links};
-use crate::delivery::{Eraser, Notice, Offer, Subscription};
-use crate::outbox::{Outbox, Wish};
+use crate::delivery::{Eraser, Notice, Offer, Subscription, keep};
+use crate::outbox::{MaybeOutbox, Outbox, Wish};
 use crate::protocol::{Context, Event, Mechanisms, Protocol};
 use crate::runtime::{Io, LinkId, Owner, Settings, check};
 
@@ -40,6 +41,7 @@ pub struct Engine {
     commits: Commits,
     board: StatusBoard,
     diagnosis: Diagnosis,
+    sharing: Sharing,
     timers: Timers,
     closing: Option<Closing>,
     /// Every owner that has run.
@@ -59,8 +61,9 @@ impl Engine {
     pub fn new<P: Protocol>(now: Now, seed: u64, options: &ConnectOptions, own: P::Options) -> Result<Self> {
         let mut io = Io::new(now, seed, Settings::new(options)?);
         io.wake(Owner::Status);
-        let (links, subs, stats) = (Links::default(), Table::default(), Stats::default());
-        let mut mechanisms = Mechanisms { io, links, subs, outbox: None, stats };
+        let (mut links, subs, stats) = (Links::default(), Table::default(), Stats::default());
+        links.set_paused(&mut io, options.role == Some(Role::Member));
+        let mut mechanisms = Mechanisms { io, links, subs, outbox: MaybeOutbox::default(), stats };
         Ok(Self {
             protocol: Box::new(P::new(&mut Context::new(&mut mechanisms), own)?),
             protocol_name: P::name(),
@@ -70,6 +73,7 @@ impl Engine {
             commits: Commits::default(),
             board: StatusBoard::default(),
             diagnosis: Diagnosis::default(),
+            sharing: Sharing::default(),
             timers: Timers::default(),
             closing: None,
             #[cfg(feature = "test-hooks")]
@@ -171,7 +175,7 @@ impl Engine {
                     sub.handle_store_reply(io, call, answer);
                 } else if let Some(eraser) = self.erasers.get_mut(id) {
                     eraser.handle_store_reply(io, call, answer);
-                } else if let Some(outbox) = outbox {
+                } else if let Some(outbox) = outbox.as_mut() {
                     outbox
                         .handle_store_reply(io, call, answer)
                         .into_iter()
@@ -237,6 +241,7 @@ impl Engine {
                 Ok(Some(Response::Stats(stats(&mut self.mechanisms, &*self.protocol, sub)?)))
             }
             ClientRequest::SubscriptionStatus { sub, after } => {
+                let sub = self.sharing.hub.source_of(sub);
                 self.diagnosis.request(&mut self.mechanisms, &*self.protocol, id, (sub, after))
             }
             ClientRequest::Close(options) => self.close(id, drain_ms(&options)?),
@@ -253,6 +258,11 @@ impl Engine {
                     _ => DONE,
                 }
             }
+            // A handler that a close waits for may still keep something.
+            ClientRequest::Keep { sub, changes } => {
+                keep(io, subs.get_mut(sub).ok_or_else(Error::closed)?.outlet_mut().claim_mut(), &changes);
+                DONE
+            }
             _ if self.closing.is_some() => Err(Error::closed()),
             ClientRequest::Consume { sub: RESULTS, options } => {
                 outbox?.results_mut().attach(io, &options).and(DONE)
@@ -262,6 +272,13 @@ impl Engine {
             }
             ClientRequest::CaughtUp { sub } => {
                 subs.get_mut(sub).ok_or_else(Error::closed)?.await_caught_up(io, id)
+            }
+            ClientRequest::Recall { sub } => subs.get_mut(sub).ok_or_else(Error::closed)?.recall(id),
+            ClientRequest::Share(share) => {
+                let mut adopted = Vec::new();
+                let answer = self.sharing.request(&mut self.mechanisms, id, share, &mut adopted);
+                adopted.into_iter().for_each(|write| self.tell(Event::Adopted(write)));
+                answer
             }
             ClientRequest::OpenResults(options) => {
                 outbox.map(|outbox| outbox.open_results(io, options.ack)).and(DONE)
@@ -325,7 +342,7 @@ impl Engine {
         }
         let Mechanisms { io, links, outbox, .. } = &mut self.mechanisms;
         self.erasers.values_mut().for_each(|eraser| eraser.handle_client_closing(io));
-        outbox.iter_mut().for_each(|outbox| outbox.close(io, drain_ms));
+        outbox.as_mut().into_iter().for_each(|outbox| outbox.close(io, drain_ms));
         links.remove_all(io);
         io.wake(Owner::Status);
         LATER
@@ -335,7 +352,7 @@ impl Engine {
     pub fn step(&mut self, now: Now, sub: SubId) -> Step {
         self.enter(now, false);
         let Mechanisms { io, subs, outbox, .. } = &mut self.mechanisms;
-        let mut step = match (subs.get_mut(sub), outbox) {
+        let mut step = match (subs.get_mut(sub), outbox.as_mut()) {
             (Some(sub), _) => sub.step(io),
             (_, Some(outbox)) if sub == RESULTS => outbox.results_mut().step(io),
             _ => Step::Done,
@@ -349,7 +366,7 @@ impl Engine {
     /// The next batch of items, after [`Step::Take`].
     pub fn take(&mut self, sub: SubId) -> Vec<Offer> {
         let Mechanisms { io, subs, outbox, .. } = &mut self.mechanisms;
-        match (subs.get_mut(sub), outbox) {
+        match (subs.get_mut(sub), outbox.as_mut()) {
             (Some(sub), _) => sub.take(io),
             (_, Some(outbox)) if sub == RESULTS => outbox.results_mut().outlet_mut().take(io, false),
             _ => Vec::new(),
@@ -369,7 +386,7 @@ impl Engine {
     pub fn settle(&mut self, now: Now, sub: SubId, token: Token, outcome: &Outcome) {
         self.enter(now, false);
         let Mechanisms { io, subs, outbox, .. } = &mut self.mechanisms;
-        match (subs.get_mut(sub), outbox) {
+        match (subs.get_mut(sub), outbox.as_mut()) {
             (Some(sub), _) => sub.settle(io, token, outcome),
             (_, Some(outbox)) if sub == RESULTS => outbox.results_mut().settle(io, token, outcome),
             _ => {}
@@ -398,23 +415,26 @@ impl Engine {
         match owner {
             Owner::Holder(RESULTS) => {
                 if let Some(outcome) = outbox.as_mut().and_then(|outbox| outbox.run_results(io)) {
-                    *outbox = None;
+                    outbox.set(None);
                     self.note_closed(outcome);
                 }
             }
             Owner::Holder(id) => self.run_holder(id),
             Owner::Link(id) => self.run_link(id),
             Owner::Write(id) => {
-                outbox.iter_mut().for_each(|outbox| outbox.run_write(io, id));
+                outbox.as_mut().into_iter().for_each(|outbox| outbox.run_write(io, id));
                 self.tell(Event::WriteChanged(id));
             }
-            Owner::Outbox => outbox.iter_mut().for_each(|outbox| run_outbox(io, outbox, &*self.protocol)),
+            Owner::Outbox => {
+                outbox.as_mut().into_iter().for_each(|outbox| run_outbox(io, outbox, &*self.protocol))
+            }
             Owner::Part(part) => {
                 self.protocol.handle(&mut Context::new(&mut self.mechanisms), Event::Woke(part))
             }
             Owner::Tally(id) => {
                 self.board.recount(io, id, subs.get(id));
                 self.diagnosis.review(&mut self.mechanisms, &*self.protocol, id);
+                self.sharing.run(&mut self.mechanisms, id);
             }
             Owner::Diagnosis => self.diagnosis.review_all(&mut self.mechanisms, &*self.protocol),
             Owner::Changes(id) => {
@@ -457,7 +477,8 @@ impl Engine {
             }
             return;
         }
-        if let Some(sub) = subs.get_mut(id).filter(|_| opens) {
+        // In a hub, a subscription opens when it is given its member's position.
+        if let Some(sub) = subs.get_mut(id).filter(|_| opens && io.settings().role != Some(Role::Hub)) {
             sub.open(io);
         }
         self.tell_notices(id);
@@ -480,15 +501,28 @@ impl Engine {
         while let Some(notice) =
             self.mechanisms.subs.get_mut(id).and_then(|sub| sub.poll(&mut self.mechanisms.io))
         {
-            if matches!(notice, Notice::Stopped) {
-                self.diagnosis.note_stop(&mut self.mechanisms, &*self.protocol, id);
+            self.tell_notice(id, notice);
+        }
+    }
+
+    fn tell_notice(&mut self, id: SubId, notice: Notice) {
+        match notice {
+            Notice::Started(restored) if self.mechanisms.io.settings().role == Some(Role::Member) => {
+                self.sharing.member.note_restored(&self.mechanisms.io, id, &restored);
+                self.tell(Event::Started(id, restored));
+                self.mechanisms
+                    .subs
+                    .get_mut(id)
+                    .into_iter()
+                    .for_each(|sub| self.sharing.member.note_started(id, sub));
             }
-            self.tell(match notice {
-                Notice::Started(restored) => Event::Started(id, restored),
-                Notice::Stopped => Event::Stopped(id),
-                Notice::Flow => Event::Flow(id),
-                Notice::Rewound(rewind) => Event::Rewound(id, rewind),
-            });
+            Notice::Started(restored) => self.tell(Event::Started(id, restored)),
+            Notice::Stopped => {
+                self.diagnosis.note_stop(&mut self.mechanisms, &*self.protocol, id);
+                self.tell(Event::Stopped(id));
+            }
+            Notice::Flow => self.tell(Event::Flow(id)),
+            Notice::Rewound(rewind) => self.tell(Event::Rewound(id, rewind)),
         }
     }
 
@@ -501,7 +535,7 @@ impl Engine {
     fn finish_closing(&mut self) {
         let Mechanisms { io, subs, outbox, .. } = &mut self.mechanisms;
         let is_over =
-            subs.is_empty() && outbox.is_none() && self.erasers.is_empty() && self.commits.is_idle();
+            subs.is_empty() && outbox.as_ref().is_none() && self.erasers.is_empty() && self.commits.is_idle();
         if let Some(Closing { requests, outcome }) = self.closing.as_mut().filter(|_| is_over) {
             // A timer that is left would keep the app's process alive.
             self.timers.clear();

@@ -125,7 +125,7 @@ fn state_on(links: &Links, sub: &Subscription, footing: &Footing) -> State {
         Some(link) if link.is_asking() => (Phase::Connecting, Some(WaitingFor::Auth)),
         // A link that is down on purpose has nothing more to read.
         Some(link) if link.open_socket().is_some() || link.is_throttled() => {
-            let is_unread = footing.phase == Phase::Live && !sub.outlet().has_consumer();
+            let is_unread = footing.phase == Phase::Live && !sub.is_read();
             let is_held_up = footing.phase >= Phase::CatchingUp && sub.awaits_consumer();
             (
                 footing.phase,

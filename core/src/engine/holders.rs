@@ -43,7 +43,7 @@ impl<'a> Holders<'a> {
             }
         }
         let Mechanisms { io, outbox, .. } = self.mechanisms;
-        outbox.iter_mut().for_each(|outbox| outbox.read_again(io, prefix));
+        outbox.as_mut().into_iter().for_each(|outbox| outbox.read_again(io, prefix));
     }
 
     pub fn get(&mut self, id: SubId) -> Option<(Holder<'_>, &mut Io)> {

@@ -7,6 +7,7 @@ mod holders;
 mod listing;
 mod names;
 mod request;
+mod sharing;
 mod sockets;
 mod status;
 mod timers;

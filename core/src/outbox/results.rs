@@ -1,10 +1,11 @@
 //! The store's folder for writes, and the stream of results that no caller was waiting for.
 
 use crate::api::{
-    Ack, Answer, CallId, ConsumeOptions, Error, ErrorCode, Item, Outcome, RESULTS, RequestId, Response,
-    Result, Step, Token,
+    Ack, Answer, CallId, ConsumeOptions, Error, ErrorCode, Item, ItemKind, Outcome, RESULTS, Record,
+    RequestId, Response, Result, Step, Token,
 };
 use crate::delivery::{Opening, Outlet, Recorder};
+use crate::json::Json;
 use crate::runtime::{Io, Owner};
 use crate::storage::stored::OUTBOX;
 use crate::storage::{Claim, Ledger, Restored};
@@ -118,6 +119,25 @@ impl Results {
             self.outlet.push_result(io, item, number);
         }
         Some(number)
+    }
+
+    fn check_is_open(&self) -> Result<()> {
+        if self.claim().is_open() { Ok(()) } else { Err(self.opening_error()) }
+    }
+
+    /// Queues the result of a write that a hub has made for this client.
+    pub fn add(&mut self, io: &mut Io, payload: String) -> Result<()> {
+        self.check_is_open()?;
+        let id = Json::parse(&payload).ok().and_then(|result| Some(result.get("id")?.to_text().into_owned()));
+        let item = Item { kind: ItemKind::Result, id: id.unwrap_or_default(), payload, ..Item::default() };
+        self.record(io, item, false, true);
+        Ok(())
+    }
+
+    /// Reads another outbox's records, for this one to take on.
+    pub(super) fn read_foreign(&self, records: Vec<Record>) -> Result<Restored> {
+        self.check_is_open()?;
+        Ledger::new(self.protocol, None).restore(records)
     }
 
     pub(super) fn open_for_consumer(&mut self, io: &mut Io, ack: Option<Ack>) {

@@ -85,6 +85,11 @@ impl Write {
         }
     }
 
+    /// It comes from another outbox, and is put in this one's next commit.
+    pub(super) fn move_in(&mut self, io: &mut Io, results: &mut Results) {
+        self.save(io, results);
+    }
+
     pub fn id(&self) -> &str {
         &self.id
     }

@@ -4,8 +4,9 @@ use super::clearing::Clearing;
 use super::results::Results;
 use super::watchers::{Watchers, Wish};
 use super::write::{Progress, Write};
-use crate::api::{Ack, Answer, CallId, Error, ErrorCode, RESULTS, RequestId, Response, Result};
+use crate::api::{Ack, Answer, CallId, Error, ErrorCode, RESULTS, Record, RequestId, Response, Result};
 use crate::collections::{IdSet, Table};
+use crate::delivery::unsettled_items;
 use crate::runtime::{Io, Owner, WriteId};
 use crate::storage::stored::OUTBOX;
 use crate::storage::{Restored, decode};
@@ -158,6 +159,20 @@ impl Outbox {
             id
         };
         Ok(writes.into_iter().map(adopt).collect())
+    }
+
+    /// Takes on the writes and the unread results of an outbox whose client has gone. Returns whether it had any.
+    pub fn adopt(&mut self, io: &mut Io, records: Vec<Record>, adopted: &mut Vec<WriteId>) -> Result<bool> {
+        let restored = self.results.read_foreign(records)?;
+        let results = unsettled_items(&restored)?;
+        *adopted = self.restore(io, &restored)?;
+        for &id in adopted.iter() {
+            self.writes.get_mut(id).into_iter().for_each(|write| write.move_in(io, &mut self.results));
+            io.wake(Owner::Write(id));
+        }
+        let had_any = !adopted.is_empty() || !results.is_empty();
+        results.into_iter().for_each(|item| _ = self.results.record(io, item, false, true));
+        Ok(had_any)
     }
 
     /// Records that the write is about to be sent, so that a restart does not repeat it, or takes that back.

@@ -2,7 +2,7 @@
 
 use super::check::{count, millis, within};
 use super::retry::RetryPolicy;
-use crate::api::{ConnectOptions, Result};
+use crate::api::{ConnectOptions, Result, Role};
 
 /// The size of each subscription's buffer.
 #[derive(Clone, Copy)]
@@ -50,6 +50,7 @@ pub(crate) struct Settings {
     pub has_transport: bool,
     pub logs_errors: bool,
     pub has_log: bool,
+    pub role: Option<Role>,
 }
 
 impl Settings {
@@ -79,6 +80,7 @@ impl Settings {
             has_transport: options.has_transport,
             logs_errors: options.log_errors,
             has_log: options.has_log,
+            role: options.role,
         })
     }
 }

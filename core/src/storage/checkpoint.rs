@@ -46,7 +46,7 @@ impl Checkpoint {
         self
     }
 
-    pub(super) fn keeps(&self, oldest: u64, newest: u64) -> bool {
+    pub(crate) fn keeps(&self, oldest: u64, newest: u64) -> bool {
         newest >= self.keep_from
             || self.keep_also.iter().any(|&(floor, top)| newest >= floor && oldest <= top)
     }
@@ -66,15 +66,24 @@ impl Checkpoint {
         join(&parts)
     }
 
+    /// Those that lead from the other checkpoint to this one, oldest first.
+    pub(crate) fn since(&self, known: Option<&Self>) -> Vec<&Self> {
+        let is_new = |checkpoint: &&Self| !known.is_some_and(|known| std::ptr::eq(known, *checkpoint));
+        let mut chain: Vec<_> = self.chain().take_while(is_new).collect();
+        chain.reverse();
+        chain
+    }
+
+    /// Its own bytes, whether they are a step, and the ranges of stamps to keep.
+    pub(crate) fn parts(&self) -> (&[u8], bool, u64, &[(u64, u64)]) {
+        (&self.bytes, self.previous.is_some(), self.keep_from, &self.keep_also)
+    }
+
     /// What must be added to the other checkpoint to get this one.
     pub(crate) fn step_from(&self, known: Option<&Self>) -> CheckpointStep {
-        let is_new = |checkpoint: &&Self| !known.is_some_and(|known| std::ptr::eq(known, *checkpoint));
-        let (mut step, mut parts) = (CheckpointStep::default(), Vec::new());
-        for checkpoint in self.chain().take_while(is_new) {
-            step.is_start = checkpoint.previous.is_none();
-            parts.push(&checkpoint.bytes);
-        }
-        for part in parts.into_iter().rev() {
+        let mut step = CheckpointStep::default();
+        for Self { bytes: part, previous, .. } in self.since(known) {
+            step.is_start |= previous.is_none();
             step.bytes.reserve(4 + part.len());
             step.bytes.extend_from_slice(&(part.len() as u32).to_le_bytes());
             step.bytes.extend_from_slice(part);

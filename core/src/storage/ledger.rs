@@ -134,11 +134,16 @@ impl Ledger {
     }
 
     pub fn put(&mut self, key: &str, body: &[u8]) {
-        self.changes.insert([&self.prefix, key].concat(), Some(seal(body)));
+        self.set(key, Some(body));
     }
 
     pub fn delete(&mut self, key: &str) {
-        self.changes.insert([&self.prefix, key].concat(), None);
+        self.set(key, None);
+    }
+
+    /// Puts a record, or with `None` deletes it.
+    pub fn set(&mut self, key: &str, body: Option<&[u8]>) {
+        self.changes.insert([&self.prefix, key].concat(), body.map(seal));
     }
 
     pub fn acknowledge(&mut self, stamp: Stamp) {

@@ -1,21 +1,27 @@
-import { type JSX, useState } from "react";
+import { type JSX, useSyncExternalStore } from "react";
 import type { NostrClient } from "restitch/nostr";
 import { Composer } from "./composer.tsx";
-import { Note } from "./note.tsx";
+import { Feed } from "./feed.tsx";
+import { useRoutes } from "./routes.ts";
 import { Account, Relays } from "./sidebar.tsx";
-import { useFeed } from "./use-feed.ts";
+import { useSaved } from "./use-saved.ts";
 
-export function App({
-  client,
-  me,
-  accounts,
-}: {
+interface AppProps {
   client: NostrClient;
   me: string;
+  home: string;
   accounts: string[];
-}): JSX.Element {
-  const [follows, setFollows] = useState([me, ...accounts.slice(0, -1)]);
-  const { notes, problem, hasOlder, loadOlder } = useFeed(client, follows);
+}
+
+function onNavigation(listener: () => void): () => void {
+  addEventListener("hashchange", listener);
+  return () => removeEventListener("hashchange", listener);
+}
+
+export function App({ client, me, home, accounts }: AppProps): JSX.Element {
+  const isMine = useSyncExternalStore(onNavigation, () => location.hash === "#mine");
+  const [follows, setFollows] = useSaved("follows", accounts.slice(0, -1));
+  const routes = useRoutes(client, follows, me, home);
   const toggle = (pubkey: string) =>
     setFollows(
       follows.includes(pubkey) ? follows.filter((other) => other !== pubkey) : [...follows, pubkey],
@@ -28,14 +34,24 @@ export function App({
       </header>
       <main>
         <Composer client={client} />
-        {notes.map((note) => (
-          <Note key={note.id} client={client} note={note} me={me} />
-        ))}
-        {problem && <p role="alert">{problem}</p>}
-        {hasOlder && (
-          <button id="older" className="wide" onClick={loadOlder}>
-            Show older notes
-          </button>
+        <nav>
+          <a href="#home" aria-current={!isMine}>
+            Home
+          </a>
+          <a href="#mine" aria-current={isMine}>
+            My notes
+          </a>
+        </nav>
+        {isMine ? (
+          <Feed
+            key="mine"
+            client={client}
+            me={me}
+            name="mine"
+            relays={{ [home]: { authors: [me] } }}
+          />
+        ) : (
+          <Feed key="home" client={client} me={me} name="home" relays={routes} />
         )}
       </main>
       <aside>

@@ -1,12 +1,12 @@
-import { type JSX, useEffect, useState } from "react";
-import type { NostrClient, WaitingEvent } from "restitch/nostr";
+import { type JSX, useState } from "react";
+import type { NostrClient } from "restitch/nostr";
+import { useOutbox } from "restitch/react";
 
 /** Posts through the outbox, and shows what waits there, also after a reload. */
 export function Composer({ client }: { client: NostrClient }): JSX.Element {
-  const [waiting, setWaiting] = useState<WaitingEvent[]>([]);
+  const waiting = useOutbox(client);
   const [content, setContent] = useState("");
   const [problem, setProblem] = useState("");
-  useEffect(() => client.outbox.watch(setWaiting), [client]);
 
   async function post(): Promise<void> {
     setContent("");

@@ -14,14 +14,11 @@ const client = await connect({
   relays: start.home,
   signer: { signEvent: (template) => finalizeEvent(template, key) },
   store: await indexedDbStore("harbour"),
+  tabs: "share",
   // These relays serve no NIP-11 document.
   limits: { fetch: false },
 });
 
-// The user's own relay list puts their posts in the feed.
-await client.connected();
-await client.publish({ kind: 10002, tags: [["r", start.home]] });
-
 createRoot(document.getElementById("app")!).render(
-  <App client={client} me={getPublicKey(key)} accounts={start.accounts} />,
+  <App client={client} me={getPublicKey(key)} home={start.home} accounts={start.accounts} />,
 );

@@ -6,7 +6,7 @@ import type { NostrClient } from "restitch/nostr";
 const RETRY_MS = 3000;
 
 /** Reads again until there is an answer, and whenever the key changes. */
-function useRead<T>(
+export function useRead<T>(
   key: string,
   read: (signal: AbortSignal) => Promise<T | undefined>,
 ): T | undefined {

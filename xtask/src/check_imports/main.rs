@@ -13,7 +13,7 @@ use std::process::ExitCode;
 const LAYERS: &[&[&str]] = &[
     &["driver"],
     &["engine"],
-    &["protocol"],
+    &["protocol", "sharing"],
     &["outbox", "delivery", "resume", "connection"],
     &["storage"],
     &["runtime"],

@@ -3,7 +3,7 @@ import { delimiter, join } from "node:path";
 import { type Browser, launch, type Page } from "puppeteer-core";
 import { waitFor } from "../../../../testkit/net/wait-for.ts";
 
-export const PATIENCE_MS = 60_000;
+export const PATIENCE_MS = Number(process.env.PM ?? 60_000);
 
 export const until = (condition: () => unknown) => waitFor(condition, PATIENCE_MS);
 
@@ -30,13 +30,13 @@ function findChromium(): string {
 }
 
 /** A new page hides the one before it, as a tab does. */
-export async function startChromium(): Promise<Browser> {
+export async function startChromium(...flags: string[]): Promise<Browser> {
   const asRoot = process.getuid?.() === 0 ? ["--no-sandbox"] : [];
   return launch({
     executablePath: findChromium(),
     // The defaults turn off timer throttling, which is under test.
     ignoreDefaultArgs: true,
-    args: [...FLAGS, ...asRoot, "about:blank"],
+    args: [...FLAGS, ...asRoot, ...flags, "about:blank"],
     defaultViewport: null,
     timeout: PATIENCE_MS,
   });

@@ -221,6 +221,6 @@ impl Socket {
             }
         }
         let throttled = self.link().is_some_and(|link| cx.link(link).is_throttled());
-        cx.sub(sub).set_progress(Progress { throttled, ..Progress::default() });
+        cx.sub(sub).set_progress(Progress { throttled, is_one_stream: true, ..Progress::default() });
     }
 }

@@ -14,7 +14,7 @@ use crate::api::{
 use crate::collections::Table;
 use crate::connection::{Link, LinkOptions, Links};
 use crate::delivery::Subscription;
-use crate::outbox::{Outbox, Write};
+use crate::outbox::{MaybeOutbox, Outbox, Write};
 use crate::runtime::{Io, LinkId, Owner, Part, Secrets, Settings, WriteId};
 
 /// The engine owns these, and lends them to its protocol only behind a [`Context`].
@@ -22,7 +22,7 @@ pub(crate) struct Mechanisms {
     pub io: Io,
     pub links: Links,
     pub subs: Table<Subscription>,
-    pub outbox: Option<Outbox>,
+    pub outbox: MaybeOutbox,
     /// The figures that belong to no open subscription.
     pub stats: Stats,
 }
@@ -201,8 +201,9 @@ impl<'a> Context<'a> {
     }
 
     /// Gives the client an outbox. A protocol that has writes calls it once, as it is made.
+    #[cfg(feature = "writes")]
     pub fn enable_writes(&mut self, protocol: &'static str) {
-        self.lent.outbox = Some(Outbox::new(&mut self.lent.io, protocol));
+        self.lent.outbox.set(Some(Outbox::new(&mut self.lent.io, protocol)));
     }
 
     /// Fails if one more write, beside so many that are about to be added, would pass the limit.

@@ -5,7 +5,7 @@ use crate::delivery::{Progress, Subscription};
 use crate::runtime::Io;
 use crate::storage::{Checkpoint, Stamp};
 
-/// One subscription. If there is none, it has room for anything and keeps nothing.
+/// One subscription. If there is none, or a hub reads for it, it has room for anything and keeps nothing.
 pub struct SubHandle<'a> {
     io: &'a mut Io,
     sub: Option<&'a mut Subscription>,
@@ -17,11 +17,11 @@ impl<'a> SubHandle<'a> {
     }
 
     fn with<T>(&mut self, act: impl FnOnce(&mut Subscription, &mut Io) -> T) -> Option<T> {
-        Some(act(self.sub.as_mut()?, self.io))
+        Some(act(self.sub.as_mut().filter(|sub| !sub.is_mirror())?, self.io))
     }
 
     fn is(&self, test: impl FnOnce(&Subscription) -> bool) -> bool {
-        self.sub.as_deref().is_some_and(test)
+        self.sub.as_deref().filter(|sub| !sub.is_mirror()).is_some_and(test)
     }
 
     /// Refuses a new subscription whose `start` is a checkpoint that `read` cannot read.
@@ -127,7 +127,8 @@ impl<'a> SubHandle<'a> {
 
     /// Says that a server may have events which are not in the buffer.
     pub fn set_behind(&mut self) {
-        self.with(Subscription::set_behind);
+        // An update that asks for more does so at the hub too, and `caughtUp()` must wait from now.
+        self.sub.iter_mut().for_each(|sub| sub.set_behind(self.io));
     }
 
     /// Says what the status shows of it.
@@ -155,19 +156,14 @@ impl<'a> SubHandle<'a> {
         self.with(|sub, io| sub.advance(io, step, true));
     }
 
-    /// Whether it has a name, and so a place in the store.
+    /// Whether its records are kept, as those of a named one are.
     pub fn is_stored(&self) -> bool {
-        self.is(|sub| sub.outlet().claim().ledger().is_some())
+        self.is(Subscription::is_stored)
     }
 
     /// Stores a record of the protocol's own with the next commit, or with `None` deletes it.
     pub fn store(&mut self, key: &str, body: Option<&[u8]>) {
-        self.with(|sub, io| {
-            sub.outlet_mut().claim_mut().edit(io, |ledger| match body {
-                Some(body) => ledger.put(key, body),
-                None => ledger.delete(key),
-            })
-        });
+        self.with(|sub, io| sub.store(io, key, body));
     }
 
     /// Commits at once, and keeps later items from the app until that is done.
@@ -177,7 +173,7 @@ impl<'a> SubHandle<'a> {
 
     /// Says whether the server will send it nothing more. Its consumer is then done after the last item.
     pub fn set_finished(&mut self, is_finished: bool) {
-        self.with(|sub, io| sub.outlet_mut().set_finished(io, is_finished));
+        self.with(|sub, io| sub.set_finished(io, is_finished));
     }
 
     /// Ends it. The app still gets what is buffered.

@@ -12,6 +12,6 @@ pub(crate) mod nostr;
 mod records;
 
 pub(crate) use records::{
-    Hole, OUTBOX, OutboxEntry, RECEIVED, Received, SEEN, SETTLED, STATE, Settled, State, decode_stamps,
+    Hole, KEPT, OUTBOX, OutboxEntry, RECEIVED, Received, SEEN, SETTLED, STATE, Settled, State, decode_stamps,
     encode_stamps, number_of, numbered, read_body,
 };

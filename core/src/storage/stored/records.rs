@@ -13,6 +13,7 @@ pub(crate) const SEEN: &str = "seen/";
 pub(crate) const RECEIVED: &str = "received/";
 pub(crate) const SETTLED: &str = "settled/";
 pub(crate) const OUTBOX: &str = "outbox/";
+pub(crate) const KEPT: &str = "kept/";
 
 /// A record stores the position of a kind or a source in these lists.
 const KINDS: [ItemKind; 4] = [ItemKind::Event, ItemKind::Gap, ItemKind::CaughtUp, ItemKind::Result];

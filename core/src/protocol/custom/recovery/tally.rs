@@ -60,6 +60,11 @@ impl Tally {
     }
 
     pub fn progress(&self) -> Progress {
-        Progress { waiting: false, throttled: self.throttled > 0, holes: self.holes }
+        Progress {
+            waiting: false,
+            throttled: self.throttled > 0,
+            holes: self.holes,
+            is_one_stream: self.shares.len() == 1,
+        }
     }
 }
