@@ -146,7 +146,11 @@ test("a named list comes back after an unmount and a reload, also offline, and d
   app.relay.gateway = undefined;
   await app.shows({ notes: ["new", ...notes], caughtUp: true });
   assert.deepEqual(await app.handled(), ["new"]);
-  assert.ok(app.relay.log.storedEventsSent <= 3, `${app.relay.log.storedEventsSent} were sent`);
+  const pages = app.relay.log.requests.filter(({ filters }) => filters[0].limit !== 1);
+  assert.ok(
+    pages.every(({ returned }) => returned <= 1),
+    JSON.stringify(pages),
+  );
 
   for (let page = 0; page < 2; page++) await app.page.evaluate(() => loadOlder());
   await app.shows({ notes: ["new", ...notes, "3", "2", "1", "0"] });

@@ -3,7 +3,7 @@ import { test } from "node:test";
 import { parsePage, read, textOf } from "./pages.ts";
 
 /** The core never sees this one, which comes before it is loaded. */
-const JAVASCRIPT_ONLY = ["wasm-blocked"];
+const JAVASCRIPT_ONLY = ["load-failed", "wasm-blocked"];
 
 const captures = (text: string, pattern: RegExp): string[] =>
   [...text.matchAll(pattern)].map((match) => match[1]!);

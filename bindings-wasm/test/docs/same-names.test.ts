@@ -30,7 +30,7 @@ const KOTLIN_RENAMES = {
 const IDIOMS = [
   /\.(signal|type|connect|attempt|tojson|websocket)$/,
   /^RestitchError\.(name|message|cause)$/,
-  /^ErrorCode\.wasmblocked$/,
+  /^ErrorCode\.(wasmblocked|loadfailed)$/,
   /^CustomOptions\.(fetch|withcredentials)$/,
   // JavaScript takes routes in `relays`.
   /^NostrSubscribeOptions\.routes$/,

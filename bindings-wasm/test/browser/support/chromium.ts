@@ -3,7 +3,7 @@ import { delimiter, join } from "node:path";
 import { type Browser, launch, type Page } from "puppeteer-core";
 import { waitFor } from "../../../../testkit/net/wait-for.ts";
 
-export const PATIENCE_MS = Number(process.env.PM ?? 60_000);
+export const PATIENCE_MS = 60_000;
 
 export const until = (condition: () => unknown) => waitFor(condition, PATIENCE_MS);
 

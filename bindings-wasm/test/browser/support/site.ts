@@ -1,6 +1,6 @@
 import { readFile } from "node:fs/promises";
 import { createServer, type RequestListener } from "node:http";
-import { extname, join } from "node:path";
+import { basename, extname, join } from "node:path";
 import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
@@ -32,12 +32,13 @@ export function serveFolder(folder: string, headers: Record<string, string> = {}
 
 /** Serves a page that runs the script, and passes on the JSON that it posts. */
 export async function serveScript<R>(script: URL, onReport?: (report: R) => void): Promise<Site> {
-  const entryPoints = [fileURLToPath(script)];
-  const { outputFiles } = await build({ entryPoints, bundle: true, format: "esm", write: false });
+  const entryPoints = { page: fileURLToPath(script) };
+  const output = { format: "esm", splitting: true, outdir: "/", write: false } as const;
+  const { outputFiles } = await build({ entryPoints, bundle: true, ...output });
   const pages: Record<string, [type: string, body: string]> = {
     "/": ["text/html", '<!doctype html><body><script type="module" src="/page.js"></script>'],
-    "/page.js": ["text/javascript", outputFiles[0]!.text],
   };
+  for (const { path, text } of outputFiles) pages[`/${basename(path)}`] = ["text/javascript", text];
   return serve(async (request, response) => {
     // A page that is closed may not finish its request.
     const report = await text(request).catch(() => "");
