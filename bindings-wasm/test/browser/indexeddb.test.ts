@@ -124,7 +124,7 @@ test("a name is locked within one database only", async () => {
   const held = await page.evaluate(async () => {
     const { signal } = new AbortController();
     for (const name of ["one", "two"]) await (await indexedDbStore(name)).lock("notes", signal);
-    return (await navigator.locks.query()).held?.length;
+    return (await navigator.locks.query()).held?.filter(({ mode }) => mode === "exclusive").length;
   });
   assert.equal(held, 2);
 });

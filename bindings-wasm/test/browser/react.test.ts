@@ -122,7 +122,8 @@ const days = (count: number) =>
 
 test("a named list comes back after an unmount and a reload, also offline, and downloads only what is new", async (t) => {
   const app = await startApp(t);
-  app.relay.publish(days(10));
+  const stored = days(10);
+  app.relay.publish(stored);
   await app.render(FEED);
   await app.shows({ notes: ["9", "8", "7"], hasOlder: true, phase: "live" });
   await app.page.evaluate(() => loadOlder());
@@ -147,9 +148,10 @@ test("a named list comes back after an unmount and a reload, also offline, and d
   await app.shows({ notes: ["new", ...notes], caughtUp: true });
   assert.deepEqual(await app.handled(), ["new"]);
   const pages = app.relay.log.requests.filter(({ filters }) => filters[0].limit !== 1);
-  assert.ok(
-    pages.every(({ returned }) => returned <= 1),
-    JSON.stringify(pages),
+  // A resume starts at the newest note that it has.
+  assert.equal(
+    Math.min(...pages.map(({ filters }) => filters[0].since ?? 0)),
+    stored[9].created_at,
   );
 
   for (let page = 0; page < 2; page++) await app.page.evaluate(() => loadOlder());

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::wire::{Part, Position, State, key_of};
-use crate::api::{Error, Immediate, Item, RequestId, Response, Result, SubId};
+use crate::api::{Error, Immediate, Item, ItemKind, RequestId, Response, Result, SubId};
 use crate::collections::Table;
 use crate::delivery::{Progress, Subscription};
 use crate::runtime::{Io, Owner};
@@ -25,6 +25,7 @@ struct Mirror {
     is_fresh: bool,
     made_at: Option<u64>,
     last_event: Option<u128>,
+    last_id: String,
 }
 
 #[derive(Default)]
@@ -52,6 +53,7 @@ impl Member {
             is_fresh: restored.checkpoint.is_none(),
             made_at: restored.checkpoint.is_none().then_some(io.now().wall_ms),
             last_event: None,
+            last_id: String::new(),
         };
         self.mirrors.insert(id, mirror);
     }
@@ -152,8 +154,10 @@ impl Mirror {
 
     fn note_item(&mut self, item: &Item, stamp: Option<Stamp>) {
         self.stamps.extend(stamp);
-        if let Some(key) = key_of(item) {
-            (self.is_fresh, self.last_event) = (false, (!item.id.is_empty()).then_some(key));
+        if item.kind == ItemKind::Event {
+            let has_own_id = !item.id.is_empty() && item.id != self.last_id;
+            self.last_id.clone_from(&item.id);
+            (self.is_fresh, self.last_event) = (false, key_of(item).filter(|_| has_own_id));
         }
     }
 

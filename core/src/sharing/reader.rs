@@ -75,9 +75,9 @@ impl Reader {
     fn add_step<'a>(&mut self, step: &'a Step, parts: &mut Vec<Part<'a>>) {
         match step {
             Step::Item(_, Some(key)) if self.had.remove(key).is_some() => {}
-            Step::Item(passed, key) => {
-                // After a gap or an outage, a server may use its ids again.
-                if key.is_none() {
+            Step::Item(passed, _) => {
+                // After a gap, a server may use its ids again.
+                if passed.item.kind == ItemKind::Gap {
                     self.had.clear();
                 }
                 self.is_caught_up |= passed.item.kind == ItemKind::CaughtUp;

@@ -41,7 +41,8 @@ pub(super) struct Source {
     newest: Option<(Place, u128)>,
     /// A subscription like it may start with stored events, however long those take to come.
     has_past: bool,
-    has_caught_up: bool,
+    /// The place after its latest `caughtUp`.
+    live_from: Option<Place>,
 }
 
 /// The most that one parcel holds. A member asks only while half of its buffer is free.
@@ -117,8 +118,10 @@ impl Source {
             && let Some(passed) = sub.pass(io)
         {
             (self.items, self.bytes) = (self.items + 1, self.bytes + passed.item.size());
-            self.has_caught_up |= passed.item.kind == ItemKind::CaughtUp;
-            self.has_past |= !self.has_caught_up;
+            if passed.item.kind == ItemKind::CaughtUp {
+                self.live_from = Some(self.end());
+            }
+            self.has_past |= self.live_from.is_none();
             match may_be_joined.then(|| key_of(&passed.item)).flatten() {
                 Some(key) => self.add_event(Step::Item(passed, Some(key)), key),
                 None => self.steps.push_back(Step::Item(passed, None)),
@@ -154,9 +157,10 @@ impl Source {
         })
     }
 
-    /// The keys of its latest events that have ids.
+    /// The keys of the events that it may have had before a source that it meets, whose other topics lag.
     pub fn recent_ids(&self) -> Fingerprints {
-        let steps = self.steps_from(0).rev().take(REMEMBERED_STEPS);
+        let has_topics = self.state().is_some_and(|state| !state.is_one_stream);
+        let steps = self.steps_from(0).rev().take(if has_topics { REMEMBERED_STEPS } else { 0 });
         let key = |(_, step): (Place, &Step)| match step {
             Step::Item(passed, key) if !passed.item.id.is_empty() => Some(((*key)?, 0)),
             _ => None,
@@ -176,7 +180,7 @@ impl Source {
         {
             return None;
         }
-        let Some((_, newest)) = self.newest else {
+        let Some((own_place, newest)) = self.newest else {
             let is_quiet =
                 !own_state.is_behind && other.newest.is_none_or(|(place, _)| place <= together_from);
             return (is_quiet && !self.has_past && !other.has_past).then(|| other.end());
@@ -187,10 +191,18 @@ impl Source {
             places.next().filter(|_| places.next().is_none())
         };
         let place = only_place(other).filter(|_| only_place(self).is_some())?;
-        // Topics may overtake each other, so each must have met by itself.
+        if own_state.is_one_stream {
+            return Some(place);
+        }
+        // Topics are replayed in any order, so only a live event says anything of the others.
+        if own_place <= self.live_from? || place <= other.live_from? {
+            return None;
+        }
+        // Even then they may overtake each other, so each must have met by itself.
         let own: Fingerprints = self.events().map(|event| (event.1, 0)).collect();
         let mut met = Fingerprints::default();
-        let mut before = other.events().filter(|event| (together_from + 1..=place).contains(&event.0));
+        let from = together_from.max(other.live_from?);
+        let mut before = other.events().filter(|event| (from + 1..=place).contains(&event.0));
         before
             .all(|(_, key, topic)| {
                 let Some(topic) = topic.map(fingerprint) else { return true };
@@ -198,6 +210,7 @@ impl Source {
                 met.contains_key(&topic)
             })
             .then_some(place)
+            .filter(|_| !other.events().any(|event| event.0 > place && own.contains_key(&event.1)))
     }
 }
 

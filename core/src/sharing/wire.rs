@@ -20,7 +20,7 @@ pub(super) struct Position<'a> {
     pub is_fresh: bool,
     /// When it was made, in Unix milliseconds, while it is fresh and no hub has begun to read for it.
     pub made_at: Option<u64>,
-    /// The [`key_of`] its latest event, if that has an id.
+    /// The [`key_of`] its latest event, if that has an id of its own.
     pub last_event: Option<u128>,
 }
 
@@ -81,8 +81,9 @@ impl State {
     }
 }
 
-/// What tells an event from the others of a stream. Only its text can, if it has no id.
+/// All that tells an event from the others of a stream. Several may share an id that stands for a cursor.
 pub(super) fn key_of(item: &Item) -> Option<u128> {
-    let own = if item.id.is_empty() { &item.payload } else { &item.id };
-    (item.kind == ItemKind::Event).then(|| fingerprint(own) ^ fingerprint(&item.topic).rotate_left(1))
+    let add = |key: u128, part: &&String| key.rotate_left(1) ^ fingerprint(part);
+    (item.kind == ItemKind::Event)
+        .then(|| [&item.topic, &item.id, &item.cursor, &item.payload].iter().fold(0, add))
 }

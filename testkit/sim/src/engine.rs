@@ -4,7 +4,7 @@ use std::ops::{Deref, DerefMut};
 
 use restitch_bridge::{Bridged, connect, perform, to_json};
 use restitch_core::protocol::{Custom, Jetstream, Nostr};
-use restitch_core::{Error, Immediate, Now, RequestId};
+use restitch_core::{ClientRequest, Error, Immediate, Now, Request, RequestId, Share};
 
 /// Reads a request's name and JSON, and makes it.
 pub type Ask = fn(&mut restitch_core::Engine, Now, RequestId, &str, &str) -> Immediate;
@@ -47,6 +47,12 @@ impl Engine {
         args: &str,
     ) -> Result<Option<String>, Error> {
         Ok((self.ask)(&mut self.engine, now, id, name, args)?.as_ref().map(to_json))
+    }
+
+    pub fn share(&mut self, now: Now, id: RequestId, share: Share) -> Result<Option<String>, Error> {
+        // The request is the same in every protocol.
+        let request = Request::<Nostr>::Client(ClientRequest::Share(share));
+        Ok(self.engine.request(now, id, request)?.as_ref().map(to_json))
     }
 }
 

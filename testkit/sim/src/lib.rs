@@ -13,6 +13,7 @@ mod puppet;
 mod queue;
 mod search;
 mod store;
+mod tabs;
 mod world;
 
 pub use app::{Asked, Consume, Delivery, Handler, Sub, Subscriber, Work};
@@ -22,4 +23,5 @@ pub use network::{Answer, Codec, Dial, Network, Reach, Server, Socket};
 pub use puppet::Puppet;
 pub use search::{Fired, never_fired};
 pub use store::{CrashPoint, Store};
+pub use tabs::{Tab, Tabs};
 pub use world::{Build, Log, Pending, World};

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
 use crate::Engine;
 use restitch_bridge::{function_name, reply, to_json};
-use restitch_core::{Action, Call, CallId, Error, Input, Now, Outcome, RequestId, Signal, SocketId};
+use restitch_core::{Action, Call, CallId, Error, Input, Now, Outcome, RequestId, Share, Signal, SocketId};
 use serde_json::{Value, json};
 
 use crate::app::{Sub, Subscriber};
@@ -66,7 +66,7 @@ pub struct World<S> {
     /// How many restarts there have been.
     pub run: u32,
     pub(crate) engine: Option<Engine>,
-    build: Build,
+    pub(crate) build: Build,
     scripts: Queue<Script<S>>,
     tasks: Queue<Task>,
     /// Input that arrived while the device slept.
@@ -207,13 +207,28 @@ impl<S: Server> World<S> {
 
     /// Makes one of the app's calls.
     pub fn request(&mut self, name: &str, args: &Value) -> Result<Pending, Error> {
+        let args = args.to_string();
+        self.ask(name, &args, |engine, now, id| engine.request(now, id, name, &args))
+    }
+
+    /// Takes a step in sharing, as a hub.
+    pub(crate) fn share(&mut self, share: Share) -> Result<Pending, Error> {
+        self.ask("share", "", |engine, now, id| engine.share(now, id, share))
+    }
+
+    fn ask(
+        &mut self,
+        name: &str,
+        args: &str,
+        request: impl FnOnce(&mut Engine, Now, RequestId) -> Result<Option<String>, Error>,
+    ) -> Result<Pending, Error> {
         assert!(self.is_running(), "a dead or frozen app cannot call {name}");
         self.last_request += 1;
-        let (id, now, args) = (self.last_request, self.now(), args.to_string());
+        let (id, now) = (self.last_request, self.now());
         if name != "stats" {
             self.trace(|| format!("request {id} {name} {args}"));
         }
-        let answer = self.engine.as_mut().expect("it is running").request(now, id, name, &args);
+        let answer = request(self.engine.as_mut().expect("it is running"), now, id);
         if matches!(answer, Ok(None)) {
             self.unanswered.insert(id, (self.time(), name.to_owned()));
         }

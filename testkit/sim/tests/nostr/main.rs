@@ -31,6 +31,7 @@ mod sharing;
 mod small_reads;
 mod storage;
 mod support;
+mod tabs;
 mod versions;
 mod wire_auth;
 mod wire_filters;

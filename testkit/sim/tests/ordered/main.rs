@@ -46,5 +46,6 @@ mod outbox;
 mod schedules;
 mod store;
 mod support;
+mod tabs;
 mod waking;
 mod writes;
