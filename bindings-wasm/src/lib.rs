@@ -180,6 +180,7 @@ impl Core {
             "pull" => Share::Pull { sub },
             "regroup" => Share::Regroup { sub, group: text },
             "adoptOutbox" => Share::AdoptOutbox { records: self.loaded.take() },
+            "waitBehind" => Share::WaitBehind { key: Some(text).filter(|key| !key.is_empty()) },
             "addResult" => Share::AddResult { json: text },
             _ => Share::Leave { sub },
         };

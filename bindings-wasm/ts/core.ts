@@ -13,7 +13,15 @@ export interface Waiter {
 
 /** `Share` in the core's `api/sharing.rs` explains each. */
 export type ShareStep =
-  "position" | "deliver" | "follow" | "pull" | "regroup" | "leave" | "adoptOutbox" | "addResult";
+  | "position"
+  | "deliver"
+  | "follow"
+  | "pull"
+  | "regroup"
+  | "leave"
+  | "adoptOutbox"
+  | "waitBehind"
+  | "addResult";
 
 export interface Core {
   opened(socket: number, canPause: boolean, canPing: boolean): void;

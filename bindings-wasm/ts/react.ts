@@ -32,7 +32,7 @@ export interface SubscriptionState<I> {
   /** On Nostr: there may be events below the list. */
   readonly hasOlder: boolean;
   readonly loadingOlder: boolean;
-  /** Why the last `loadOlder` failed. Call it again to retry. */
+  /** Why a relay's events are missing from the last page. They are added when it is back. */
   readonly olderError?: RestitchError;
   /** Adds the next page of older events to the list. It never rejects. */
   loadOlder(): Promise<void>;
@@ -60,18 +60,17 @@ export function useOutbox<W extends WaitingWrite>(
 }
 
 function eventsFor(
-  { events, floor, wish: followed }: FeedState,
+  { events, floor, kept = 0, wish: followed }: FeedState,
   wish: Wish,
   order: string,
 ): unknown[] {
   let rows = events.filter((row) => isFor(wish, row));
   if (order === "newestFirst") {
     // Below the floor, one relay's events may be here without another's.
-    const isSettled = floor !== undefined && followed === wish.key;
     rows.sort(newestFirst);
-    rows = isSettled
-      ? rows.filter(({ date }) => date >= floor)
-      : rows.slice(0, wish.limit || undefined);
+    const settled = floor === undefined ? kept : rows.filter(({ date }) => date >= floor).length;
+    const isKnown = floor !== undefined && followed === wish.key;
+    rows = rows.slice(0, isKnown ? settled : Math.max(settled, wish.limit || Infinity));
   }
   return rows.map(({ item }) => item);
 }

@@ -11,6 +11,10 @@ const TIMEOUT_MS = 240_000;
 /** Written by xtask/suites/browser.sh. */
 export const TARBALL = join(WORK, "restitch.tgz");
 
+/** By their paths, since both call their program `vite`. */
+export const VITE = join(HERE, "node_modules/vite/bin/vite.js");
+export const VITE_7 = join(HERE, "node_modules/vite7/bin/vite.js");
+
 Object.assign(process.env, {
   PATH: join(HERE, "node_modules/.bin") + delimiter + process.env.PATH,
   // Nothing here may report home or look for updates.

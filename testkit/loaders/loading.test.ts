@@ -15,7 +15,7 @@ import {
 import { serveFolder } from "../../bindings-wasm/test/browser/support/site.ts";
 import { Town } from "../../examples/client/town.ts";
 import { freePort } from "../servers/real/real-server.ts";
-import { installApp } from "./app.ts";
+import { installApp, VITE } from "./app.ts";
 
 const browser = await startChromium();
 after(() => browser.close());
@@ -27,7 +27,7 @@ const dist = (file = "") => join(app.folder, "dist", file);
 async function buildWithVite(entry: string): Promise<void> {
   write("index.html", '<!doctype html><script type="module" src="/main.js"></script>');
   write("main.js", `import { connect } from "restitch/${entry}"; globalThis.connect = connect;`);
-  await app.run("vite", "build");
+  await app.run("node", VITE, "build");
 }
 
 for (const entry of ["jetstream", "custom", "nostr"]) {
@@ -76,7 +76,7 @@ test("the example client keeps its rows through a hot reload", async (t) => {
     file("vite.config.js"),
     'import react from "@vitejs/plugin-react-swc"; export default { plugins: [react()] };',
   );
-  const vite = spawn("vite", ["--host", "127.0.0.1", "--port", `${port}`], {
+  const vite = spawn("node", [VITE, "--host", "127.0.0.1", "--port", `${port}`], {
     cwd: example.folder,
     stdio: "ignore",
   });

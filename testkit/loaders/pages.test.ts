@@ -12,7 +12,7 @@ import {
 import { serveFolder } from "../../bindings-wasm/test/browser/support/site.ts";
 import { waitFor } from "../net/wait-for.ts";
 import { freePort } from "../servers/real/real-server.ts";
-import { type App, installApp } from "./app.ts";
+import { type App, installApp, VITE, VITE_7 } from "./app.ts";
 import { NOTE, startRelayWithNote } from "./note.ts";
 
 const relay = await startRelayWithNote();
@@ -61,11 +61,12 @@ function serveDist(t: TestContext, { folder }: App): Promise<string> {
 
 test("Vite's dev server: a page and a Web Worker receive an event", async (t) => {
   const app = await installApp("bundled", "vite-dev");
-  await expectNoteInPageAndWorker(await startServer(t, app, "vite", "--host", "127.0.0.1"));
+  await expectNoteInPageAndWorker(await startServer(t, app, "node", VITE, "--host", "127.0.0.1"));
 });
 
 const BUILDS: Record<string, [string, ...string[]]> = {
-  Vite: ["vite", "build"],
+  Vite: ["node", VITE, "build"],
+  "Vite 7": ["node", VITE_7, "build"],
   esbuild: [
     "esbuild",
     "main.js",
@@ -91,6 +92,12 @@ for (const [bundler, command] of Object.entries(BUILDS)) {
     await expectNoteInPageAndWorker(await serveDist(t, app));
   });
 }
+
+test("Vite's build: a service worker receives an event", async (t) => {
+  const app = await installApp("service-worker");
+  await app.run("node", VITE, "build");
+  assert.deepEqual(await visit(await serveDist(t, app), "page", "worker"), [NOTE, NOTE]);
+});
 
 test("Next.js prerenders without a socket, and its client and server receive an event", async (t) => {
   const app = await installApp("next");

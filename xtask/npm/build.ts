@@ -3,6 +3,8 @@
 //   <entry>.js, chunk-*.js     ES modules
 //   wasm/<protocol>.js         the wasm as text, which an entry imports on demand
 //   <protocol>.workerd.js      the same entry on wasm/<protocol>.wasm, as Workers compile no bytes
+//   <protocol>.worker.js       the same with the text imported at once, as a service worker may not use import()
+//   <protocol>.vite.js         the same with the text as an asset, as Vite 7 cannot split a worker's code
 //   types/                     declarations
 //   cjs/                       modules and declarations again, for what cannot require() ES modules
 
@@ -76,7 +78,8 @@ async function writeModules(): Promise<void> {
   }
   for (const protocol of PROTOCOLS) {
     const embedded = read(join(GENERATED, protocol, "embedded.ts"));
-    stage(`wasm/${protocol}.js`, (await transform(embedded, { loader: "ts" })).code);
+    // Its value stays JSON, which a service worker reads as such.
+    stage(`wasm/${protocol}.js`, embedded.replace(/ as \[[^"]+$/, ";\n"));
   }
 }
 
@@ -96,16 +99,28 @@ async function writeCommonJs(): Promise<void> {
   stage("cjs/package.json", '{ "type": "commonjs", "sideEffects": false }\n');
 }
 
-function writeWorkerEntries(): void {
+/** Vite puts in the condition's value, and then sees no `import()` that it would have to split. */
+const viteImport = (file: string): string =>
+  `(import.meta.env && import.meta.env.PROD === true
+    ? importAsset(new URL("${file}", import.meta.url).href)
+    : import("${file}"))`;
+
+/** Writes each protocol's entry again for the tools that must get its wasm in another way. */
+async function writeVariants(): Promise<void> {
+  const asset = await transform(read("bindings-wasm/ts/import-asset.ts"), { loader: "ts" });
+  stage("import-asset.js", asset.code);
   for (const protocol of PROTOCOLS) {
     const entry = read(join(STAGE, `${protocol}.js`));
-    const wasm = `wasm/${protocol}`;
-    const compiled = entry.replace(
-      `import("./${wasm}.js")`,
-      "Promise.resolve({ default: compiled })",
-    );
-    stage(`${protocol}.workerd.js`, `import compiled from "./${wasm}.wasm";\n${compiled}`);
-    stage(`${wasm}.wasm`, fs.readFileSync(join(GENERATED, protocol, "core_bg.wasm")));
+    const [text, compiled] = [`./wasm/${protocol}.js`, `./wasm/${protocol}.wasm`];
+    const write = (variant: string, imported: string, source: string) =>
+      stage(
+        `${protocol}.${variant}.js`,
+        `import ${imported};\n${entry.replace(`import("${text}")`, source)}`,
+      );
+    write("workerd", `wasm from "${compiled}"`, "Promise.resolve({ default: wasm })");
+    write("worker", `wasm from "${text}"`, "Promise.resolve({ default: wasm })");
+    write("vite", '{ importAsset } from "./import-asset.js"', viteImport(text));
+    stage(compiled, fs.readFileSync(join(GENERATED, protocol, "core_bg.wasm")));
   }
 }
 
@@ -127,7 +142,7 @@ generatePresets();
 fs.rmSync("target/npm", { recursive: true, force: true });
 await writeModules();
 await writeCommonJs();
-writeWorkerEntries();
+await writeVariants();
 writeTypes();
 
 // Tests may be running against lib/, so it is never left half written.

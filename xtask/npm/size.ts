@@ -10,8 +10,8 @@ const LIMITS: Record<string, { first: number; ceiling: number; target?: number }
   custom: { first: 20, ceiling: 297, target: 125 },
   nostr: { first: 20, ceiling: 356, target: 170 },
   protocols: { first: 2.5, ceiling: 2.5 },
-  indexeddb: { first: 8, ceiling: 17 },
-  react: { first: 5, ceiling: 5 },
+  indexeddb: { first: 17, ceiling: 17 },
+  react: { first: 6, ceiling: 6 },
   "nostr/websocket": { first: 3.5, ceiling: 3.5 },
 };
 

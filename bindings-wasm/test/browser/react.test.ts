@@ -159,6 +159,48 @@ test("a named list comes back after an unmount and a reload, also offline, and d
   assert.equal((await app.view()).hasOlder, undefined);
 });
 
+const downFrom = (newest: number, count: number) =>
+  Array.from({ length: count }, (_, at) => `${newest - at}`);
+
+test("pages go on without a relay that is down, and its events are put in when it is up", async (t) => {
+  const app = await startApp(t, { connected: false });
+  const late = await ScriptedRelay.start();
+  t.after(() => late.close());
+  late.gateway = () => ({ status: 503, body: "down" });
+  const notes = days(16);
+  app.relay.publish(notes.slice(0, 10));
+  late.publish(notes.slice(10));
+  await app.page.evaluate((urls) => connectTo(urls, urls[0]), [app.relay.url, late.url]);
+  await app.render(FEED);
+  await app.shows({ notes: downFrom(9, 3), caughtUp: true });
+  await app.page.evaluate(() => loadOlder());
+  await app.shows({ notes: downFrom(9, 6) });
+  assert.ok((await app.view()).olderError);
+
+  late.gateway = undefined;
+  await until(async () => (await app.view()).notes.includes("10"));
+  for (let page = 0; page < 4; page++) await app.page.evaluate(() => loadOlder());
+  await app.shows({ notes: downFrom(15, 16) });
+  const { hasOlder, olderError } = await app.view();
+  assert.deepEqual([hasOlder, olderError], [undefined, undefined]);
+});
+
+test("a wider filter keeps a feed as long as it was", async (t) => {
+  const app = await startApp(t);
+  app.relay.publish(days(12));
+  app.relay.publish(
+    signedEvent({ content: "repost", kind: 6, created_at: nowSeconds() - 8.5 * 86_400 }),
+  );
+  await app.render(FEED);
+  await app.shows({ hasOlder: true });
+  for (let page = 0; page < 2; page++) await app.page.evaluate(() => loadOlder());
+  await app.shows({ notes: downFrom(11, 9) });
+  await app.page.evaluate(() => (lengths.length = 0));
+  await app.render({ ...FEED, filter: { kinds: [1, 6], limit: 3 } });
+  await app.shows({ notes: [...downFrom(11, 8), "repost"], hasOlder: true });
+  assert.equal(Math.min(...(await app.page.evaluate(() => lengths))), 9);
+});
+
 test("a name that has a position and no list gets its newest page", async (t) => {
   const app = await startApp(t);
   app.relay.publish(days(5));

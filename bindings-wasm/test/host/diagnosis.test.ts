@@ -136,6 +136,9 @@ test("the log tells of dials, requests, pages and commits, and of no event's con
 
 const TOKENS: Record<string, (url: string) => Partial<custom.CustomOptions>> = {
   "the URL": (url) => ({ url: `${url}/?access=secret%2Ftoken` }),
+  "the path of a URL from credentials": (url) => ({
+    credentials: () => ({ url: `${url}/feed/secret-token` }),
+  }),
   "a header": () => ({ headers: { Authorization: "Bearer secret-token" } }),
   "a hello frame's value": () => ({ values: { login: "secret-token" } }),
   "what credentials gave a hello frame": () => ({
@@ -159,7 +162,7 @@ for (const [place, options] of Object.entries(TOKENS)) {
       socket.once("message", (hello) => {
         const access = new URL(url!, "ws://a").searchParams.get("access");
         socket.send(
-          JSON.stringify({ error: true, quote: [access, headers.authorization, `${hello}`] }),
+          JSON.stringify({ error: true, quote: [url, access, headers.authorization, `${hello}`] }),
         );
       }),
     );

@@ -35,15 +35,17 @@ export class Host {
   core?: Core;
   readonly currentStatus = new StatusValue((thrown) => this.threw(thrown));
   readonly consumers = new Map<number, Consumer>();
+  /** It may be wrapped until the first dial. */
+  connect: Dial;
   readonly #sockets = new Map<number, Connection>();
   readonly #options: Pick<ConnectOptions, "onError" | "log">;
-  readonly #dial: Dial;
+
   readonly #calls: Calls;
   #timer?: ReturnType<typeof setTimeout>;
 
   constructor(options: ConnectOptions, dial: Dial, calls: Calls) {
     this.#options = options;
-    this.#dial = dial;
+    this.connect = dial;
     this.#calls = calls;
   }
 
@@ -58,7 +60,7 @@ export class Host {
 
   dial(id: number, isEventStream: boolean, target: DialTarget): void {
     this.#onSocket(id, () =>
-      this.#sockets.set(id, this.#dial(this.core!, id, target, isEventStream)),
+      this.#sockets.set(id, this.connect(this.core!, id, target, isEventStream)),
     );
   }
 

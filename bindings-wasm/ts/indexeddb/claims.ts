@@ -78,7 +78,7 @@ export class Claims {
     return undefined;
   }
 
-  /** Leaves out the keys of names that are lost. With `isWhole`, it fails if there are any. */
+  /** Leaves out the keys of names that are lost. It fails if that leaves none, or with `isWhole` if there are any. */
   async commit(puts: StoreRecord[], deletes: string[], isWhole = false): Promise<void> {
     const names = new Set([...puts.map(([key]) => nameOf(key)), ...deletes.map(nameOf)]);
     const claims = [...names].flatMap((name) => this.#claims.get(name) ?? []);
@@ -86,7 +86,7 @@ export class Claims {
       const lost = new Set(
         claims.filter(({ lost }) => lost.signal.aborted).map(({ name }) => name),
       );
-      if (isWhole && lost.size > 0)
+      if (lost.size > 0 && (isWhole || lost.size === names.size))
         throw new RestitchError("store-locked", "another tab has taken over");
       const held = claims.filter(({ name }) => !lost.has(name));
       try {

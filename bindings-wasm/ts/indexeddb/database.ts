@@ -51,8 +51,9 @@ function transactOn<T>(
     try {
       const result = work(transaction.objectStore(RECORDS));
       transaction.oncomplete = () => resolve(result);
-      // Left to itself it would wait for this page's next task, which a closing page never runs.
-      if (mode === "readwrite") transaction.commit();
+      // Left to itself it would wait for this page's next task, which a closing or frozen page never runs.
+      // Even a read would then block every other tab's commits.
+      transaction.commit();
     } catch (error) {
       reject(error);
       transaction.abort();

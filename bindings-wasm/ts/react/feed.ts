@@ -5,10 +5,13 @@ import type { QueryOptions, QueryResult } from "../nostr/types.ts";
 import { EVERY_TAB } from "../site.ts";
 import type { Subscription } from "../subscription.ts";
 import type { HandlerContext, SubscribeOptions, SubscriptionStatus } from "../types.ts";
+import { Coverage, lastErrorOf } from "./coverage.ts";
 import { type AnyItem, isFor, newestFirst, type Row, Rows } from "./rows.ts";
 import { identityOf, type Wish } from "./wish.ts";
 
 const PAGE_WITHOUT_LIMIT = 50;
+/** The most that a query gives. */
+const LONGEST_PAGE = 5000;
 /** Where a stored list keeps its `Extent`. */
 const EXTENT = "extent";
 
@@ -37,6 +40,8 @@ export interface FeedState {
   readonly gaps: readonly Row[];
   /** No Nostr event from this date on is missing. Zero if that holds for all, and nothing until it is known. */
   readonly floor?: number;
+  /** How many of the events that were shown before the wish changed still belong to it. */
+  readonly kept?: number;
   readonly caughtUp: boolean;
   readonly loadingOlder: boolean;
   readonly olderError?: RestitchError;
@@ -47,6 +52,7 @@ export interface FeedState {
 interface Extent {
   wish: string;
   floor?: number;
+  relays: string[];
 }
 
 export const NO_FEED: FeedState = { events: [], gaps: [], caughtUp: false, loadingOlder: false };
@@ -59,6 +65,7 @@ export class Feed {
   readonly #options: SubscribeOptions & { values?: unknown };
   readonly #isNostr: boolean;
   #users: User[] = [];
+  readonly #coverage = new Coverage();
   #next: FeedState = NO_FEED;
   #rows: Rows;
   #wish?: Wish;
@@ -94,9 +101,13 @@ export class Feed {
     // An update cannot go back to the client's own relays.
     if (this.#wish?.relays != null && wish.relays == null) this.#close();
     this.#wish = wish;
+    const { floor, kept: before = 0 } = this.#next;
+    const kept =
+      floor === undefined ? Math.min(before, this.#wanted().length) : this.#countFrom(floor);
     this.#change({
       wish: wish.key,
       floor: undefined,
+      kept,
       caughtUp: false,
       error: undefined,
       olderError: undefined,
@@ -109,7 +120,7 @@ export class Feed {
     } catch (error) {
       return this.#change({ error: error as RestitchError });
     }
-    this.#extended = 0;
+    this.#extended = kept;
     // A failure reaches `run` too.
     this.#sub!.caughtUp().then(
       () => this.#wish === wish && this.#noteCaughtUp(wish),
@@ -138,6 +149,7 @@ export class Feed {
     const isSame = extent?.wish === this.#wish!.key;
     this.#lacksList = !extent;
     this.#extended = isSame && this.#isNostr ? this.#wanted().length : 0;
+    this.#coverage.relays = extent?.relays ?? [];
     this.#change({ floor: isSame ? extent.floor : undefined });
   }
 
@@ -158,55 +170,83 @@ export class Feed {
     return this.#rows.events.filter((row) => isFor(this.#wish!, row));
   }
 
+  #countFrom(floor: number): number {
+    return this.#wanted().filter(({ date }) => date >= floor).length;
+  }
+
   #noteCaughtUp({ limit }: Wish): void {
     this.#change({ caughtUp: true });
     if (!this.#isNostr) return;
+    const { floor, kept = 0 } = this.#next;
     // Dedupe keeps back what an earlier search, or a run without a list, has had.
-    if (this.#lacksList || this.#rows.events.some((row) => row.basis !== this.#basis)) {
-      return void this.#loadPage(undefined);
-    }
+    const isHeldBack =
+      this.#lacksList || this.#rows.events.some((row) => row.basis !== this.#basis);
+    if (isHeldBack || kept > (limit ?? Infinity)) return void this.#loadPage(undefined, kept);
+    if (floor !== undefined || !this.#sub) return;
+    this.#coverage.begin(this.#sub.status.get());
     // Each relay's first load ends elsewhere. Below this event, one relay's may be here without another's.
     const last = limit === undefined ? undefined : this.#wanted().sort(newestFirst)[limit - 1];
-    this.#change({
-      floor: this.#next.floor ?? (limit === 0 ? Math.floor(Date.now() / 1000) : (last?.date ?? 0)),
-    });
+    this.#change({ floor: limit === 0 ? Math.floor(Date.now() / 1000) : (last?.date ?? 0) });
+  }
+
+  get #pageLength(): number {
+    return this.#wish!.limit || PAGE_WITHOUT_LIMIT;
+  }
+
+  /** A relay that comes up late brings only its newest page, which may end above the floor. */
+  #readLateRelays(): void {
+    const { floor, caughtUp, loadingOlder, status } = this.#next;
+    const isWhole = floor === 0 && this.#wish!.limit === undefined;
+    if (floor === undefined || isWhole || !caughtUp || loadingOlder) return;
+    const shown = this.#countFrom(floor);
+    if (this.#coverage.hasNewcomer(status) && shown > 0) void this.#loadPage(undefined, shown);
   }
 
   async loadOlder(): Promise<void> {
-    const { floor, loadingOlder, olderError } = this.#next;
-    if (!loadingOlder && (floor || olderError)) await this.#loadPage(floor);
+    const { floor, loadingOlder, olderError, status } = this.#next;
+    if (loadingOlder || !(floor || olderError)) return;
+    // The floor's own second is read again, since a page may have ended within it.
+    const before = floor && this.#coverage.late(status).length === 0 ? floor + 1 : undefined;
+    const known =
+      floor === undefined ? 0 : this.#countFrom(floor) - this.#countFrom(before ?? Infinity);
+    this.#extended = Math.max(
+      this.#extended,
+      this.#countFrom(floor ?? Infinity) + this.#pageLength,
+    );
+    await this.#loadPage(before, known + this.#pageLength);
   }
 
-  /** The floor's own second is read again, since a page may have ended within it. */
-  async #loadPage(floor: number | undefined): Promise<void> {
+  /** Moves the floor to the page's end. The relays that do not answer are read again when they are back. */
+  async #loadPage(before: number | undefined, length: number): Promise<void> {
     const wish = this.#wish!;
-    const known = this.#wanted().filter(({ date }) => date === floor).length;
-    const limit = known + (wish.limit || PAGE_WITHOUT_LIMIT);
+    const limit = Math.min(Math.max(length, this.#pageLength), LONGEST_PAGE);
     this.#change({ loadingOlder: true, olderError: undefined });
-    const options = {
-      before: floor && floor + 1,
-      limit,
-      relays: wish.relays as QueryOptions["relays"],
-    };
     let outcome: Partial<FeedState>;
     try {
-      const page = await this.#client.query(wish.filter, options);
+      const relays = wish.relays as QueryOptions["relays"];
+      const page = await this.#client.query(wish.filter, { before, limit, relays });
       if (this.#wish !== wish) return;
-      for (const event of page.events)
-        this.#rows.addQueried(event, page.seenOn[event.id]?.[0], this.#basis, wish.key);
-      this.#rows.drop((row) => row.basis !== this.#basis);
-      this.#extended = Math.max(this.#extended, floor ? this.#wanted().length : 0);
-      if (!page.complete)
-        throw new RestitchError(
-          "not-connected",
-          `no whole page came from ${page.unreachable.join(", ") || "a relay"}`,
-        );
-      this.#lacksList = false;
-      outcome = { floor: page.next ? page.events.at(-1)!.created_at : 0 };
+      outcome = this.#takePage(page, before === undefined);
     } catch (error) {
       outcome = { olderError: error as RestitchError };
     }
     if (this.#wish === wish) this.#change({ ...outcome, loadingOlder: false });
+  }
+
+  #takePage(page: QueryResult, isNewest: boolean): Partial<FeedState> {
+    const { events, unreachable } = page;
+    const { status } = this.#next;
+    for (const event of events)
+      this.#rows.addQueried(event, page.seenOn[event.id]?.[0], this.#basis, this.#wish!.key);
+    this.#rows.drop((row) => row.basis !== this.#basis);
+    const message = `no whole page came from ${unreachable.join(", ") || "a relay"}`;
+    const olderError = page.complete
+      ? undefined
+      : (lastErrorOf(status, unreachable[0] ?? "") ?? new RestitchError("not-connected", message));
+    const isCut = !page.complete && unreachable.length === 0;
+    if (isCut || !this.#coverage.notePage(status, unreachable, isNewest)) return { olderError };
+    this.#lacksList = false;
+    return { olderError, floor: page.next ? events.at(-1)!.created_at : 0 };
   }
 
   /** Publishes one new state for all that changes in one go. */
@@ -218,6 +258,7 @@ export class Feed {
       this.#isDue = false;
       if (this.#users.length === 0) return;
       this.#trim();
+      this.#readLateRelays();
       this.#save(this.#sub);
       this.state = this.#next = {
         ...this.#next,
@@ -248,6 +289,7 @@ export class Feed {
     const extent = JSON.stringify({
       wish: this.#wish!.key,
       floor: this.#next.floor,
+      relays: this.#coverage.relays,
     } satisfies Extent);
     // Nothing is known of the stored one until it has been read.
     if (this.#storedExtent && !this.#lacksList && extent !== this.#storedExtent)

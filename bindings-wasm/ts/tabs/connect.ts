@@ -1,12 +1,13 @@
 // Opens a client on a store that a site's tabs share.
 
 import type { Channel, Setup } from "../channel.ts";
-import { importPart } from "../import-part.ts";
+
 import { EVERY_TAB, type MakeChannel, type SiteConnect } from "../site.ts";
 import type { ConnectOptions } from "../types.ts";
 import { withCopies } from "./copies.ts";
 import { confirmLocks } from "./locks.ts";
 import { Outboxes } from "./outboxes.ts";
+import { openMember } from "./share/member.ts";
 import type { Site } from "./site.ts";
 
 interface Args {
@@ -24,7 +25,8 @@ function open(
   const isMember = extra?.role === "member";
   const shared = new Set<string>();
   const outboxes = new Outboxes(site, options.store!, setup.protocol, !isMember);
-  const store = withCopies(site, outboxes.store, (name) => shared.has(name));
+  const isPaused = (): boolean => channel.status.get().state === "paused";
+  const store = withCopies(site, outboxes.store, (name) => shared.has(name), isPaused);
   const channel = make(setup, { ...options, store }, extra);
   if (!isMember && setup.protocol !== "jetstream") outboxes.attach(channel);
   const { line } = channel;
@@ -51,7 +53,7 @@ export function connectOn(site: Site): SiteConnect {
   return async (make, setup, options) => {
     const openOnSite: MakeChannel = (...args) => open(site, make, ...args);
     if (!options.tabs) return openOnSite(setup, options);
-    const { openMember } = await importPart(() => import("./share/member.ts"));
+
     return openMember(site, openOnSite, setup, options);
   };
 }

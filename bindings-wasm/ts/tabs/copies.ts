@@ -10,12 +10,17 @@ class Copy {
   readonly records = new Map<string, Uint8Array>();
   readonly #stop = new AbortController();
   readonly #loaded = new Changes();
+  readonly #isIdle: () => boolean;
   #lock?: Lock;
   /** The store has what the copy has, so a commit can go to both. */
   isSaved = false;
 
+  constructor(isPaused: () => boolean) {
+    this.#isIdle = isPaused;
+  }
+
   async open(site: Site, name: string, signal: AbortSignal): Promise<void> {
-    this.#lock = await site.claim(name, { signal, ifFree: true });
+    this.#lock = await site.claim(name, { signal, ifFree: true, isIdle: this.#isIdle });
   }
 
   async load(store: Store, name: string): Promise<StoreRecord[]> {
@@ -31,7 +36,7 @@ class Copy {
     await this.#loaded.next(signal);
     for (;;) {
       if (!this.#lock) {
-        this.#lock = await site.claim(name, { signal });
+        this.#lock = await site.claim(name, { signal, isIdle: this.#isIdle });
         const stale = [...(await store.load(name))]
           .map(([key]) => key)
           .filter((key) => !this.records.has(key));
@@ -56,14 +61,19 @@ class Copy {
   }
 }
 
-/** `isShared` is asked with a subscription's name as that is locked. */
-export function withCopies(site: Site, store: Store, isShared: (name: string) => boolean): Store {
+/** `isShared` is asked with a subscription's name as that is locked. A paused tab lets another save. */
+export function withCopies(
+  site: Site,
+  store: Store,
+  isShared: (name: string) => boolean,
+  isPaused: () => boolean,
+): Store {
   const copies = new Map<string, Copy>();
   return wrapStore(store, {
     async lock(name, signal, onLost) {
       if (!isShared(decodeURIComponent(name.split("/")[1]!)))
         return store.lock(name, signal, onLost);
-      const copy = new Copy();
+      const copy = new Copy(isPaused);
       await copy.open(site, name, signal);
       copies.set(name, copy);
       // If the store fails, the subscription starts again from there, and meets the failure itself.

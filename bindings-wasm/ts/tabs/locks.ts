@@ -15,6 +15,8 @@ export interface LockOptions {
   ifFree?: boolean;
   /** Whether a silent holder has anything that is worth taking. */
   isWorthTaking?(): Promise<boolean>;
+  /** This tab can make no use of it now. One that can takes it from such a holder, as from a silent one. */
+  isIdle?(): boolean;
 }
 
 export interface Lock {
@@ -71,7 +73,9 @@ async function waitOrTake(
 ): Promise<Lock | undefined> {
   const giveWay = new AbortController();
   let missed = 0;
-  door.onmessage = ({ data }) => data === "here" && (missed = 0);
+  door.onmessage = ({ data }) => {
+    if (data === "here" || (data === "idle" && options.isIdle?.() !== false)) missed = 0;
+  };
   const knock = async (): Promise<void> => {
     if (options.isWorthTaking && !(await options.isWorthTaking())) return void (missed = 0);
     const isSilent = () => missed >= MISSED_KNOCKS[isVisible() ? "visible" : "hidden"];
@@ -123,7 +127,7 @@ export async function takeLock(name: string, options: LockOptions): Promise<Lock
     throw error;
   }
   if (!lock) return void release();
-  const answer = () => isReleased || door.postMessage("here");
+  const answer = () => isReleased || door.postMessage(options.isIdle?.() ? "idle" : "here");
   // Knocks that come while it is frozen share one answer.
   let answering: Promise<unknown> | undefined;
   door.onmessage = ({ data }) => {

@@ -12,6 +12,8 @@ export interface FolderEvents {
   taken(folder: string, left: AbortSignal): void;
   /** Its stored writes have changed. */
   changed(): void;
+  /** It cannot send now, so a client that can may take its writes. */
+  isIdle(): boolean;
 }
 
 /** Another client's folder, whose records go in the commit that brings them into this one's. */
@@ -37,6 +39,8 @@ export class OutboxFolder {
   /** Kept after a release, so that a late commit cannot reach another's folder. */
   #last?: string;
   own?: string;
+  /** While it has a folder: aborts when it no longer has. */
+  left?: AbortSignal;
 
   /** A client that does not send keeps only results, in folders of their own. */
   constructor(site: Site, store: Store, protocol: string, sends: boolean, events: FolderEvents) {
@@ -66,12 +70,16 @@ export class OutboxFolder {
   async #lock(signal: AbortSignal, onLost?: () => void): Promise<() => void> {
     for (let place = 0; ; place++) {
       const folder = this.#folderAt(place);
-      const lock = await this.#site.claim(folder, { signal, ifFree: true });
+      const lock = await this.#site.claim(folder, {
+        signal,
+        ifFree: true,
+        isIdle: this.#events.isIdle,
+      });
       if (!lock) continue;
       const left = new AbortController();
       const leave = (): void => {
         if (left.signal.aborted) return;
-        this.own = undefined;
+        this.own = this.left = undefined;
         left.abort();
         for (const move of this.#moves) move.failed(new Error("the outbox has closed"));
         lock.release();
@@ -81,6 +89,7 @@ export class OutboxFolder {
         onLost?.();
       });
       this.own = this.#last = folder;
+      this.left = left.signal;
       this.#events.taken(folder, left.signal);
       return leave;
     }

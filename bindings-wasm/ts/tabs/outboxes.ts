@@ -1,16 +1,18 @@
 // Makes the outbox folders of a site's tabs one outbox. A client lists and cancels the others' writes through
-// their owners, and takes a folder's writes on when its owner has gone or is frozen.
+// their owners, and takes a folder's writes on when its owner has gone, is frozen or cannot send.
 
 import type { Channel, Line } from "../channel.ts";
 import { RestitchError } from "../errors.ts";
 import type { WaitingWrite } from "../outbox.ts";
 import type { Store } from "../store.ts";
 import { Changes, delay, first } from "./changes.ts";
+import { holdingSends } from "./held-sends.ts";
 import { Gone } from "./link.ts";
 import type { Lock } from "./locks.ts";
 import { OutboxFolder, WRITES } from "./outbox-folder.ts";
 import { Caller, serve } from "./service.ts";
 import { nameOf, type Site } from "./site.ts";
+import { WriteOrder } from "./write-order.ts";
 
 /** Longer than it takes to get a frozen tab's folder. */
 const PATIENCE_MS = 15_000;
@@ -41,21 +43,31 @@ export class Outboxes {
   #channel!: Channel;
   #own!: Line;
   #surveyed?: Promise<void>;
+  /** Nostr's writes have no order. */
+  #order?: WriteOrder;
 
   constructor(site: Site, store: Store, protocol: string, sends: boolean) {
     [this.#site, this.#shared, this.#protocol] = [site, store, protocol];
     this.#folder = new OutboxFolder(site, store, protocol, sends, {
       changed: () => this.#announce(this.#folder.own),
+      isIdle: () => sends && this.#isIdle(),
       taken: (folder, left) => {
         serve(
           site.address(folder),
           left,
           () => (name, args, signal) => this.#own.request(name, args, signal),
         );
+        void this.#order?.label(folder, left);
         this.#announce(folder);
       },
     });
     this.store = this.#folder.store;
+  }
+
+  /** A Nostr write names its relays, and no tab has a better way to them than another. */
+  #isIdle(): boolean {
+    const { state } = this.#channel.status.get();
+    return this.#order ? state !== "connected" : state === "paused";
   }
 
   #openNotices(): BroadcastChannel {
@@ -78,7 +90,13 @@ export class Outboxes {
     };
     // A failing store is reported by the core, which reads it too.
     this.#surveyed = this.#survey().catch(() => {});
+    if (this.#protocol === "custom") {
+      this.#order = new WriteOrder(this.#site, this.#shared, channel);
+      // It ends with the client.
+      this.#keepOrder(this.#order).catch(() => {});
+    }
     channel.line = { ...own, request: (name, args, signal) => this.#request(name, args, signal) };
+    channel.host.connect = holdingSends(channel.host.connect, () => this.#folder.left);
     channel.status.subscribe(({ state }) => state === "closed" && this.#close());
   }
 
@@ -91,6 +109,15 @@ export class Outboxes {
       !key.startsWith(this.#folder.name) || key.includes(`/${WRITES}`);
     const held = (await this.#site.held()).filter((name) => name.startsWith(prefix));
     for (const folder of [...stored.filter(isLeft).map(nameOf), ...held]) this.#watch(folder);
+  }
+
+  async #keepOrder(order: WriteOrder): Promise<void> {
+    await this.#surveyed;
+    for (;;) {
+      const { version } = this.#changes;
+      await order.review([...this.#others.keys()]).catch(() => {});
+      if (version === this.#changes.version) await this.#changes.next(this.#closing.signal);
+    }
   }
 
   #watch(folder: string): void {
@@ -113,7 +140,11 @@ export class Outboxes {
   }
 
   async #inherit(folder: string): Promise<void> {
-    const options = { signal: this.#closing.signal, isWorthTaking: () => this.#hasWrites(folder) };
+    const options = {
+      signal: this.#closing.signal,
+      isWorthTaking: () => this.#hasWrites(folder),
+      isIdle: () => this.#isIdle() || !!this.#order?.isForOtherServer(folder),
+    };
     let lock = (await this.#site.claim(folder, options)) as Lock;
     if (this.#channel.status.get().state === "paused") {
       // Any tab that can send now goes first.

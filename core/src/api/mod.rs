@@ -30,11 +30,11 @@ pub use item::{CaughtUp, Gap, GapReason, Item, ItemKind, Outcome, Position, Sour
 pub use named::Named;
 pub use options::{
     Ack, BufferOptions, CatchUp, CloseOptions, ConnectOptions, ConsumeOptions, Keep, ResultsOptions,
-    RetryOptions, Start, SubscribeOptions, WatchdogOptions,
+    RetryOptions, Role, Start, SubscribeOptions, WatchdogOptions,
 };
 pub use outbox::{OutboxList, WaitingWrite};
 pub use request::{ClientRequest, Immediate, Response};
-pub use sharing::{Role, Share};
+pub use sharing::Share;
 pub use status::{CatchUpStatus, ConnectionState, ServerStatus, Stats, Status};
 pub use time::Now;
 pub use transport::Transport;

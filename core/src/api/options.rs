@@ -5,8 +5,6 @@ use std::fmt;
 use serde::de::{self, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use super::sharing::Role;
-
 /// How a client connects, buffers and stores.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -222,4 +220,14 @@ pub struct ResultsOptions {
 pub struct CloseOptions {
     /// How long running handlers may take to end.
     pub drain_ms: Option<u64>,
+}
+
+/// An engine's part in [sharing](crate::Share).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Role {
+    /// Each of its subscriptions reads for a member.
+    Hub,
+    /// It never dials. Its subscriptions get their items from a hub.
+    Member,
 }

@@ -3,20 +3,8 @@
 //! One engine is the *hub*, and has the sockets. Each app has an engine that is a *member*, with its own
 //! buffers, consumers and stored positions. The host carries bytes between them, and reads none of them.
 
-use serde::Deserialize;
-
 use super::host::Record;
 use super::ids::SubId;
-
-/// An engine's part in sharing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Role {
-    /// Each of its subscriptions reads for a member.
-    Hub,
-    /// It never dials. Its subscriptions get their items from a hub.
-    Member,
-}
 
 /// A step in sharing. A *position* and a *parcel* come as [`Response::Bytes`](crate::Response::Bytes).
 #[derive(Clone, Debug)]
@@ -39,6 +27,9 @@ pub enum Share {
     /// Takes the writes and unread results of another outbox into this one, which must be open. The keys are
     /// as this one's would be. Answered at once, with whether there were any.
     AdoptOutbox { records: Vec<Record> },
+    /// The key of the oldest write in the other outboxes to the same server, if they have any. Where writes go
+    /// in order, none is sent until it is this outbox's turn. Answered at once.
+    WaitBehind { key: Option<String> },
     /// To a member whose outbox is open: the JSON of a write's result, from the hub. Answered at once.
     AddResult { json: String },
 }

@@ -50,7 +50,10 @@ impl Credentials {
     }
 
     pub(super) fn add_secrets_to(&self, secrets: &mut Secrets) {
-        self.url().inspect(|url| secrets.add_url(url));
+        if let Some(url) = self.url() {
+            secrets.add_url(url);
+            secrets.add_path(url);
+        }
         secrets.add_handshake(&self.0.headers.0, &self.0.protocols);
         self.0.values.0.iter().for_each(|(_, value)| secrets.add_json(value.view(), true));
     }

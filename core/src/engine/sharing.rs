@@ -51,6 +51,10 @@ impl Sharing {
                 Response::Done
             }
             Share::AdoptOutbox { records } => Response::Found(outbox?.adopt(io, records, adopted)?),
+            Share::WaitBehind { key } => {
+                outbox?.wait_behind(io, key);
+                Response::Done
+            }
             Share::AddResult { json } => outbox?.results_mut().add(io, json).map(|()| Response::Done)?,
         };
         Ok(Some(response))

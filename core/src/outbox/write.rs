@@ -17,6 +17,13 @@ enum Saving {
     Saved,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Origin {
+    ThisRun,
+    EarlierRun,
+    OtherClient,
+}
+
 struct Ending {
     result: Result<Response>,
     /// The caller gave up, so the result is only what was known by then.
@@ -40,7 +47,7 @@ pub(crate) struct Write {
     caller: Option<RequestId>,
     /// Its key, if it is kept in the store.
     key: Option<String>,
-    is_restored: bool,
+    origin: Origin,
     was_sent: bool,
     saving: Saving,
     ending: Option<Ending>,
@@ -64,7 +71,7 @@ impl Write {
             body,
             caller: Some(caller),
             key,
-            is_restored: false,
+            origin: Origin::ThisRun,
             was_sent: false,
             saving,
             ending: None,
@@ -78,7 +85,7 @@ impl Write {
             body,
             caller: None,
             key,
-            is_restored: true,
+            origin: Origin::EarlierRun,
             was_sent: entry.sent,
             saving: Saving::Saved,
             ending: None,
@@ -87,6 +94,7 @@ impl Write {
 
     /// It comes from another outbox, and is put in this one's next commit.
     pub(super) fn move_in(&mut self, io: &mut Io, results: &mut Results) {
+        self.origin = Origin::OtherClient;
         self.save(io, results);
     }
 
@@ -106,9 +114,18 @@ impl Write {
         self.key.is_some()
     }
 
-    /// Whether it comes from an earlier run.
+    /// Whether it comes from an earlier run, or from another client.
     pub fn is_restored(&self) -> bool {
-        self.is_restored
+        self.origin != Origin::ThisRun
+    }
+
+    pub fn is_moved_in(&self) -> bool {
+        self.origin == Origin::OtherClient
+    }
+
+    /// Keys sort in the order in which their writes were made.
+    pub fn key(&self) -> Option<&str> {
+        self.key.as_deref()
     }
 
     /// Whether it may have reached a server.

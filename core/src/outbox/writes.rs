@@ -21,6 +21,8 @@ pub(crate) struct Outbox {
     awaiting_store: IdSet,
     clearings: Vec<Clearing>,
     watchers: Watchers,
+    /// The key of the oldest write that waits in another client's outbox.
+    behind: Option<String>,
     /// Another client has changed what is stored, which is read once the writes in memory have ended.
     is_outdated: bool,
     /// Once the client is closing: when it stops waiting for the handlers of results.
@@ -38,6 +40,7 @@ impl Outbox {
             awaiting_store,
             clearings,
             watchers: Watchers::default(),
+            behind: None,
             is_outdated: false,
             drain_until: None,
         }
@@ -173,6 +176,18 @@ impl Outbox {
         let had_any = !adopted.is_empty() || !results.is_empty();
         results.into_iter().for_each(|item| _ = self.results.record(io, item, false, true));
         Ok(had_any)
+    }
+
+    pub fn wait_behind(&mut self, io: &mut Io, key: Option<String>) {
+        self.behind = key;
+        let first = self.list().1.next();
+        first.into_iter().for_each(|(id, _)| io.wake(Owner::Write(id)));
+    }
+
+    /// Whether no other client has a write that is older than all of these. One of two always has the turn,
+    /// even if a clock has gone back between its writes.
+    pub fn has_turn(&self) -> bool {
+        self.behind.as_deref().is_none_or(|other| self.list().1.any(|(_, write)| write.key() <= Some(other)))
     }
 
     /// Records that the write is about to be sent, so that a restart does not repeat it, or takes that back.

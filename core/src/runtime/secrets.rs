@@ -81,6 +81,15 @@ impl Secrets {
         }
     }
 
+    /// For a URL that nobody needs to know a server by. A plain word in it may be in any message.
+    pub fn add_path(&mut self, url: &str) {
+        const LONGER_THAN_A_WORD: usize = 16;
+        let is_word =
+            |part: &str| part.len() < LONGER_THAN_A_WORD && part.bytes().all(|it| it.is_ascii_lowercase());
+        let path = url::split(url).1;
+        path.split('/').filter(|part| !is_word(part)).chain([path]).for_each(|text| self.add(text));
+    }
+
     pub fn add_handshake(&mut self, headers: &[(String, String)], protocols: &[String]) {
         headers.iter().filter_map(|(_, value)| value.rsplit(' ').next()).for_each(|token| self.add(token));
         protocols.iter().for_each(|protocol| self.add(protocol));
@@ -168,6 +177,16 @@ mod tests {
             r#"{"type":"connection_init","payload":{"Authorization":"Bearer abcdefgh","token":"{token}"}}"#;
         secrets.add_json(Json::parse(hello).unwrap(), false);
         assert_eq!(secrets.hide("connection_init: abcdefgh, {token}"), "connection_init: [hidden], {token}");
+    }
+
+    #[test]
+    fn a_paths_tokens_are_hidden_and_its_words_are_not() {
+        let mut secrets = Secrets::default();
+        secrets.add_path("wss://a/websocket/Ticket12?b=c");
+        assert_eq!(
+            secrets.hide("websocket: no /websocket/Ticket12, nor Ticket12"),
+            "websocket: no [hidden], nor [hidden]"
+        );
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 import { RestitchError } from "restitch";
 import * as custom from "restitch/custom";
+import { indexedDbStore } from "restitch/indexeddb";
 import * as jetstream from "restitch/jetstream";
 import { connect } from "restitch/nostr";
 
@@ -12,7 +13,8 @@ export async function receive(relay) {
     if (!(error instanceof RestitchError)) throw new Error(`a second error class: ${error}`);
     if (error.code !== "invalid-argument") throw error;
   }
-  const client = await connect({ relays: [relay] });
+  const store = globalThis.navigator?.locks && globalThis.indexedDB && (await indexedDbStore());
+  const client = await connect({ relays: [relay], store });
   try {
     for await (const item of client.subscribe([{ kinds: [1] }])) {
       if (item.type === "event") return item.event.content;

@@ -25,12 +25,13 @@ export interface View {
   error?: string;
   phase?: string;
   hasOlder?: true;
+  olderError?: string;
   waiting?: string[];
 }
 
 declare global {
   var render: (props: Props | null) => void;
-  var connectTo: (relay: string, database: string) => Promise<void>;
+  var connectTo: (relays: string | string[], database: string) => Promise<void>;
   var loadOlder: () => Promise<void>;
   var nostr: NostrClient;
   /** The length of the list in each render. */
@@ -58,6 +59,7 @@ function Notes({ filter, name, maxItems, order }: Props) {
     caughtUp,
     error: error?.code,
     phase: feed.status?.phase,
+    olderError: feed.olderError?.code,
   };
   if (feed.hasOlder) view.hasOlder = true;
   if (waiting.length > 0) view.waiting = waiting;

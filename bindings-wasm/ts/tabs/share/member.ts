@@ -3,6 +3,7 @@
 
 import { explainDate } from "../../arguments.ts";
 import type { Channel, Line, Setup } from "../../channel.ts";
+import type { CallResult, WriteOptions } from "../../custom/types.ts";
 import { RestitchError } from "../../errors.ts";
 import { StatusValue } from "../../host/status.ts";
 import { normalizeWith } from "../../nostr/url.ts";
@@ -15,6 +16,10 @@ import type { Site } from "../site.ts";
 import { type Args, Follower } from "./follower.ts";
 import { Membership } from "./membership.ts";
 import { type News, plain, type Request, WRITES } from "./messages.ts";
+
+interface WriteArgs {
+  options?: WriteOptions | null;
+}
 
 const RESULTS = 0;
 const AT_HUB = ["query", "count", "connected", ...WRITES];
@@ -215,7 +220,8 @@ class MemberLine implements Line {
   }
 
   /** Asks each new hub in turn, unless that could repeat a write. */
-  async #atHub(name: string, args: object, signal?: AbortSignal): Promise<unknown> {
+  async #atHub(name: string, given: object, signal?: AbortSignal): Promise<unknown> {
+    const args = name === "call" ? withFixedId(given) : given;
     const request: Request = {
       name,
       args: AT_HUB.includes(name) ? this.#channel.json(withFixedDate(args)) : plain(args),
@@ -230,9 +236,17 @@ class MemberLine implements Line {
         return await link.ask("request", request, signal);
       } catch (error) {
         if (!(error instanceof Gone)) throw explainDate(error, args);
-        if (isSent && !canRepeat) throw outcomeUnknown();
+        if (isSent && !canRepeat) return this.#findQueued(args, signal);
       }
     }
+  }
+
+  /** The outcome of a write whose hub has gone, if that had put it in the outbox. */
+  async #findQueued({ options }: WriteArgs, signal?: AbortSignal): Promise<CallResult> {
+    const list = options?.outbox && (await this.#atHub("listOutbox", {}, signal));
+    const writes = (list as { writes?: { id: string }[] } | undefined)?.writes;
+    if (!writes?.some(({ id }) => id === options!.id)) throw outcomeUnknown();
+    return { id: options!.id!, queued: true };
   }
 
   signal(name: DeviceSignal): void {
@@ -241,6 +255,12 @@ class MemberLine implements Line {
     link?.tell("shown", name !== "background" && isVisible());
     link?.tell("signal", name);
   }
+}
+
+/** With its id fixed, a write can be found in the outbox. */
+function withFixedId(args: WriteArgs): WriteArgs {
+  if (!args.options?.outbox || args.options.id != null) return args;
+  return { ...args, options: { ...args.options, id: crypto.randomUUID().replaceAll("-", "") } };
 }
 
 /** With its date fixed, an event that is signed again has the same id, so a relay keeps it once. */

@@ -238,6 +238,11 @@ impl<'a> Context<'a> {
         self.lent.outbox.as_ref()?.get(write)
     }
 
+    /// Whether no other client's stored writes should go before this one's.
+    pub fn has_turn_to_write(&self) -> bool {
+        self.lent.outbox.as_ref().is_none_or(|outbox| outbox.has_turn())
+    }
+
     /// The write that this request is waiting for.
     pub fn write_of(&self, request: RequestId) -> Option<WriteId> {
         self.lent.outbox.as_ref()?.of_caller(request)

@@ -54,6 +54,8 @@ pub(crate) struct Calls {
     /// An earlier run's writes, which go before this run's.
     restored: Table<Unsent>,
     stored: Table<Unsent>,
+    /// Other clients' writes, which go among this run's by their age.
+    moved_in: Table<Unsent>,
     /// Stored writes go one at a time, so that a drop leaves only one outcome unknown.
     in_flight: Option<WriteId>,
     /// Stored writes whose callers are told `queued` if there is no connection.
@@ -119,12 +121,13 @@ impl Calls {
 
     pub fn adopt(&mut self, cx: &mut Context, setup: &Setup, id: WriteId) {
         let Some(write) = cx.view_write(id) else { return };
+        let queue = if write.is_moved_in() { &mut self.moved_in } else { &mut self.restored };
         let read = match write.was_sent() {
             true => Err(outcome_unknown("the client stopped")),
             false => read_body(write.body()),
         };
         match read {
-            Ok(write) => self.restored.insert(id, Unsent::new(cx, setup, Caller::Write(id), write)),
+            Ok(write) => queue.insert(id, Unsent::new(cx, setup, Caller::Write(id), write)),
             Err(error) => cx.write(id).finish(Err(error)),
         }
         cx.wake(Piece::Calls.part());
@@ -133,8 +136,7 @@ impl Calls {
     pub fn handle_write_changed(&mut self, cx: &mut Context, id: WriteId) {
         let write = cx.view_write(id);
         if write.is_none() {
-            self.restored.remove(id);
-            self.stored.remove(id);
+            self.take_stored(id);
         }
         self.with_callers.set(
             id,
@@ -144,7 +146,7 @@ impl Calls {
     }
 
     pub fn run(&mut self, cx: &mut Context, setup: &Setup, sockets: &mut Table<Socket>) {
-        if self.direct.is_empty() && self.restored.is_empty() && self.stored.is_empty() {
+        if self.direct.is_empty() && self.queues().iter().all(|queue| queue.is_empty()) {
             return;
         }
         let connected = check_connected(cx, setup, sockets);
@@ -177,18 +179,32 @@ impl Calls {
         }
     }
 
+    fn queues(&self) -> [&Table<Unsent>; 3] {
+        [&self.restored, &self.stored, &self.moved_in]
+    }
+
+    fn take_stored(&mut self, id: WriteId) -> Option<Unsent> {
+        [&mut self.restored, &mut self.stored, &mut self.moved_in].into_iter().find_map(|it| it.remove(id))
+    }
+
+    /// One that is marked as sent stays the next, whatever has moved in since.
+    fn next_stored(&self, cx: &Context) -> Option<WriteId> {
+        let own = self.restored.iter().chain(self.stored.iter()).take(1);
+        let ids = own.chain(self.moved_in.iter()).map(|(id, _)| id);
+        ids.min_by_key(|id| cx.view_write(*id).map(|write| (!write.was_sent(), write.key())))
+    }
+
     /// A stored write is marked as sent before it is, so that a restart does not repeat it.
     fn send_stored(&mut self, cx: &mut Context, setup: &Setup, lane: &mut Lane) {
-        let queue = if self.restored.is_empty() { &mut self.stored } else { &mut self.restored };
         let is_free = self.in_flight.is_none_or(|id| cx.view_write(id).is_none());
-        let Some(id) = queue.iter().next().map(|(id, _)| id).filter(|_| is_free) else { return };
+        let Some(id) = is_free.then(|| self.next_stored(cx)).flatten() else { return };
         match cx.view_write(id).filter(|write| write.is_ready()).map(|write| write.was_sent()) {
-            None => {}
-            Some(false) => cx.write(id).set_sent(true),
+            Some(false) if cx.has_turn_to_write() => cx.write(id).set_sent(true),
+            None | Some(false) => {}
             Some(true) => {
                 self.in_flight = Some(id);
                 self.with_callers.remove(id);
-                queue.remove(id).into_iter().for_each(|call| call.send(cx, setup, lane));
+                self.take_stored(id).into_iter().for_each(|call| call.send(cx, setup, lane));
             }
         }
     }
@@ -211,8 +227,8 @@ impl Calls {
 
     /// What is in the outbox stays there.
     pub fn close(&mut self, cx: &mut Context) {
-        let Self { direct, restored, stored, .. } = std::mem::take(self);
-        direct.into_iter().for_each(|call| call.caller.finish(cx, Err(Error::closed())));
-        restored.iter().chain(stored.iter()).for_each(|(id, _)| cx.write(id).set_sent(false));
+        let calls = std::mem::take(self);
+        calls.direct.iter().for_each(|call| call.caller.finish(cx, Err(Error::closed())));
+        calls.queues().into_iter().flat_map(Table::iter).for_each(|(id, _)| cx.write(id).set_sent(false));
     }
 }
