@@ -83,7 +83,8 @@ for (const how of ["browser", "unawares"] as const) {
     await until(async () => (await waiting(visible)).length === 0);
     await thaw();
     await sleeper.page.evaluate(() => page.client.connected());
-    assert.equal((await post(sleeper, "later")).accepted, true);
+    await post(sleeper, "later");
+    await until(() => sent().includes("later"));
     assert.deepEqual(sent(), ["later", "left", "more", "own"]);
   });
 }
