@@ -1,21 +1,12 @@
-//! The inputs that only a custom client has: an event stream's response, and the work of a codec.
+//! The inputs that only a custom client has: the work of a codec.
 
 use restitch_core::Input;
 use wasm_bindgen::prelude::*;
 
-use crate::{Core, values};
+use crate::Core;
 
 #[wasm_bindgen]
 impl Core {
-    pub fn responded(&self, socket: u32, status: u16, headers: &str) {
-        self.driver.handle(Input::Responded {
-            socket,
-            status,
-            headers: values::headers(headers),
-            can_pause: true,
-        });
-    }
-
     /// `json_lines` is UTF-8 with one frame on each line.
     pub fn decoded(&self, socket: u32, json_lines: &[u8]) {
         let frames = str::from_utf8(json_lines).unwrap_or_default().split_terminator('\n');

@@ -41,6 +41,9 @@ extern "C" {
     fn ready(this: &JsHost, sub: u32) -> Result<(), JsValue>;
     #[wasm_bindgen(method, catch)]
     fn taken(this: &JsHost, sub: u32, forgets: bool, batch: &[u8]) -> Result<(), JsValue>;
+    #[cfg(feature = "jetstream")]
+    #[wasm_bindgen(method, js_name = stageFrame)]
+    fn stage_frame(this: &JsHost, frame: &JsValue);
     #[wasm_bindgen(method, catch)]
     fn interrupt(this: &JsHost, sub: u32) -> Result<(), JsValue>;
     #[wasm_bindgen(method, catch)]
@@ -80,6 +83,10 @@ impl WasmHost {
 
     /// Lends the batch to the host, which has a quicker way to copy it than the glue's.
     pub fn hold(&self, sub: u32, taken: &Taken) {
+        #[cfg(feature = "jetstream")]
+        for kept in taken.offers.iter().filter_map(|offer| offer.item.kept.as_ref()) {
+            crate::jetstream::frame_of(kept).into_iter().for_each(|frame| self.0.stage_frame(frame));
+        }
         self.contain(self.0.taken(sub, taken.forgets, &batch::encode(&taken.offers)));
     }
 

@@ -6,6 +6,8 @@ mod batch;
 #[cfg(feature = "custom")]
 mod custom;
 mod host;
+#[cfg(feature = "jetstream")]
+mod jetstream;
 #[cfg(feature = "nostr")]
 mod nostr;
 mod values;
@@ -88,6 +90,16 @@ impl Core {
 
     pub fn binary(&self, socket: u32, bytes: Vec<u8>) {
         self.driver.handle(Input::Binary { socket, bytes });
+    }
+
+    #[cfg(any(feature = "custom", feature = "zstd"))]
+    pub fn responded(&self, socket: u32, status: u16, headers: &str) {
+        self.driver.handle(Input::Responded {
+            socket,
+            status,
+            headers: values::headers(headers),
+            can_pause: true,
+        });
     }
 
     pub fn heartbeat(&self, socket: u32) {

@@ -1,6 +1,6 @@
 //! The core's values as JavaScript's. Events do not come this way, which would be too slow for them.
 
-use restitch_core::{Error, Function, Named, Response, Target};
+use restitch_core::{Error, Fields, Function, Named, Response, Target};
 use serde::Serialize;
 use serde_wasm_bindgen::Serializer;
 use wasm_bindgen::prelude::*;
@@ -26,15 +26,21 @@ pub fn error(error: Error) -> JsValue {
     plain(&error)
 }
 
-/// `DialTarget` in `ts/types.ts`.
-pub fn target(Target { url, headers, protocols, .. }: Target) -> JsValue {
+/// `CoreTarget` in `ts/host/host.ts`.
+pub fn target(Target { url, headers, protocols, refuses_deflate, fields, .. }: Target) -> JsValue {
     #[derive(Serialize)]
     struct DialTarget {
         url: String,
         headers: Named<String>,
         protocols: Vec<String>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        deflate: Option<bool>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        fields: Option<&'static Fields>,
     }
-    plain(&DialTarget { url, headers: Named(headers), protocols })
+    let (deflate, fields) =
+        (refuses_deflate.then_some(false), fields.filter(|_| cfg!(feature = "jetstream")));
+    plain(&DialTarget { url, headers: Named(headers), protocols, deflate, fields })
 }
 
 /// Headers from their names and values on alternate lines.

@@ -59,6 +59,15 @@ export interface CustomCore extends Core {
   notEncoded(socket: number, text: string, cause: string): void;
 }
 
+/** What `src/jetstream.rs` adds to the Jetstream builds. */
+export interface JetstreamCore extends Core {
+  parsed(socket: number, frames: object[], utf8: Uint8Array, numbers: Float64Array): void;
+}
+
+export interface JetstreamModule extends CoreModule {
+  eventText(frame: string): string;
+}
+
 export interface CoreModule {
   Core: new (protocol: string, options: string, seed: bigint, host: object) => Core;
   checkpointText(steps: Uint8Array): string;

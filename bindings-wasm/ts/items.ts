@@ -91,6 +91,10 @@ export class BatchItem {
     return readUint32(item.#batch, item.#at + 8);
   }
 
+  static has(item: BatchItem, part: keyof typeof Part): boolean {
+    return lengthOf(item.#batch, item.#at, Part[part]) > 0;
+  }
+
   static text(item: BatchItem, part: keyof typeof Part): string {
     const start = startOf(item.#batch, item.#at, Part[part]);
     const length = lengthOf(item.#batch, item.#at, Part[part]);
@@ -111,8 +115,13 @@ export class BatchItem {
   }
 }
 
+/** Gives an event the frame that the host has kept in place of its payload. */
+export const TAKE_FRAME: unique symbol = /* @__PURE__ */ Symbol();
+
 export class BatchEvent extends BatchItem {
   #event: unknown;
+
+  [TAKE_FRAME]?(frame: unknown): void;
 
   get event(): unknown {
     return (this.#event ??= JSON.parse(this.raw));
@@ -152,7 +161,7 @@ export class BatchReader {
     this.#Event = Event;
   }
 
-  read(lent: Uint8Array): BatchItem[] {
+  read(lent: Uint8Array, frames: unknown[]): BatchItem[] {
     if (!slab || slabUsed + lent.length > slab.length) {
       [slab, slabUsed] = [new Uint8Array(Math.max(SLAB_BYTES, lent.length)), 0];
     }
@@ -161,10 +170,13 @@ export class BatchReader {
     slabUsed += lent.length;
 
     const items = [];
+    let nextFrame = 0;
     for (let at = first; at < slabUsed; at = startOf(batch, at, Part.end)) {
       const step = (this.#lastStep = this.#readStep(batch, at));
       if (KINDS[batch[at + 12]!] === "event") {
-        items.push(new this.#Event(this.#owner, batch, at, step));
+        const event = new this.#Event(this.#owner, batch, at, step);
+        if (lengthOf(batch, at, Part.payload) === 0) event[TAKE_FRAME]?.(frames[nextFrame++]);
+        items.push(event);
         continue;
       }
       const item = new BatchItem(this.#owner, batch, at, step);

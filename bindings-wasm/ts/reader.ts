@@ -63,9 +63,9 @@ export class Reader implements Consumer, ItemOwner {
     this.#wake = this.#waiting = undefined;
   }
 
-  taken(forgets: boolean, batch: Uint8Array): void {
+  taken(forgets: boolean, batch: Uint8Array, frames: unknown[]): void {
     if (forgets) this.#held.clear();
-    for (const item of this.#batches.read(batch)) {
+    for (const item of this.#batches.read(batch, frames)) {
       this.#held.set(BatchItem.tokenOf(item), item);
       this.onTaken?.(item);
     }

@@ -74,6 +74,8 @@ export interface DialTarget {
   url: string;
   headers: Record<string, string>;
   protocols: string[];
+  /** It is false where the socket should not offer permessage-deflate. */
+  deflate?: false;
 }
 
 export interface ConnectOptions {

@@ -17,7 +17,7 @@ export interface HttpRequest {
 
 export interface HttpReply {
   status: number;
-  body: string;
+  body: string | Buffer;
   type?: string;
   headers?: Record<string, string>;
 }
@@ -47,15 +47,21 @@ export abstract class ScriptedServer {
   gateway?: (url: URL, headers: IncomingMessage["headers"]) => HttpReply | undefined;
 
   readonly #http = createServer((request, response) => void this.#serve(request, response));
-  readonly #webSockets = new WebSocketServer({ noServer: true });
+  readonly #webSockets: WebSocketServer;
   readonly #tcp = new Set<Socket>();
   #port = 0;
   #down = false;
 
+  /** With `deflates`, it accepts permessage-deflate from a client that offers it. */
+  constructor(deflates = false) {
+    const perMessageDeflate = deflates && { threshold: 0 };
+    this.#webSockets = new WebSocketServer({ noServer: true, perMessageDeflate });
+  }
+
   protected abstract accept(socket: WebSocket, url: URL, tcp: Socket): void;
   protected abstract respond(request: HttpRequest): HttpReply | Promise<HttpReply>;
   /** A reply to send in place of the upgrade. */
-  protected refuseUpgrade?(url: URL): HttpReply | undefined;
+  protected refuseUpgrade?(url: URL, headers: IncomingMessage["headers"]): HttpReply | undefined;
 
   get url(): string {
     return `ws://127.0.0.1:${this.#port}`;
@@ -117,7 +123,8 @@ export abstract class ScriptedServer {
     // Resets are what these servers are for.
     tcp.on("error", () => {});
     const url = urlOf(request);
-    const refusal = this.gateway?.(url, request.headers) ?? this.refuseUpgrade?.(url);
+    const refusal =
+      this.gateway?.(url, request.headers) ?? this.refuseUpgrade?.(url, request.headers);
     if (refusal) return void tcp.end(rawResponse(refusal));
     this.#webSockets.handleUpgrade(request, tcp, head, (socket) => {
       this.connections++;

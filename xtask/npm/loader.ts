@@ -22,6 +22,10 @@ function embed(bytes: Uint8Array): Embedded {
 
 /** `build` tells this build from every other, whose tabs must not share sockets with it. */
 export function writeLoader(folder: string, build: string): void {
+  const isJetstream = fs
+    .readFileSync(join(folder, "core.js"), "utf8")
+    .includes("function eventText");
+  const parts = `checkpointText, Core, imports, start${isJetstream ? ", eventText" : ""}`;
   const embedded = JSON.stringify(embed(fs.readFileSync(join(folder, "core_bg.wasm"))));
   fs.writeFileSync(
     join(folder, "embedded.ts"),
@@ -30,8 +34,8 @@ export function writeLoader(folder: string, build: string): void {
   fs.writeFileSync(
     join(folder, "load.ts"),
     `import { loader } from "../../load.ts";
-import { checkpointText, Core, imports, start } from "./core.js";
-const glue = { checkpointText, Core, imports, start, build: "${build}" };
+import { ${parts} } from "./core.js";
+const glue = { ${parts}, build: "${build}" };
 export const load = /* @__PURE__ */ loader(glue, () => import("./embedded.ts"));\n`,
   );
 }

@@ -5,7 +5,8 @@ import { createHash } from "node:crypto";
 import * as fs from "node:fs";
 import { basename, join } from "node:path";
 
-export const PROTOCOLS = ["nostr", "jetstream", "custom"] as const;
+/** Each is a feature, and an entry. `zstd` is Jetstream with its decoder. */
+export const PROTOCOLS = ["nostr", "jetstream", "custom", "zstd"] as const;
 export const GENERATED = "bindings-wasm/ts/generated";
 
 const CRATES = ["core", "bridge", "bindings-wasm", "xtask"];
@@ -66,7 +67,7 @@ export function start(instance: WebAssembly.Instance, module: WebAssembly.Module
 }
 
 function compile(protocol: string, folder: string): void {
-  const profile = protocol === "jetstream" ? "wasm-firehose" : "wasm";
+  const profile = ["jetstream", "zstd"].includes(protocol) ? "wasm-firehose" : "wasm";
   const compiled = join(target, "wasm32-unknown-unknown", profile, "restitch_wasm.wasm");
   const build = ["--quiet", "--locked", "--package"];
   const wasm = ["--target", "wasm32-unknown-unknown", "--profile", profile];

@@ -1,7 +1,7 @@
 import { invalid } from "../errors.ts";
 import type { ConnectOptions, DialTarget, WebSocketLike } from "../types.ts";
 import { proxyOptions } from "./proxy.ts";
-import { isBrowser } from "./runtime.ts";
+import { isBrowser, isBun } from "./runtime.ts";
 import { utf8Headers } from "./utf8.ts";
 
 export type SocketOptions = Pick<ConnectOptions, "WebSocket" | "transport" | "leaveOpen">;
@@ -34,13 +34,19 @@ export function createSocket(
   // Another class may take its second argument for the subprotocols.
   const takesOptions = isWs || Socket === runtimeWebSocket();
   const route = takesOptions ? proxyOptions(url, isWs, signal) : undefined;
-  if (!route && Object.keys(headers).length === 0) {
+  const plain =
+    target.deflate === false && (isWs || (takesOptions && isBun()))
+      ? { perMessageDeflate: false }
+      : undefined;
+  if (!route && !plain && Object.keys(headers).length === 0) {
     return protocols.length === 0 ? new Socket(url) : new Socket(url, protocols);
   }
   if (!options.WebSocket && isBrowser()) {
     throw new Error("a browser cannot send headers; put the token in `url` or `protocols`");
   }
   // `ws` takes its options third, and Node and Bun second.
-  const args = isWs ? [protocols, { headers, ...route }] : [{ protocols, headers, ...route }];
+  const args = isWs
+    ? [protocols, { headers, ...route, ...plain }]
+    : [{ protocols, headers, ...route, ...plain }];
   return new Socket(url, ...(args as [never]));
 }

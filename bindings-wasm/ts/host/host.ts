@@ -9,8 +9,8 @@ const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 export interface Consumer {
   ready(): void;
-  /** The bytes are a view of wasm memory. */
-  taken(forgets: boolean, batch: Uint8Array): void;
+  /** The bytes are a view of wasm memory. The frames are those of its events that have no payload. */
+  taken(forgets: boolean, batch: Uint8Array, frames: unknown[]): void;
   interrupt(): void;
 }
 
@@ -22,10 +22,15 @@ export interface Connection {
   close(): void;
 }
 
+export interface CoreTarget extends DialTarget {
+  /** `Fields` in the core's `api/parsed.rs`. */
+  fields?: { texts: string[]; numbers: string[] };
+}
+
 export type Dial = (
   core: Core,
   id: number,
-  target: DialTarget,
+  target: CoreTarget,
   isEventStream: boolean,
 ) => Connection;
 
@@ -41,6 +46,7 @@ export class Host {
   readonly #options: Pick<ConnectOptions, "onError" | "log">;
 
   readonly #calls: Calls;
+  readonly #frames: unknown[] = [];
   #timer?: ReturnType<typeof setTimeout>;
 
   constructor(options: ConnectOptions, dial: Dial, calls: Calls) {
@@ -58,7 +64,7 @@ export class Host {
     }
   }
 
-  dial(id: number, isEventStream: boolean, target: DialTarget): void {
+  dial(id: number, isEventStream: boolean, target: CoreTarget): void {
     this.#onSocket(id, () =>
       this.#sockets.set(id, this.connect(this.core!, id, target, isEventStream)),
     );
@@ -115,8 +121,13 @@ export class Host {
     this.consumers.get(sub)?.ready();
   }
 
+  stageFrame(frame: unknown): void {
+    this.#frames.push(frame);
+  }
+
   taken(sub: number, forgets: boolean, batch: Uint8Array): void {
-    this.consumers.get(sub)?.taken(forgets, batch);
+    const frames = this.#frames.splice(0);
+    this.consumers.get(sub)?.taken(forgets, batch, frames);
   }
 
   interrupt(sub: number): void {

@@ -14,8 +14,14 @@ export interface Handshake {
   tcp?: { destroy(): void };
 }
 
+interface Request {
+  upgrade?: string | null;
+  /** Names and values in turn. */
+  headers?: unknown;
+}
+
 interface Message {
-  request: { upgrade?: string | null };
+  request: Request;
   response: { statusCode: number; headers: unknown };
   chunk: Uint8Array;
   error: unknown;
@@ -24,7 +30,7 @@ interface Message {
 
 const handshakes = new WeakMap<object, Handshake>();
 /** The upgrade requests made by the constructor that is running. */
-let created: object[] | undefined;
+let created: Request[] | undefined;
 let isWatching = false;
 
 function onRequest(name: string, note: (handshake: Handshake, message: Message) => unknown): void {
@@ -52,6 +58,13 @@ function watch(): void {
   onRequest("request:error", (handshake, { error }) => (handshake.error = error));
 }
 
+/** Node's own WebSocket always offers it, and has no option against that. */
+function dropDeflate({ headers }: Request): void {
+  if (!Array.isArray(headers)) return;
+  const at = headers.findIndex((name) => /^sec-websocket-extensions$/i.test(name));
+  if (at % 2 === 0) headers.splice(at, 2);
+}
+
 /**
  * Makes a socket, with a record that fills in if that is Node's own. It takes no callback, since
  * webpack 5.114 inlines one here and then confuses its variables with these.
@@ -60,13 +73,16 @@ export function createWatchedSocket(
   ...dial: Parameters<typeof createSocket>
 ): [WebSocketLike, Handshake] {
   if (!isWatching) watch();
-  const [before, requests] = [created, [] as object[]];
+  const [before, requests] = [created, [] as Request[]];
   const handshake: Handshake = {};
   created = requests;
   try {
     const socket = createSocket(...dial);
     // Of several, there is no telling which is this socket's.
+    const [options, target] = dial;
     if (requests.length === 1) handshakes.set(requests[0]!, handshake);
+    if (requests.length === 1 && target.deflate === false && !options.transport)
+      dropDeflate(requests[0]!);
     return [socket, handshake];
   } finally {
     created = before;

@@ -41,6 +41,10 @@ interface RefusedUpgrade {
 /** Stands between one socket's messages and the core. */
 export interface Translator {
   receive(message: Message): void;
+  /** Passes on any messages that it holds. */
+  flush?(): void;
+  /** Drops them, since the socket has closed. */
+  stop?(): void;
   /** Nothing if the frame cannot be sent, which the core has then been told. */
   encode(text: string): Message | undefined;
 }
@@ -85,14 +89,19 @@ export class Socket implements Connection {
     if (!this.#leaveOpen && socket.binaryType !== "nodebuffer") {
       Reflect.set(socket, "binaryType", "arraybuffer");
     }
+    const closed = (code: number, reason: string, refusal?: Refusal): void => {
+      translator.flush?.();
+      core.closed(id, code, reason, refusal?.status, refusal?.headerLines);
+    };
     const inbound = new Inbound(translator.receive, (error) =>
-      core.closed(id, NO_CLOSE_FRAME, reasonOf(error)),
+      closed(NO_CLOSE_FRAME, reasonOf(error)),
     );
-    this.#detachers.push(() => inbound.stop());
+    this.#detachers.push(
+      () => inbound.stop(),
+      () => translator.stop?.(),
+    );
     const failed = (reason: string, refusal?: Refusal): void =>
-      inbound.afterMessages(() =>
-        core.closed(id, NO_CLOSE_FRAME, reason, refusal?.status, refusal?.headerLines),
-      );
+      inbound.afterMessages(() => closed(NO_CLOSE_FRAME, reason, refusal));
     const refused = (refusal: Refusal): void => failed(refusal.body, refusal);
     const opened = (): void => core.opened(id, !!(socket.pause && socket.resume), !!socket.ping);
 
@@ -100,7 +109,7 @@ export class Socket implements Connection {
     this.#listen("message", ({ data }) => inbound.add(data));
     this.#listen("close", (event) =>
       inbound.afterMessages(() =>
-        core.closed(id, event?.code ?? NO_CLOSE_FRAME, String(event?.reason ?? "")),
+        closed(event?.code ?? NO_CLOSE_FRAME, String(event?.reason ?? "")),
       ),
     );
     // Some sockets send no close after an error.

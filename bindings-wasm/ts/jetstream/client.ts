@@ -1,7 +1,8 @@
 import { Client } from "../client.ts";
-import { BatchEvent } from "../items.ts";
+
 import { Subscription } from "../subscription.ts";
 import type { SubscribeOptions } from "../types.ts";
+import { FrameEvent } from "./event.ts";
 import type { JetstreamFilter, JetstreamItem } from "./types.ts";
 
 export type JetstreamSubscription<R = Record<string, unknown>> = Subscription<
@@ -15,6 +16,6 @@ export class JetstreamClient extends Client {
     filter: JetstreamFilter = {},
     options?: SubscribeOptions,
   ): JetstreamSubscription<R> {
-    return new Subscription(this.channel, BatchEvent, "filter", filter, options);
+    return new Subscription(this.channel, FrameEvent, "filter", filter, options);
   }
 }

@@ -1,4 +1,5 @@
 import type { CaughtUpItem, ConnectOptions, EventItem, GapItem } from "../types.ts";
+import type { Compression } from "./compression.ts";
 
 export interface JetstreamOptions extends ConnectOptions {
   /** Instances of one stream, tried in turn. A bare host gets the path of `wire`. */
@@ -9,6 +10,8 @@ export interface JetstreamOptions extends ConnectOptions {
   failoverRewindMs?: number;
   /** How long the servers keep events. Only used to suspect a gap before any event has arrived. */
   retentionMs?: number;
+  /** Pass `zstd()` from `restitch/zstd` to get compressed frames. */
+  compression?: Compression;
 }
 
 export type JetstreamKind = JetstreamEvent["kind"];

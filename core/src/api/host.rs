@@ -7,6 +7,7 @@ use super::error::{Error, ErrorCode, Result};
 use super::function::{Credentials, Function};
 use super::ids::{CallId, RequestId, SocketId, SubId};
 use super::nostr::AuthPolicy;
+use super::parsed::{Fields, ParsedFrame};
 use super::request::Response;
 use super::status::Status;
 use super::transport::Transport;
@@ -19,6 +20,8 @@ pub enum Input {
     Opened { socket: SocketId, can_pause: bool, can_ping: bool },
     /// A text message arrived.
     Text { socket: SocketId, text: String },
+    /// A text message arrived, and the host has parsed it for the dial's [`Target::fields`].
+    Parsed { socket: SocketId, frame: ParsedFrame },
     /// A binary message arrived, or the next part of a response's body.
     Binary { socket: SocketId, bytes: Vec<u8> },
     /// The status and headers that answer a [`Transport::EventStream`] dial, whatever they are.
@@ -103,6 +106,10 @@ pub struct Target {
     pub headers: Vec<(String, String)>,
     /// Subprotocols to offer.
     pub protocols: Vec<String>,
+    /// The socket should not offer permessage-deflate, if it has the choice.
+    pub refuses_deflate: bool,
+    /// The host may give text messages as [`Input::Parsed`], with these.
+    pub fields: Option<&'static Fields>,
 }
 
 /// A key and its opaque value in the store.
@@ -171,8 +178,8 @@ pub type Answer = std::result::Result<Reply, HostError>;
 
 /// Signature checks, which the driver runs in short slices with the engine unlocked.
 pub trait Check: Send + fmt::Debug {
-    /// Checks up to `count` more signatures. Returns every verdict once none is left.
-    fn run(&mut self, count: usize) -> Option<Vec<bool>>;
+    /// Does about so many units of work. A signature takes two or three. Returns every verdict once none is left.
+    fn run(&mut self, units: usize) -> Option<Vec<bool>>;
 }
 
 /// Something for the host to do, in order.

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::error::Error;
 use super::ids::Token;
+use super::parsed::KeptFrame;
 use crate::json::RawJson;
 
 /// What an item is.
@@ -57,12 +58,16 @@ pub struct Item {
     pub cursor: String,
     /// JSON. An event is as the server sent it, where that is possible.
     pub payload: String,
+    /// In place of the payload, the frame that the host has parsed. If that is of Jetstream's v2 wire,
+    /// `cursor` has its time.
+    pub kept: Option<KeptFrame>,
 }
 
 impl Item {
     /// The bytes that it counts for in a buffer.
     pub(crate) fn size(&self) -> usize {
-        self.id.len() + self.topic.len() + self.cursor.len() + self.payload.len()
+        let payload = self.kept.as_ref().map_or(self.payload.len(), |kept| kept.length);
+        self.id.len() + self.topic.len() + self.cursor.len() + payload
     }
 }
 

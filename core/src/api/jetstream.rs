@@ -1,6 +1,9 @@
 //! The options and filters of a Jetstream client. `None` means the default.
 
-use serde::Deserialize;
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
 
 /// Where a Jetstream client connects.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -14,6 +17,21 @@ pub struct Options {
     pub failover_rewind_ms: Option<u64>,
     /// How long the instances keep events.
     pub retention_ms: Option<u64>,
+    /// Asks for compressed frames. It needs the `zstd` feature.
+    pub compression: Option<Zstd>,
+}
+
+/// Jetstream's compression, which takes a dictionary.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+pub struct Zstd {
+    /// The server's dictionary. A v2 server is asked for its own if this is missing or is another.
+    #[serde(deserialize_with = "from_base64")]
+    pub dictionary: Option<Vec<u8>>,
+}
+
+fn from_base64<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<u8>>, D::Error> {
+    let decode = |text: String| BASE64_STANDARD.decode(text).map_err(|_| D::Error::custom("must be base64"));
+    Option::deserialize(deserializer)?.map(decode).transpose()
 }
 
 /// A version of Jetstream's wire.

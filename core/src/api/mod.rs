@@ -12,6 +12,7 @@ mod named;
 pub mod nostr;
 mod options;
 mod outbox;
+mod parsed;
 mod request;
 mod sharing;
 mod status;
@@ -33,6 +34,7 @@ pub use options::{
     RetryOptions, Role, Start, SubscribeOptions, WatchdogOptions,
 };
 pub use outbox::{OutboxList, WaitingWrite};
+pub use parsed::{Fields, HostFrame, KeptFrame, ParsedFrame};
 pub use request::{ClientRequest, Immediate, Response};
 pub use sharing::Share;
 pub use status::{CatchUpStatus, ConnectionState, ServerStatus, Stats, Status};

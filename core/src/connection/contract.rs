@@ -19,6 +19,7 @@ pub(crate) enum LinkEvent {
     Dial,
     Probe,
     Down(Option<Close>),
+    Downloaded(Vec<u8>),
     Renewed,
     Failed(Error),
 }

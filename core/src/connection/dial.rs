@@ -1,6 +1,6 @@
 //! What a protocol asks a link to dial.
 
-use crate::api::{Error, Result, Target, Transport};
+use crate::api::{Error, Fields, Result, Target, Transport};
 use crate::runtime::Secrets;
 use crate::runtime::url;
 
@@ -15,12 +15,16 @@ pub(crate) struct DialOptions {
     /// They follow any redirect, as a cursor must.
     pub public_headers: Headers,
     pub protocols: Vec<String>,
+    /// With an event stream's transport: the response is no stream, and is wanted whole.
+    pub is_download: bool,
+    pub refuses_deflate: bool,
+    pub fields: Option<&'static Fields>,
 }
 
 impl DialOptions {
-    /// Only a custom protocol has them, so other builds leave their code out.
+    /// Only a custom protocol and a download use that transport, so other builds leave its code out.
     pub fn is_event_stream(&self) -> bool {
-        cfg!(feature = "custom") && self.transport == Transport::EventStream
+        cfg!(any(feature = "custom", feature = "zstd")) && self.transport == Transport::EventStream
     }
 
     /// Completes a target that has only what may be secret, and says what that is.
@@ -34,10 +38,12 @@ impl DialOptions {
         add_headers(&mut target.headers, &given);
         target.protocols.retain(|protocol| !self.protocols.contains(protocol));
         target.protocols.splice(..0, self.protocols.iter().cloned());
-        target.transport = self.transport;
+        (target.transport, target.refuses_deflate, target.fields) =
+            (self.transport, self.refuses_deflate, self.fields);
         if self.is_event_stream() {
             target.url = url::to_http(&target.url);
-            add_headers(&mut target.headers, &[("Accept".into(), "text/event-stream".into())]);
+            let accepted = if self.is_download { "*/*" } else { "text/event-stream" };
+            add_headers(&mut target.headers, &[("Accept".into(), accepted.into())]);
         }
         (target, secrets)
     }

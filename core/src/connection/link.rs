@@ -8,6 +8,7 @@ use std::sync::Arc;
 use super::backoff::Backoff;
 use super::credentials::{Credentials, Failure};
 use super::dial::DialOptions;
+use super::download::Download;
 use super::response::{BODY_WAIT_MS, NO_CONTENT, Refusal};
 use super::route::Route;
 use super::session::{Expiry, Session};
@@ -45,6 +46,7 @@ pub(crate) struct Link {
     silence_ms: Option<u64>,
     /// The dial has been refused, and the reason may be in the body that follows.
     refusal: Option<Refusal>,
+    download: Option<Download>,
     went_silent: bool,
     last_heard: Now,
     dialled: Now,
@@ -70,6 +72,7 @@ impl Link {
             redial_at: None,
             silence_ms: None,
             refusal: None,
+            download: None,
             went_silent: false,
             last_heard: Now::default(),
             dialled: Now::default(),
@@ -338,6 +341,10 @@ impl Link {
         can_pause: bool,
     ) -> bool {
         let Phase::Dialing { deadline, .. } = &mut self.phase else { return false };
+        if self.route.is_download() && status == 200 {
+            self.download = Some(Download::default());
+            return false;
+        }
         self.refusal = Refusal::of(status, headers);
         if self.refusal.is_none() {
             return self.handle_opened(io, can_pause, false);
@@ -349,6 +356,10 @@ impl Link {
 
     /// Returns whether the bytes belong to an open event stream.
     pub fn handle_body(&mut self, io: &mut Io, bytes: &[u8]) -> bool {
+        if let Some(download) = &mut self.download {
+            download.add(bytes).unwrap_or_else(|error| self.reset(io, error));
+            return false;
+        }
         let Some(refusal) = &mut self.refusal else { return self.handle_frame(io) };
         refusal.add_body(bytes);
         if !refusal.wants_body() {
@@ -375,6 +386,10 @@ impl Link {
     }
 
     pub fn handle_closed(&mut self, io: &mut Io, close: Close) {
+        if let Some(download) = self.download.take().filter(|_| close.code == Close::NORMAL) {
+            self.cycle(io, 0);
+            return self.events.push_back(LinkEvent::Downloaded(download.into_body()));
+        }
         let mut close = self.refusal.take().map_or(close, Refusal::into_close);
         close.reason = self.secrets.hide(&close.reason);
         if self.phase.session().is_some_and(Session::reads_paused) {
@@ -438,7 +453,7 @@ impl Link {
             io.abort(call);
         }
         self.events.retain(|event| matches!(event, LinkEvent::Down(_) | LinkEvent::Failed(_)));
-        (self.last_heard, self.refusal) = (self.last_heard(), None);
+        (self.last_heard, self.refusal, self.download) = (self.last_heard(), None, None);
         if let Some(socket) = self.phase.socket() {
             io.hang_up(socket);
             io.log(|| LogEntry { error: error.cloned(), ..LogEntry::on(LogKind::Close, &self.server) });

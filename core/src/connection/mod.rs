@@ -4,6 +4,7 @@ mod backoff;
 mod contract;
 mod credentials;
 mod dial;
+mod download;
 mod later;
 mod link;
 mod links;

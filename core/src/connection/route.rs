@@ -27,6 +27,10 @@ impl Route {
         self.options.is_event_stream()
     }
 
+    pub fn is_download(&self) -> bool {
+        cfg!(feature = "zstd") && self.options.is_download
+    }
+
     /// What to dial now, and the parts of it that may be secret.
     pub fn target(&self, credentials: &Credentials) -> (Target, Secrets) {
         let (url, is_own_origin) = (self.latest.clone(), !self.has_left_origin());

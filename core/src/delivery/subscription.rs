@@ -465,6 +465,10 @@ impl Subscription {
     }
 
     /// Whether anyone keeps its protocol's records.
+    pub fn needs_text(&self) -> bool {
+        self.tap.is_some() || self.outlet.recorder().is_journalled()
+    }
+
     pub fn is_stored(&self) -> bool {
         self.tap.is_some() || self.outlet.claim().ledger().is_some()
     }

@@ -7,7 +7,7 @@ use crate::api::{CallId, Check};
 /// Checks give the host's thread back within 8 ms: runs aim at this much, and no run starts later
 /// than this into a slice.
 pub(super) const RUN_MS: u64 = 3;
-const LONGEST_RUN: usize = 64;
+const LONGEST_RUN: usize = 128;
 
 /// A run that ended with its batch was shorter than allowed, so its speed proves nothing.
 fn next_run_length(length: usize, took_ms: u64, was_full: bool) -> usize {
@@ -24,7 +24,7 @@ pub(super) struct Checks {
     waiting: VecDeque<(CallId, Box<dyn Check>)>,
     /// The host has been asked to run them, or is doing so.
     is_scheduled: bool,
-    /// How many signatures this device checks in [`RUN_MS`].
+    /// How many units of a check this device does in [`RUN_MS`].
     run_length: usize,
 }
 
@@ -45,7 +45,7 @@ impl Checks {
         self.waiting.is_empty()
     }
 
-    /// The next to run, and for how many signatures.
+    /// The next to run, and for how many units.
     pub fn take(&mut self) -> Option<(CallId, Box<dyn Check>, usize)> {
         self.waiting.pop_front().map(|(call, check)| (call, check, self.run_length))
     }

@@ -115,6 +115,7 @@ impl Engine {
             Input::Opened { socket, .. }
             | Input::Responded { socket, .. }
             | Input::Text { socket, .. }
+            | Input::Parsed { socket, .. }
             | Input::Binary { socket, .. }
             | Input::Decoded { socket, .. }
             | Input::NotEncoded { socket, .. }
@@ -453,6 +454,7 @@ impl Engine {
                 LinkEvent::Dial => Event::Dial(id),
                 LinkEvent::Probe => Event::Probe(id),
                 LinkEvent::Down(failure) => Event::Down(id, failure),
+                LinkEvent::Downloaded(body) => Event::Downloaded(id, body),
                 LinkEvent::Renewed => Event::Renewed(id),
                 LinkEvent::Failed(error) => Event::Failed(id, error),
             });

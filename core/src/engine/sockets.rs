@@ -7,6 +7,7 @@ use crate::runtime::{Io, LinkId};
 
 /// Gives the link an input about its socket, and returns what the protocol must hear of it.
 pub(super) fn handle(id: LinkId, link: &mut Link, io: &mut Io, input: Input) -> Option<Event> {
+    let most_bytes = io.settings().max_frame_bytes;
     let event = match input {
         Input::Opened { can_pause, can_ping, .. } => {
             return link.handle_opened(io, can_pause, can_ping).then_some(Event::Opened(id));
@@ -18,10 +19,9 @@ pub(super) fn handle(id: LinkId, link: &mut Link, io: &mut Io, input: Input) -> 
             return link.handle_body(io, &bytes).then_some(Event::Body(id, bytes));
         }
         Input::NotEncoded { text, cause, .. } => return Some(Event::NotEncoded(id, text, cause)),
-        Input::Text { text, .. } => Event::Frame(id, text_frame(io, text)),
-        Input::Binary { bytes, .. } => {
-            Event::Frame(id, String::from_utf8(bytes).map_or(Frame::Binary, |text| text_frame(io, text)))
-        }
+        Input::Text { text, .. } => Event::Frame(id, Frame::of_text(text, most_bytes)),
+        Input::Parsed { frame, .. } => Event::Parsed(id, frame),
+        Input::Binary { bytes, .. } => Event::Frame(id, Frame::of_bytes(bytes, most_bytes)),
         Input::Decoded { frames, .. } => Event::Decoded(id, frames),
         Input::Heartbeat { .. } => {
             link.handle_heartbeat(io);
@@ -39,8 +39,4 @@ pub(super) fn handle(id: LinkId, link: &mut Link, io: &mut Io, input: Input) -> 
         | Input::Checked { .. } => return None,
     };
     link.handle_frame(io).then_some(event)
-}
-
-fn text_frame(io: &Io, text: String) -> Frame {
-    if text.len() > io.settings().max_frame_bytes { Frame::Oversized(text) } else { Frame::Text(text) }
 }

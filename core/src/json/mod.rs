@@ -7,5 +7,7 @@ mod write;
 
 pub(crate) use indexed::Indexed;
 pub use raw::RawJson;
+#[cfg(feature = "jetstream")]
+pub(crate) use view::MAX_DEPTH;
 pub use view::{Json, Member};
 pub(crate) use write::{Object, array, quote, to_json};

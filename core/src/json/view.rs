@@ -7,7 +7,7 @@ use serde::de::{self, Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 /// Apps parse payloads with recursive parsers, which a hostile depth would overflow.
-const MAX_DEPTH: usize = 128;
+pub(crate) const MAX_DEPTH: usize = 128;
 
 /// One valid JSON value, borrowed and unparsed. Numbers keep every digit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

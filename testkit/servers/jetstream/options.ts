@@ -18,6 +18,12 @@ export interface JetstreamOptions {
   mute: boolean;
   /** Refuses with 503, as while starting. */
   unavailable: boolean;
+  /** It compresses with this for a client that asks. A change takes effect for new connections. */
+  dictionary?: Uint8Array;
+  /** Gives what to send in place of a compressed event. */
+  repack?(packed: Buffer, index: number): Buffer;
+  /** It accepts permessage-deflate, as the real one does on v1. It is read at the start. */
+  deflates?: boolean;
   /** Each new connection gets no event for this long, as the cost of a reconnect. */
   startDelayMs?: number;
   /** Drops a client, without a close frame, that blocks a write for this long. */

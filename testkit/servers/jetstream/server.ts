@@ -6,8 +6,9 @@ import { resolveCursor, type Start } from "./cursor.ts";
 import { EventLog } from "./event-log.ts";
 import { filterFromQuery, type StreamFilter } from "./filter.ts";
 import { DEFAULTS, type JetstreamOptions } from "./options.ts";
-import { Subscriber, type StreamRequest } from "./subscriber.ts";
+import { pack, Subscriber, type StreamRequest } from "./subscriber.ts";
 import { infoFrame, pathOf, type Wire } from "./wire.ts";
+import { DICTIONARY_PATH, idOf } from "./zstd.ts";
 
 export type { JetstreamOptions, StreamRequest, Wire };
 
@@ -19,12 +20,14 @@ export class ScriptedJetstream extends ScriptedServer {
   readonly events: EventLog;
   /** Every attempt to upgrade, refused ones included. */
   readonly requests: StreamRequest[] = [];
+  /** How often it has given its dictionary out. */
+  downloads = 0;
 
   readonly #subscribers = new Set<Subscriber>();
   #nextOrder: number[] = [];
 
   private constructor(options: Partial<JetstreamOptions>, events: EventLog) {
-    super();
+    super(options.deflates);
     this.options = { ...DEFAULTS, ...options };
     this.events = events;
   }
@@ -59,9 +62,12 @@ export class ScriptedJetstream extends ScriptedServer {
     return super.restart(code, downMs);
   }
 
-  protected override refuseUpgrade(url: URL): HttpReply | undefined {
+  protected override refuseUpgrade(
+    url: URL,
+    headers: HttpRequest["headers"],
+  ): HttpReply | undefined {
     const request = this.#describe(url);
-    const verdict = this.#judge(request);
+    const verdict = this.#judge(request, /deflate/.test(`${headers["sec-websocket-extensions"]}`));
     if (!("error" in verdict)) return undefined;
     this.requests.push({ ...request, refused: verdict.error });
     return verdict.reply;
@@ -71,12 +77,13 @@ export class ScriptedJetstream extends ScriptedServer {
     const request = this.#describe(url);
     const verdict = this.#judge(request);
     if ("error" in verdict) return socket.terminate();
-    this.requests.push(request);
+    this.requests.push(Object.assign(request, { bytes: () => tcp.bytesWritten }));
 
     const { filter, start } = verdict;
     if (request.wire === "v2" && start.tooOld && !this.options.mute) {
       const seq = this.options.firstSeq + start.index;
-      socket.send(infoFrame("OutdatedCursor", `cursor is too old; starting at seq ${seq}`));
+      const info = infoFrame("OutdatedCursor", `cursor is too old; starting at seq ${seq}`);
+      socket.send(pack(request, info));
     }
     const scripted = this.#nextOrder.filter((index) => index >= start.index);
     this.#nextOrder = [];
@@ -89,6 +96,11 @@ export class ScriptedJetstream extends ScriptedServer {
 
   // The URL is judged before the upgrade, so a plain GET reveals why a dial was refused.
   protected override respond({ url }: HttpRequest): HttpReply {
+    const { dictionary } = this.options;
+    if (url.pathname === DICTIONARY_PATH && dictionary) {
+      this.downloads++;
+      return { status: 200, body: Buffer.from(dictionary), type: "application/octet-stream" };
+    }
     const verdict = this.#judge(this.#describe(url));
     return "error" in verdict ? verdict.reply : { status: 426, body: "upgrade required" };
   }
@@ -98,18 +110,27 @@ export class ScriptedJetstream extends ScriptedServer {
     const wire = this.options.wire === "legacy" ? "legacy" : newWire;
     const text = url.searchParams.get("cursor");
     const cursor = text === null ? undefined : /^\d+$/.test(text) ? Number(text) : NaN;
-    return { url, wire, cursor, at: performance.now(), sent: 0, received: [] };
+    const isAsked =
+      wire === "v2"
+        ? url.searchParams.has("zstdDictionary")
+        : url.searchParams.get("compress") === "true";
+    const dictionary = isAsked ? this.options.dictionary : undefined;
+    return { url, wire, cursor, dictionary, at: performance.now(), sent: 0, received: [] };
   }
 
-  #judge({ url, wire, cursor }: StreamRequest): Verdict {
+  #judge({ url, wire, cursor, dictionary }: StreamRequest, offersDeflate = false): Verdict {
     const refuse = (status: number, error: string, message: string) => ({
       error,
       reply: wire === "v2" ? jsonReply(status, { error, message }) : { status, body: message },
     });
     if (url.pathname !== pathOf(wire)) return { error: "NotFound", reply: NOT_FOUND };
     if (this.options.unavailable) return refuse(503, "ServiceUnavailable", "starting");
-    if (wire === "v2" && url.searchParams.has("zstdDictionary")) {
-      return refuse(400, "UnknownZstdDictionary", "this server has no dictionary");
+    const askedId = wire === "v2" && url.searchParams.get("zstdDictionary");
+    if (askedId && !(dictionary && idOf(dictionary) === Number(askedId))) {
+      return refuse(400, "UnknownZstdDictionary", "this server has no such dictionary");
+    }
+    if (wire === "v1" && dictionary && offersDeflate) {
+      return refuse(400, "InvalidRequest", "zstd and permessage-deflate exclude each other");
     }
     const filter = filterFromQuery(wire, url.searchParams);
     if (typeof filter === "string") return refuse(400, "InvalidRequest", filter);

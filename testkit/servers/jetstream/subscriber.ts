@@ -4,12 +4,17 @@ import type { EventLog } from "./event-log.ts";
 import { filterFromUpdate, matches, type StreamFilter } from "./filter.ts";
 import type { JetstreamOptions } from "./options.ts";
 import { errorFrame, eventFrame, type Wire } from "./wire.ts";
+import { compress } from "./zstd.ts";
 
 /** One attempt to subscribe, and what came of it. */
 export interface StreamRequest {
   url: URL;
   wire: Wire;
   cursor: number | undefined;
+  /** What its frames are compressed with. */
+  dictionary?: Uint8Array;
+  /** The bytes that have gone out on its connection. */
+  bytes?(): number;
   /** `performance.now()` at arrival. */
   at: number;
   /** The error's name, if the upgrade was refused. */
@@ -28,6 +33,9 @@ export interface Plan {
   /** The index from which the log is then followed. */
   position: number;
 }
+
+export const pack = ({ dictionary }: StreamRequest, frame: string): string | Buffer =>
+  dictionary ? compress(frame, dictionary) : frame;
 
 // Events examined per turn of the event loop, and so per write.
 const BATCH = 256;
@@ -73,7 +81,7 @@ export class Subscriber {
   /** Only v2 has error frames. The older wires just hang up. */
   fail(error: string, message: string): void {
     if (this.#plan.request.wire !== "v2") return this.#socket.terminate();
-    this.#socket.send(errorFrame(error, message));
+    this.#socket.send(pack(this.#plan.request, errorFrame(error, message)));
     this.#socket.close(error === "ConsumerTooSlow" ? 1008 : 1011);
   }
 
@@ -128,6 +136,9 @@ export class Subscriber {
     const limit = filter.maxMessageSizeBytes;
     if (limit > 0 && Buffer.byteLength(frame) > limit) return;
     request.sent++;
-    this.#socket.send(frame);
+    const packed = pack(request, frame);
+    this.#socket.send(
+      typeof packed === "string" ? packed : (this.#options.repack?.(packed, index) ?? packed),
+    );
   }
 }

@@ -20,6 +20,11 @@ pub struct Jetstream {
 }
 
 impl Jetstream {
+    /// The JSON of the event in a frame. A host needs it for a frame that it has parsed itself.
+    pub fn event_text(frame: &str) -> String {
+        super::frame::event_text(frame)
+    }
+
     /// Changes a subscription, which may add or remove its link.
     fn change(&mut self, sub: SubId, change: impl FnOnce(&mut Socket)) {
         let Some(socket) = self.sockets.get_mut(sub) else { return };
@@ -71,6 +76,8 @@ impl Protocol for Jetstream {
     fn handle(&mut self, cx: &mut Context, event: Event) {
         match event {
             Event::Frame(link, frame) => self.on(link, |socket| socket.handle_frame(cx, frame)),
+            Event::Parsed(link, frame) => self.on(link, |socket| socket.handle_parsed(cx, frame)),
+            Event::Downloaded(link, body) => self.on(link, |socket| socket.handle_dictionary(cx, &body)),
             Event::Dial(link) => self.on(link, |socket| socket.dial(cx)),
             Event::Opened(link) => self.on(link, |socket| socket.handle_opened(cx)),
             Event::Down(link, failure) => self.on(link, |socket| socket.handle_down(cx, failure.as_ref())),

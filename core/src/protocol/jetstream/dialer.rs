@@ -77,6 +77,10 @@ impl Dialer {
         self.seq_trust = seq_trust;
     }
 
+    pub fn has_errand(&self) -> bool {
+        self.errand.is_some() || self.seq_trust == SeqTrust::Checking
+    }
+
     pub fn set_errand(&mut self, errand: Option<Errand>) {
         self.errand = errand;
     }

@@ -1,5 +1,6 @@
 //! The three wires, read into one shape.
 
+use crate::api::KeptFrame;
 use serde::Deserialize;
 
 use crate::api::jetstream::Kind;
@@ -35,6 +36,24 @@ impl Event {
     /// The id that format 1 stored for an event which the instance made itself.
     pub fn format_1_id(&self) -> Option<&str> {
         self.id.rsplit_once('@').map(|parts| parts.0).filter(|id| id.ends_with(":0") && id.contains('#'))
+    }
+}
+
+pub(super) fn commit_id([did, collection, rkey, rev, operation]: [&str; 5]) -> String {
+    [did, "/", collection, "/", rkey, "@", rev, ":", operation].concat()
+}
+
+/// The frame that an event came in.
+pub(super) enum Body {
+    Text(String),
+    Kept(KeptFrame),
+}
+
+/// The text that the app gets for the event in a frame, which on v2 is not the frame's own.
+pub(super) fn event_text(frame: &str) -> String {
+    match Message::read(frame) {
+        Ok(Message::Event(Event { reshaped: Some(text), .. })) => text,
+        _ => frame.to_owned(),
     }
 }
 
@@ -102,7 +121,7 @@ impl Fields<'_> {
         let Self { collection, rkey, rev, operation, .. } = commit?;
         let [collection, rkey, rev, operation] =
             [collection, rkey, rev, operation].map(|field| field.and_then(Json::as_str));
-        Some([&did, "/", &collection?, "/", &rkey?, "@", &rev?, ":", &operation?].concat())
+        Some(commit_id([&did, &collection?, &rkey?, &rev?, &operation?]))
     }
 
     fn event(

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::api::jetstream::{Options, Wire};
+use super::compression;
+use crate::api::jetstream::{Options, Wire, Zstd};
 use crate::api::{Error, Result};
 use crate::collections::fingerprint;
 use crate::runtime::{check, url};
@@ -16,6 +17,7 @@ pub(super) struct Instances {
     pub wants_v2: bool,
     pub rewind_us: u64,
     pub retention_us: u64,
+    pub compression: Option<Zstd>,
 }
 
 impl Instances {
@@ -33,7 +35,9 @@ impl Instances {
         if urls.is_empty() {
             return Err(Error::invalid("urls", "must name at least one server"));
         }
+        options.compression.iter().try_for_each(|zstd| compression::check(zstd, &urls))?;
         Ok(Self {
+            compression: options.compression.clone(),
             urls,
             wants_v2,
             rewind_us: check::millis("failoverRewindMs", options.failover_rewind_ms, 0, 10_000)? * 1000,
@@ -54,7 +58,9 @@ pub(super) fn endpoint(address: &str, is_v2: bool) -> std::result::Result<String
         .split('&')
         .any(|pair| pair.starts_with("cursor=") || pair == "compress=true" || pair.starts_with("zstd"))
     {
-        return Err("must not set a cursor or compression; a first cursor belongs in the filter");
+        return Err(
+            "must not set a cursor or compression; a first cursor belongs in the filter, and compression in the options",
+        );
     }
     for (name, value) in query.split('&').filter_map(|pair| pair.split_once('=')) {
         match name {

@@ -2,9 +2,12 @@
 
 mod client;
 mod clock;
+mod compression;
 mod dialer;
 mod filter;
 mod frame;
+#[cfg_attr(not(feature = "zstd"), path = "no_inflater.rs")]
+mod inflater;
 mod instances;
 mod liveness;
 mod pace;
@@ -15,6 +18,7 @@ mod reach;
 mod redial;
 mod repeats;
 mod resyncs;
+mod skim;
 mod socket;
 mod stream;
 mod strikes;

@@ -2,13 +2,17 @@
 
 use std::sync::Arc;
 
+use super::compression::{Compression, Dial, Flaw, dictionary_url};
 use super::filter::Filter;
-use super::frame::Message;
+use super::frame::{Body, Message};
 use super::instances::{Instances, endpoint, is_v2};
 use super::plan::Errand;
+use super::skim;
 use super::stream::{Session, Stream};
-use crate::api::{CaughtUp, Close, Error, ErrorCode, LogEntry, Phase, Result, SubId, WaitingFor};
-use crate::connection::{Link, LinkOptions};
+use crate::api::{
+    CaughtUp, Close, Error, ErrorCode, LogEntry, ParsedFrame, Phase, Result, SubId, Transport, WaitingFor,
+};
+use crate::connection::{DialOptions, Link, LinkOptions};
 use crate::delivery::{Progress, Rewind};
 use crate::json::Json;
 use crate::protocol::seam::{Context, Footing, Frame, Usage};
@@ -34,6 +38,7 @@ pub(super) struct Socket {
     wants_v2: bool,
     /// The frame that carries a filter which is too long for a URL.
     hello: Option<String>,
+    compression: Option<Box<Compression>>,
 }
 
 impl Socket {
@@ -43,6 +48,11 @@ impl Socket {
             state: State::Unstarted,
             wants_v2: instances.wants_v2,
             hello: None,
+            compression: instances
+                .compression
+                .as_ref()
+                .filter(|_| cfg!(feature = "zstd"))
+                .map(|zstd| Compression::new(zstd).into()),
         }
     }
 
@@ -117,30 +127,62 @@ impl Socket {
 
     pub fn dial(&mut self, cx: &mut Context) {
         let Some(link) = self.link() else { return };
-        let url = self.next_url(cx, link);
-        cx.link(link).dial(url);
+        let dial = self.next_dial(cx, link);
+        cx.link(link).dial_with(dial);
     }
 
-    fn next_url(&mut self, cx: &mut Context, link: LinkId) -> Result<String> {
+    /// A build without zstd can see that there is none, and leaves its code out.
+    fn compression(&mut self) -> Option<&mut Compression> {
+        self.compression.as_deref_mut().filter(|_| cfg!(feature = "zstd"))
+    }
+
+    fn next_dial(&mut self, cx: &mut Context, link: LinkId) -> Result<(String, DialOptions)> {
         let endpoint = match cx.view_link(link).and_then(|link| link.credentials().url()) {
             Some(url) => {
                 endpoint(url, self.wants_v2).map_err(|problem| Error::invalid("credentials.url", problem))?
             }
             None => self.stream.server().to_string(),
         };
+        let (is_v2, is_errand) = (is_v2(&endpoint), self.stream.has_errand());
+        if self.compression().is_some_and(|it| it.plan(cx.now(), is_v2, is_errand) == Dial::Dictionary) {
+            let options = DialOptions {
+                transport: Transport::EventStream,
+                is_download: true,
+                ..DialOptions::default()
+            };
+            return Ok((dictionary_url(&endpoint), options));
+        }
         let mut url;
-        let plan = self.stream.plan_dial(cx, is_v2(&endpoint));
+        let plan = self.stream.plan_dial(cx, is_v2);
         (url, self.hello) = match plan.errand {
             Some(Errand::Sound { .. }) => (endpoint, None),
             _ => self.stream.filter().url(&endpoint),
         };
         plan.cursor.inspect(|cursor| append_query(&mut url, "cursor", &cursor.to_string()));
         cx.log(|| LogEntry::request(self.stream.server(), "subscribe", plan.cursor.map(|it| it.to_string())));
-        Ok(url)
+        self.compression().into_iter().for_each(|compression| compression.add_to(&mut url));
+        let needs_text =
+            cx.sub(self.stream.sub()).needs_text() || self.compression().is_some_and(|it| it.is_on());
+        let fields = (!needs_text).then(|| skim::fields(is_v2));
+        // permessage-deflate costs several times the CPU, and a v1 server refuses it beside zstd.
+        Ok((url, DialOptions { refuses_deflate: true, fields, ..DialOptions::default() }))
+    }
+
+    pub fn handle_dictionary(&mut self, cx: &mut Context, body: &[u8]) {
+        if let Some((link, Err(error))) =
+            self.link().zip(self.compression().map(|it| it.take_dictionary(body)))
+        {
+            cx.link(link).note(error);
+        }
     }
 
     pub fn handle_opened(&mut self, cx: &mut Context) {
         let Some(link) = self.link() else { return };
+        match self.compression().map(|compression| compression.handle_opened(cx.now())) {
+            Some(Ok(false)) => return cx.link(link).cycle(0),
+            Some(Err(error)) => cx.link(link).note(error),
+            _ => {}
+        }
         if self.stream.handle_opened(cx, cx.view_link(link).is_some_and(Link::can_probe)) == Session::IsOver {
             return cx.link(link).cycle(0);
         }
@@ -151,8 +193,14 @@ impl Socket {
     }
 
     pub fn handle_down(&mut self, cx: &mut Context, failure: Option<&Close>) {
-        if let Some(link) = self.link() {
-            self.stream.handle_down(cx, link, failure);
+        let Some(link) = self.link() else { return };
+        let was_download = self.compression().is_some_and(|it| it.is_downloading());
+        let is_excused = self.compression().is_some_and(|it| it.handle_down(failure));
+        if !was_download {
+            self.stream.handle_down(cx, link, failure.filter(|_| !is_excused));
+        }
+        if is_excused {
+            cx.link(link).hurry();
         }
     }
 
@@ -161,7 +209,7 @@ impl Socket {
         let (text, is_oversized) = match frame {
             Frame::Text(text) => (text, false),
             Frame::Oversized(text) => (text, true),
-            Frame::Binary => return self.handle_unreadable(cx, link, "", Some("it is binary")),
+            Frame::Binary(bytes) => return self.handle_binary(cx, link, &bytes),
         };
         self.stream.note_frame(cx);
         let server = self.stream.server();
@@ -174,7 +222,7 @@ impl Socket {
                     Err(cause) => cx.bad_frame(server, cause),
                     Ok(()) => {}
                 }
-                if self.stream.handle_event(cx, event, text) == Session::IsOver {
+                if self.stream.handle_event(cx, event, Body::Text(text)) == Session::IsOver {
                     return cx.link(link).cycle(0);
                 }
             }
@@ -186,6 +234,39 @@ impl Socket {
             Err(cause) => return self.handle_unreadable(cx, link, &text, Some(cause)),
         }
         cx.slow_down_for(self.stream.sub(), link);
+    }
+
+    pub fn handle_parsed(&mut self, cx: &mut Context, frame: ParsedFrame) {
+        let Some(link) = self.link() else { return };
+        let most_bytes = cx.settings().max_frame_bytes;
+        let Some(event) = skim::commit(&frame, self.stream.is_v2(), most_bytes) else {
+            return self.handle_frame(cx, Frame::of_text(frame.kept.frame.text(), most_bytes));
+        };
+        self.stream.note_frame(cx);
+        match self.stream.handle_event(cx, event, Body::Kept(frame.kept)) {
+            Session::IsOver => cx.link(link).cycle(0),
+            Session::GoesOn => cx.slow_down_for(self.stream.sub(), link),
+        }
+    }
+
+    fn handle_binary(&mut self, cx: &mut Context, link: LinkId, bytes: &[u8]) {
+        let most_bytes = cx.settings().max_frame_bytes;
+        let cause = match self.compression().and_then(|compression| compression.inflate(bytes, most_bytes)) {
+            None => Some("it is binary"),
+            Some(Ok(inflated)) => match Frame::of_bytes(inflated, most_bytes) {
+                Frame::Binary(_) => Some("it is binary"),
+                frame => return self.handle_frame(cx, frame),
+            },
+            Some(Err(Flaw::Damaged)) => Some("it cannot be inflated"),
+            Some(Err(Flaw::TooLarge)) => None,
+            Some(Err(Flaw::OtherDictionary)) => {
+                let error =
+                    self.compression().map(|it| it.rest(cx.now(), "the server uses another dictionary"));
+                error.into_iter().for_each(|error| cx.link(link).note(error));
+                return cx.link(link).cycle(0);
+            }
+        };
+        self.handle_unreadable(cx, link, "", cause);
     }
 
     /// Reads the stream again from the last acknowledgement, in case the frame was damaged on its way.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::clock::ClockCheck;
 use super::dialer::Dialer;
 use super::filter::Filter;
-use super::frame::Event;
+use super::frame::{Body, Event};
 use super::instances::{Instances, server_id};
 use super::liveness::Liveness;
 use super::plan::{Errand, Plan};
@@ -98,6 +98,15 @@ impl Stream {
 
     pub fn server(&self) -> &Arc<str> {
         self.dialer.server()
+    }
+
+    /// Whether the next dial is for something else than the stream.
+    pub fn has_errand(&self) -> bool {
+        self.dialer.has_errand()
+    }
+
+    pub fn is_v2(&self) -> bool {
+        self.plan.is_v2
     }
 
     pub fn remembered_ids(&self) -> usize {
@@ -251,7 +260,7 @@ impl Stream {
         }
     }
 
-    pub fn handle_event(&mut self, cx: &mut Context, event: Event, frame: String) -> Session {
+    pub fn handle_event(&mut self, cx: &mut Context, event: Event, frame: Body) -> Session {
         if self.liveness.note_event() {
             self.wake(cx);
         }
@@ -357,7 +366,7 @@ impl Stream {
         &mut self,
         cx: &mut Context,
         errand: Errand,
-        (event, frame): (Event, String),
+        (event, frame): (Event, Body),
         identity: &Identity,
     ) -> Session {
         match errand {
@@ -412,7 +421,7 @@ impl Stream {
     fn take_new(
         &mut self,
         cx: &mut Context,
-        (event, frame): (Event, String),
+        (event, frame): (Event, Body),
         identity: &Identity,
         keeps_pace: bool,
     ) {
@@ -459,7 +468,7 @@ impl Stream {
         event.time_us
     }
 
-    fn deliver(&self, cx: &mut Context, (event, frame): (Event, String), stamp: Stamp, redelivered: bool) {
+    fn deliver(&self, cx: &mut Context, (event, frame): (Event, Body), stamp: Stamp, redelivered: bool) {
         let lag_ms = cx.now().unix_micros().saturating_sub(event.time_us) / 1000;
         let mut sub = cx.sub(self.sub());
         match event.kind {
@@ -471,10 +480,17 @@ impl Stream {
                 sub.push_unreadable(&Gap { suspected: false, ..gap }, Some(stamp));
             }
             Some(_) => {
+                let (payload, kept) = match frame {
+                    Body::Text(text) => (event.reshaped.unwrap_or(text), None),
+                    Body::Kept(kept) => (String::new(), Some(kept)),
+                };
+                let lacks_time = kept.is_some() && self.plan.is_v2;
                 let item = Item {
                     source: if self.liveness.is_live() { Source::Live } else { Source::Replay },
                     redelivered,
-                    payload: event.reshaped.unwrap_or(frame),
+                    payload,
+                    kept,
+                    cursor: if lacks_time { event.time_us.to_string() } else { String::new() },
                     id: event.id,
                     server: self.server().clone(),
                     ..Item::default()

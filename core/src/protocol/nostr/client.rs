@@ -455,7 +455,11 @@ impl Protocol for Nostr {
             // A link's failure reaches each subscription as it is reviewed.
             Event::Failed(..) | Event::Renewed(_) | Event::Rewound(..) => {}
             // A relay is dialled as a plain WebSocket.
-            Event::Body(..) | Event::Decoded(..) | Event::NotEncoded(..) => {}
+            Event::Body(..)
+            | Event::Decoded(..)
+            | Event::NotEncoded(..)
+            | Event::Parsed(..)
+            | Event::Downloaded(..) => {}
         }
     }
 

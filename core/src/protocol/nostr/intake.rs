@@ -11,7 +11,8 @@ use crate::protocol::seam::{Context, Frame};
 /// Above this, checks are not keeping up. The connection is replaced, and holes cover the rest.
 const MOST_WAITING: usize = 16_384;
 const LEAST_BYTES: usize = 16 << 20;
-const EVENTS_PER_CHECK: usize = 128;
+/// A larger batch costs less for each event, and holds its first event back for longer.
+const EVENTS_PER_CHECK: usize = 256;
 
 pub(super) enum Inbound {
     Opened(SocketId),
@@ -126,7 +127,7 @@ impl Intake {
 /// Reads a frame, and reports what is wrong with it. Returns the bytes that the message holds too.
 pub(super) fn read_frame(cx: &mut Context, url: &str, frame: Frame) -> Option<(Message, usize)> {
     let salvaged = match frame {
-        Frame::Binary => {
+        Frame::Binary(_) => {
             cx.bad_frame(url, "it is binary");
             None
         }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use super::context::Context;
 use crate::api::{
-    Answer, CallId, Close, Error, Immediate, Phase, RequestId, Result, SubId, WaitingFor, WaitingWrite,
+    Answer, CallId, Close, Error, Immediate, ParsedFrame, Phase, RequestId, Result, SubId, WaitingFor,
+    WaitingWrite,
 };
 use crate::delivery::Rewind;
 use crate::runtime::{LinkId, Part, WriteId};
@@ -89,6 +90,8 @@ pub enum Event {
     Opened(LinkId),
     /// A message has arrived.
     Frame(LinkId, Frame),
+    /// A message that the host has parsed, for a dial that named its fields.
+    Parsed(LinkId, ParsedFrame),
     /// The next bytes of an event stream have arrived.
     Body(LinkId, Vec<u8>),
     /// The app's codec has read a message as these frames, or has thrown these words.
@@ -99,6 +102,8 @@ pub enum Event {
     Probe(LinkId),
     /// The link's socket or dial has ended. It holds the close if that was a failure, and not the client's choice.
     Down(LinkId, Option<Close>),
+    /// The whole body of the response to a download. It follows that dial's [`Event::Down`].
+    Downloaded(LinkId, Vec<u8>),
     /// There are new credentials for the open socket.
     Renewed(LinkId),
     /// The link has given up.
@@ -136,7 +141,20 @@ pub enum Frame {
     /// Text that is longer than `maxFrameBytes`. It must not reach the app.
     Oversized(String),
     /// Bytes that are not UTF-8.
-    Binary,
+    Binary(Vec<u8>),
+}
+
+impl Frame {
+    pub(crate) fn of_text(text: String, most_bytes: usize) -> Self {
+        if text.len() > most_bytes { Self::Oversized(text) } else { Self::Text(text) }
+    }
+
+    pub(crate) fn of_bytes(bytes: Vec<u8>, most_bytes: usize) -> Self {
+        match String::from_utf8(bytes) {
+            Ok(text) => Self::of_text(text, most_bytes),
+            Err(error) => Self::Binary(error.into_bytes()),
+        }
+    }
 }
 
 /// A subscription's figures that only its protocol knows.

@@ -161,6 +161,11 @@ impl<'a> SubHandle<'a> {
         self.is(Subscription::is_stored)
     }
 
+    /// Whether its events go to a journal or to another client, so that none can stay with the host.
+    pub fn needs_text(&self) -> bool {
+        self.is(Subscription::needs_text)
+    }
+
     /// Stores a record of the protocol's own with the next commit, or with `None` deletes it.
     pub fn store(&mut self, key: &str, body: Option<&[u8]>) {
         self.with(|sub, io| sub.store(io, key, body));

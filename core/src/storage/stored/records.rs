@@ -54,7 +54,7 @@ pub(crate) struct Received<'a> {
 
 impl<'a> Received<'a> {
     pub fn new(item: &'a Item, partial: bool) -> Self {
-        let Item { kind, source, redelivered, id, server, topic, cursor, payload } = item;
+        let Item { kind, source, redelivered, id, server, topic, cursor, payload, kept: _ } = item;
         let kind = KINDS.iter().take_while(|other| *other != kind).count() as u8;
         let source = SOURCES.iter().take_while(|other| *other != source).count() as u8;
         Self { partial, kind, source, redelivered: *redelivered, id, server, topic, cursor, payload }
@@ -62,6 +62,7 @@ impl<'a> Received<'a> {
 
     pub fn to_item(&self) -> Result<Item> {
         Ok(Item {
+            kept: None,
             kind: *KINDS.get(usize::from(self.kind)).ok_or_else(corrupt)?,
             source: *SOURCES.get(usize::from(self.source)).ok_or_else(corrupt)?,
             redelivered: self.redelivered,

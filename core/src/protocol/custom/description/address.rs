@@ -53,6 +53,7 @@ impl Address {
                 private_headers: headers.0,
                 public_headers: Vec::new(),
                 protocols: check::distinct("protocol.subprotocols", &given.subprotocols, check::non_empty)?,
+                ..DialOptions::default()
             },
         })
     }

@@ -148,7 +148,7 @@ impl Socket {
         let (channels, work) = (&mut self.channels, &mut shared.on(&mut self.lane));
         match message {
             Frame::Text(text) | Frame::Oversized(text) => messages::handle_text(channels, work, text),
-            Frame::Binary => {
+            Frame::Binary(_) => {
                 messages::handle_unreadable(channels, work, "it is binary, and not UTF-8; give a `codec`")
             }
         }

@@ -1,7 +1,15 @@
+use k256::Scalar;
 use k256::schnorr::{Signature, SigningKey, VerifyingKey};
+use sha2::{Digest, Sha256};
 
 use super::*;
-use crate::protocol::nostr::wire::event::hex;
+use crate::json::Json;
+use crate::protocol::nostr::wire::event::{hex, unhex};
+
+fn is_nothing(terms: &[sum::Term]) -> bool {
+    let mut sum = Sum::new(terms);
+    std::iter::repeat_with(|| sum.run(100)).flatten().next().unwrap()
+}
 
 fn shared(name: &str) -> Option<String> {
     let path = format!("{}/../../shared/data/{name}", env!("CARGO_MANIFEST_DIR"));
@@ -39,8 +47,14 @@ fn bip340_vectors_pass() {
     for row in rows {
         let mut message = vec![0; row[4].len() / 2];
         faster_hex::hex_decode(row[4].as_bytes(), &mut message).unwrap();
-        let claim = Claim::new(&unhex(row[2]).unwrap(), &message, &unhex(row[5]).unwrap());
-        assert_eq!(claim.is_some_and(|claim| all_hold(&[&claim])), row[6] == "TRUE", "vector {}", row[0]);
+        let mut keys = Keys::default();
+        let claim = Claim::new(&mut keys, &unhex(row[2]).unwrap(), &message, &unhex(row[5]).unwrap());
+        assert_eq!(
+            claim.is_some_and(|claim| is_nothing(&terms(&keys, &[&claim]))),
+            row[6] == "TRUE",
+            "vector {}",
+            row[0]
+        );
     }
 }
 
@@ -67,11 +81,12 @@ fn batches_agree_with_k256_on_forged_input() {
     let mut forged = 0;
     for round in 0..60 {
         let (mut events, mut expected) = (Vec::new(), Vec::new());
-        for index in 0..random.usize(1..20) {
-            let (author, text) = (random.u8(1..5), format!("{round}.{index}"));
+        let (most, rarity) = if round % 4 == 0 { (80, 60) } else { (20, 8) };
+        for index in 0..random.usize(1..most) {
+            let (author, text) = (random.u8(1..most as u8 / 4), format!("{round}.{index}"));
             let (json, id, sig) = signed(author, &text, &text);
             let mut changed = sig;
-            if random.u8(..8) == 0 {
+            if random.u8(..rarity) == 0 {
                 changed[random.usize(..64)] ^= 1 << random.u8(..8);
             }
             let key: VerifyingKey = *SigningKey::from_slice(&[author; 32]).unwrap().verifying_key();
@@ -87,12 +102,32 @@ fn batches_agree_with_k256_on_forged_input() {
 
 #[test]
 fn errors_that_cancel_in_a_plain_sum_are_caught() {
-    let claim = |text: &str| {
-        Claim::of(&Event::read(Json::parse(&signed(1, text, text).0).unwrap()).unwrap()).unwrap()
+    let mut keys = Keys::default();
+    let mut claim = |text: &str| {
+        Claim::of(&mut keys, &Event::read(Json::parse(&signed(1, text, text).0).unwrap()).unwrap()).unwrap()
     };
     let (mut first, mut second) = (claim("a"), claim("b"));
-    assert!(all_hold(&[&first, &second]));
+    assert!(is_nothing(&terms(&keys, &[&first, &second])));
     first.s += Scalar::ONE;
     second.s -= Scalar::ONE;
-    assert!(!all_hold(&[&first, &second]));
+    assert!(!is_nothing(&terms(&keys, &[&first, &second])));
+}
+
+#[test]
+fn a_sum_agrees_with_k256_for_factors_of_any_size() {
+    let mut random = fastrand::Rng::with_seed(1989);
+    for _ in 0..100 {
+        let mut factor = || match random.u8(..5) {
+            0 => Scalar::from(random.u64(..3)),
+            1 => -Scalar::from(random.u64(..3)),
+            2 => Scalar::from(random.u128(..) >> random.u8(..128)),
+            _ => Scalar::from(random.u128(..)) * Scalar::from(random.u128(..)),
+        };
+        let mut terms: Vec<_> = (0..12).map(|_| (ProjectivePoint::GENERATOR * factor(), factor())).collect();
+        terms.truncate(random.usize(1..=12));
+        terms.push((-ProjectivePoint::lincomb_vartime(&terms[..]), Scalar::ONE));
+        assert!(is_nothing(&terms));
+        terms.push((ProjectivePoint::GENERATOR, Scalar::ONE));
+        assert!(!is_nothing(&terms));
+    }
 }
