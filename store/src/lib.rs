@@ -9,12 +9,18 @@ mod census;
 #[cfg(not(target_family = "wasm"))]
 mod file;
 #[cfg(not(target_family = "wasm"))]
+mod lease;
+#[cfg(not(target_family = "wasm"))]
 mod lock;
 mod names;
 #[cfg(not(target_family = "wasm"))]
 mod open_files;
+#[cfg(not(target_family = "wasm"))]
+mod readers;
 mod session;
 mod shared;
+#[cfg(not(target_family = "wasm"))]
+mod space;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -45,7 +51,33 @@ impl Store {
     /// A file has one owner at a time: a second gets `store-locked` until the first is shut.
     #[cfg(not(target_family = "wasm"))]
     pub fn file(path: impl AsRef<std::path::Path>) -> Result<Self> {
-        open_files::open(path.as_ref()).map(Self::of)
+        let store = Self::of(open_files::open(path.as_ref())?);
+        // A file that passes from its last owner may have been released.
+        store.retake()?;
+        Ok(store)
+    }
+
+    /// Unlocks the file, so that another process can open it. This blocks.
+    ///
+    /// Until [`Store::retake`], each load or commit locks the file for as long as it takes. It waits
+    /// up to 20 s for another process to close the file, and then gets `store-locked`.
+    #[cfg(not(target_family = "wasm"))]
+    pub fn release(&self) {
+        self.shared().as_deref().and_then(Shared::lease).inspect(|lease| lease.release());
+    }
+
+    /// Holds the file again, or gets `store-locked` while another process has it. This blocks.
+    ///
+    /// Returns the prefixes that have changed since a session loaded them. Until the session loads
+    /// one again, its commits there get `store-locked` and write nothing.
+    #[cfg(not(target_family = "wasm"))]
+    pub fn retake(&self) -> Result<Vec<String>> {
+        self.shared().as_deref().and_then(Shared::lease).map_or(Ok(Vec::new()), |lease| lease.retake())
+    }
+
+    #[cfg(not(target_family = "wasm"))]
+    fn shared(&self) -> Option<Arc<Shared>> {
+        locked(&self.shared).clone()
     }
 
     /// Gives up the store. Its sessions keep it until they end, so that their last commit is

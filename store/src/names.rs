@@ -60,6 +60,11 @@ impl Names {
         self.change(|state| state.waiting.push((name, ticket, answer)));
     }
 
+    #[cfg(not(target_family = "wasm"))]
+    pub fn held_by(&self, ticket: Ticket) -> Option<String> {
+        locked(&self.0).held.iter().find(|(_, holder)| **holder == ticket).map(|(name, _)| name.clone())
+    }
+
     pub fn unlock(&self, ticket: Ticket) {
         self.change(|state| state.release(|other| other == ticket));
     }

@@ -7,6 +7,7 @@ use std::sync::{Arc, Condvar, Mutex, PoisonError, Weak};
 use restitch_core::{Error, ErrorCode};
 
 use crate::file::{File, FileId};
+use crate::lease::Lease;
 use crate::shared::Shared;
 use crate::{Result, locked};
 
@@ -39,7 +40,7 @@ pub(crate) fn open(path: &Path) -> Result<Arc<Shared>> {
         open = UNLISTED.wait(open).unwrap_or_else(PoisonError::into_inner);
     }
     file.claim()?;
-    let shared = Arc::new(Shared::in_file(file, Listing(FileId::clone(&id))));
+    let shared = Arc::new(Shared::in_file(Lease::new(file, Listing(FileId::clone(&id)))));
     open.insert(id, Arc::downgrade(&shared));
     Ok(shared)
 }

@@ -49,20 +49,20 @@ impl Session {
     /// Frees the name that this call holds or waits for, if there is one.
     pub fn unlock(&self, call: CallId) {
         if let Ok(store) = self.store() {
-            store.names.unlock(Ticket { session: self.id, call });
+            store.unlock(Ticket { session: self.id, call });
         }
     }
 
     /// The job that reads every record whose key starts with the prefix.
     pub fn load(&self, prefix: String) -> Job {
-        let store = self.store();
-        Box::new(move || Ok(Reply::Records(store?.load(&prefix)?)))
+        let (store, id) = (self.store(), self.id);
+        Box::new(move || Ok(Reply::Records(store?.load(id, &prefix)?)))
     }
 
     /// The job that writes all of this or none of it.
     pub fn commit(&self, puts: Vec<Record>, deletes: Vec<String>) -> Job {
-        let store = self.store();
-        Box::new(move || Ok(store?.commit(puts, &deletes).map(|()| Reply::Done)?))
+        let (store, id) = (self.store(), self.id);
+        Box::new(move || Ok(store?.commit(id, puts, &deletes).map(|()| Reply::Done)?))
     }
 
     /// Says that the client is closing, so that other sessions wait for its names.
@@ -77,7 +77,7 @@ impl Session {
     pub fn end(&self) {
         let store = locked(&self.store).take();
         if let Some(store) = store {
-            store.names.end(self.id);
+            store.end(self.id);
         }
     }
 }

@@ -6,23 +6,19 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use restitch_core::Record;
 
-use crate::names::Names;
-use crate::{Result, locked};
 #[cfg(not(target_family = "wasm"))]
-use crate::{file::File, open_files::Listing};
+use crate::lease::Lease;
+use crate::names::{Names, Ticket};
+use crate::{Result, locked};
 
 enum Records {
-    Memory(BTreeMap<String, Vec<u8>>),
-    /// The listing is dropped last, so that a file is listed for as long as it is open.
+    Memory(Mutex<BTreeMap<String, Vec<u8>>>),
     #[cfg(not(target_family = "wasm"))]
-    File {
-        file: File,
-        _listing: Listing,
-    },
+    File(Box<Lease>),
 }
 
 pub(crate) struct Shared {
-    records: Mutex<Records>,
+    records: Records,
     pub names: Names,
     is_owned: AtomicBool,
     #[cfg(feature = "test-hooks")]
@@ -31,17 +27,12 @@ pub(crate) struct Shared {
 
 impl Shared {
     pub fn in_memory() -> Self {
-        Self::new(Records::Memory(BTreeMap::new()))
-    }
-
-    #[cfg(not(target_family = "wasm"))]
-    pub fn in_file(file: File, listing: Listing) -> Self {
-        Self::new(Records::File { file, _listing: listing })
+        Self::new(Records::Memory(Mutex::default()))
     }
 
     fn new(records: Records) -> Self {
         Self {
-            records: Mutex::new(records),
+            records,
             names: Names::default(),
             is_owned: AtomicBool::new(true),
             #[cfg(feature = "test-hooks")]
@@ -53,32 +44,63 @@ impl Shared {
         self.is_owned.store(false, Ordering::SeqCst);
     }
 
-    /// False if it has an owner already.
-    #[cfg(not(target_family = "wasm"))]
-    pub fn adopt(&self) -> bool {
-        !self.is_owned.swap(true, Ordering::SeqCst)
+    pub fn unlock(&self, ticket: Ticket) {
+        #[cfg(not(target_family = "wasm"))]
+        if let (Some(lease), Some(name)) = (self.lease(), self.names.held_by(ticket)) {
+            lease.readers.remove(ticket.session, name);
+        }
+        self.names.unlock(ticket);
     }
 
-    pub fn load(&self, prefix: &str) -> Result<Vec<Record>> {
-        match &mut *locked(&self.records) {
+    pub fn end(&self, session: u64) {
+        #[cfg(not(target_family = "wasm"))]
+        self.lease().inspect(|lease| lease.readers.end(session));
+        self.names.end(session);
+    }
+
+    #[cfg_attr(target_family = "wasm", expect(unused_variables, reason = "only a file asks who reads"))]
+    pub fn load(&self, session: u64, prefix: &str) -> Result<Vec<Record>> {
+        match &self.records {
             Records::Memory(records) => {
+                let records = locked(records);
                 let rows = records.range(prefix.to_owned()..).take_while(|(key, _)| key.starts_with(prefix));
                 Ok(rows.map(|(key, value)| (key.clone(), value.clone())).collect())
             }
             #[cfg(not(target_family = "wasm"))]
-            Records::File { file, .. } => file.load(prefix),
+            Records::File(lease) => lease.load(session, prefix),
         }
     }
 
-    pub fn commit(&self, puts: Vec<Record>, deletes: &[String]) -> Result<()> {
-        match &mut *locked(&self.records) {
+    #[cfg_attr(target_family = "wasm", expect(unused_variables, reason = "only a file asks who writes"))]
+    pub fn commit(&self, session: u64, puts: Vec<Record>, deletes: &[String]) -> Result<()> {
+        match &self.records {
             Records::Memory(records) => {
+                let mut records = locked(records);
                 records.extend(puts);
                 deletes.iter().for_each(|key| drop(records.remove(key)));
                 Ok(())
             }
             #[cfg(not(target_family = "wasm"))]
-            Records::File { file, .. } => file.commit(&puts, deletes),
+            Records::File(lease) => lease.commit(session, &puts, deletes),
+        }
+    }
+}
+
+#[cfg(not(target_family = "wasm"))]
+impl Shared {
+    pub fn in_file(lease: Lease) -> Self {
+        Self::new(Records::File(Box::new(lease)))
+    }
+
+    /// False if it has an owner already.
+    pub fn adopt(&self) -> bool {
+        !self.is_owned.swap(true, Ordering::SeqCst)
+    }
+
+    pub fn lease(&self) -> Option<&Lease> {
+        match &self.records {
+            Records::Memory(_) => None,
+            Records::File(lease) => Some(lease),
         }
     }
 }
