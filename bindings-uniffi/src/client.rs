@@ -1,21 +1,32 @@
 //! The calls that a face makes.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use restitch_core::{
-    Asked, Close, ConnectOptions, Driver, Error, ErrorCode, Input, Named, Outcome, Response, Signal, SubId,
-    Taken,
+    Asked, Close, ConnectOptions, Driver, Error, ErrorCode, Input, ItemKind, Named, Next, Outcome, Response,
+    Signal, SubId, Taken,
 };
 use restitch_store::Session;
 
+use crate::asker::Asker;
+use crate::background::Background;
+use crate::batch;
 use crate::breakdown::{fail_waiters, guarded};
 use crate::bytes::Bytes;
+use crate::consumers::Pace;
 use crate::error::NativeError;
-use crate::foreign::{NativeAppStore, NativeFunctions, NativeListener, NativeTransport, NativeWaiter};
-use crate::host::{NativeHost, Parts, Storage, Waiter};
+use crate::foreign::{
+    NativeAppStore, NativeConsumer, NativeFunctions, NativeLifecycle, NativeListener, NativeSyncWaiter,
+    NativeTransport, NativeWaiter,
+};
+use crate::host::{NativeHost, Parts, Storage, Waiter, locked};
 use crate::messages::read_batch;
-use crate::records::{NativeHeader, NativeItem, NativeProtocol, NativeReply, NativeRequest, Speaks};
+use crate::records::{
+    NativeBody, NativeHeader, NativeItem, NativeProtocol, NativeReply, NativeRequest, Speaks,
+};
 use crate::store::NativeStore;
+use crate::sync::Sync;
 use crate::worker::Worker;
 
 /// One client. When its `Close` request is answered, its threads end and it lets go of every
@@ -44,6 +55,7 @@ impl NativeClient {
         let no_seed = |cause| NativeError::new(ErrorCode::HostFailed, &format!("no randomness: {cause}"));
         let codec = wire.codec();
         let (speaks, engine) = wire.into_engine(getrandom::u64().map_err(no_seed)?, &options)?;
+        let lockable = store.clone().filter(|_| app_store.is_none());
         let storage = match app_store {
             Some(store) => Storage::App(store),
             None => {
@@ -51,10 +63,26 @@ impl NativeClient {
                 Storage::BuiltIn(session, Worker::spawn("restitch-store")?)
             }
         };
-        let parts =
-            Parts { transport, codec, functions, listener, storage, worker: Worker::spawn("restitch")? };
+        let worker = Worker::spawn("restitch")?;
+        let driver = Arc::new_cyclic(|driver| {
+            let background = Background::new(Asker(driver.clone()), lockable);
+            let (consumers, subs, status) = Default::default();
+            let parts = Parts {
+                transport,
+                codec,
+                functions,
+                listener,
+                storage,
+                worker,
+                consumers,
+                background,
+                subs,
+                status,
+            };
+            Driver::new(engine, NativeHost::new(driver.clone(), parts))
+        });
         Ok(Arc::new(Self {
-            driver: Arc::new_cyclic(|driver| Driver::new(engine, NativeHost::new(driver.clone(), parts))),
+            driver,
             speaks,
             #[cfg(feature = "test-hooks")]
             _counted: crate::census::Counted::new(),
@@ -72,33 +100,36 @@ impl NativeClient {
         request: NativeRequest,
         waiter: Option<Arc<dyn NativeWaiter>>,
     ) -> Result<Asked, NativeError> {
-        let host = self.driver.host();
-        let is_close = matches!(request, NativeRequest::Close { .. });
-        let is_done_already = match request {
-            NativeRequest::Close { .. } => host.parts().is_none(),
-            NativeRequest::Unsubscribe { .. } | NativeRequest::Cancel { .. } => {
-                host.breakdown.get().is_some()
-            }
-            _ => false,
+        let pauses = matches!(request, NativeRequest::Pause);
+        if pauses || matches!(request, NativeRequest::Resume) {
+            self.driver.host().parts().inspect(|parts| parts.background.note_app_paused(pauses));
+        }
+        Ok(make_request(&self.driver, request, waiter)?)
+    }
+
+    /// Gives a subscription its consumer. The request is `Iterate` or `Run`.
+    pub fn consume(
+        &self,
+        request: NativeRequest,
+        consumer: Arc<dyn NativeConsumer>,
+    ) -> Result<(), NativeError> {
+        let (sub, pace) = match request {
+            NativeRequest::Iterate { sub, .. } => (sub, Pace::Loop),
+            NativeRequest::Run { sub, concurrency: 1, .. } => (sub, Pace::OneHandler),
+            NativeRequest::Run { sub, .. } => (sub, Pace::ManyHandlers),
+            _ => return Err(Error::invalid("request", "must start a consumer").into()),
         };
-        if is_done_already {
-            return Ok(Asked::Answered(Response::Done));
-        }
-        let waiter = Waiter { face: waiter, is_close };
-        let asked = guarded(&self.driver, |driver| request.make(driver, waiter)).flatten()?;
-        if is_close {
-            host.begin_close();
-        }
-        // Another thread's panic may have failed the waiters just before this one joined them.
-        if let Some(error) = host.breakdown.get() {
-            fail_waiters(&self.driver, error);
-        }
-        Ok(asked)
+        make_request(&self.driver, request, None)?;
+        self.driver.host().parts().inspect(|parts| locked(&parts.consumers).attach(sub, consumer, pace));
+        Ok(())
     }
 
     /// What the consumer does next: start the held item with this token, or when it is negative,
     /// -1 yield, -2 wait, -3 done. Throws when the subscription has failed.
     pub fn next(&self, sub: u32) -> Result<i64, NativeError> {
+        if self.driver.host().parts().is_some_and(|parts| locked(&parts.consumers).take_yield(sub)) {
+            return Ok(Next::Yield.to_number());
+        }
         let mut held = Ok(());
         let hold = |taken| {
             if held.is_ok() {
@@ -121,6 +152,11 @@ impl NativeClient {
         self.settle(sub, token, Outcome::Ack);
     }
 
+    /// The consumer has begun to queue acknowledgements. They are fetched soon, and before any request.
+    pub fn expect_acks(&self, sub: u32) {
+        self.driver.host().let_ahead(|consumers| consumers.expect_acks(sub));
+    }
+
     /// Says what became of a started item. Ask for the next one afterwards.
     pub fn settle(&self, sub: u32, token: i64, outcome: Outcome) {
         self.tell(|driver| driver.settle(sub, token as u64, &outcome));
@@ -129,6 +165,35 @@ impl NativeClient {
     /// The device's state changed.
     pub fn signal(&self, signal: Signal) {
         self.handle(Input::Signal(signal));
+        match signal {
+            Signal::Background => self.enter_background(false),
+            Signal::Foreground => _ = self.driver.host().parts().inspect(|parts| parts.background.leave()),
+            Signal::Online | Signal::Offline => {}
+        }
+    }
+
+    /// From now on the client rests this long after the background signal, until the foreground signal.
+    pub fn rest_in_background(&self, grace_ms: u64, lifecycle: Arc<dyn NativeLifecycle>) {
+        let grace = Duration::from_millis(grace_ms);
+        self.driver.host().parts().inspect(|parts| parts.background.set_policy(grace, lifecycle));
+    }
+
+    /// Ends the grace, for when the platform gives no more time.
+    pub fn rest_now(&self) {
+        self.enter_background(true);
+    }
+
+    /// Wakes the client, and waits until its subscriptions have caught up and its outbox is empty, or
+    /// the time is nearly up. Then it closes, or else goes back to rest if it is in the background.
+    pub fn sync(
+        &self,
+        timeout_ms: u64,
+        closes: bool,
+        waiter: Arc<dyn NativeSyncWaiter>,
+    ) -> Result<(), NativeError> {
+        let sync = Sync::new(Asker(Arc::downgrade(&self.driver)), Duration::from_millis(timeout_ms), closes);
+        Worker::spawn("restitch-sync")?.run(move || sync.run(&*waiter));
+        Ok(())
     }
 
     /// The handshake finished.
@@ -191,12 +256,61 @@ impl NativeClient {
         self.tell(|driver| driver.handle(input));
     }
 
-    fn hold(&self, sub: SubId, Taken { forgets, offers }: Taken) -> Result<(), NativeError> {
+    fn enter_background(&self, at_once: bool) {
+        if let Some(parts) = self.driver.host().parts()
+            && let Err(error) = parts.background.enter(at_once)
+        {
+            let _ = parts.listener.report(error.into_fault());
+        }
+    }
+
+    fn hold(&self, sub: SubId, taken: Taken) -> Result<(), NativeError> {
+        let consumer =
+            self.driver.host().parts().and_then(|parts| locked(&parts.consumers).note_taken(sub, &taken));
+        let Taken { forgets, offers } = taken;
+        if let Some(consumer) = consumer {
+            let others = offers.iter().filter(|offer| offer.item.kind != ItemKind::Event);
+            let bodies = others.map(|offer| NativeBody::new(&offer.item, self.speaks));
+            return consumer.hold(forgets, batch::encode(&offers), bodies.collect::<Result<_, Error>>()?);
+        }
         let items = offers.iter().map(|offer| NativeItem::new(offer, self.speaks));
         let items = items.collect::<Result<_, Error>>()?;
         // Without the parts the client has closed, and the next step says so.
         self.driver.host().parts().map_or(Ok(()), |parts| parts.listener.hold(sub, forgets, items))
     }
+}
+
+/// Every request comes through here, the library's own too.
+pub(crate) fn make_request(
+    driver: &Driver<NativeHost>,
+    request: NativeRequest,
+    face: Option<Arc<dyn NativeWaiter>>,
+) -> Result<Asked, Error> {
+    let (host, parts) = (driver.host(), driver.host().parts());
+    let is_close = matches!(request, NativeRequest::Close { .. });
+    let leaving = if let NativeRequest::Unsubscribe { sub, .. } = request { Some(sub) } else { None };
+    let is_cleanup = leaving.is_some() || matches!(request, NativeRequest::Cancel { .. });
+    if is_close && parts.is_none() || is_cleanup && host.breakdown.get().is_some() {
+        return Ok(Asked::Answered(Response::Done));
+    }
+    if let Some(parts) = parts.as_ref().filter(|_| is_close || leaving.is_some()) {
+        locked(&parts.consumers).expect_acks_of(leaving);
+    }
+    let asked = guarded(driver, |driver| request.make(driver, Waiter { face, is_close })).flatten()?;
+    match (parts, leaving, &asked) {
+        (Some(parts), Some(sub), _) => {
+            locked(&parts.subs).remove(&sub);
+            let _dropped_unlocked = locked(&parts.consumers).detach(sub);
+        }
+        (Some(parts), _, Asked::Answered(Response::Subscribed(sub))) => _ = locked(&parts.subs).insert(*sub),
+        _ if is_close => host.begin_close(),
+        _ => {}
+    }
+    // Another thread's panic may have failed the waiters just before this one joined them.
+    if let Some(error) = host.breakdown.get() {
+        fail_waiters(driver, error);
+    }
+    Ok(asked)
 }
 
 impl Drop for NativeClient {

@@ -6,7 +6,9 @@ use restitch_core::{Error, Function, Response, Status};
 use crate::bytes::Bytes;
 use crate::error::NativeError;
 use crate::messages::NativeMessage;
-use crate::records::{NativeHeader, NativeItem, NativeRecord};
+use crate::records::{NativeBody, NativeHeader, NativeItem, NativeRecord};
+use crate::store::NativeChangedName;
+use crate::sync::NativeSynced;
 
 /// WebSockets and event streams. A throw is reported as `host-failed` and ends that connection.
 #[uniffi::export(with_foreign)]
@@ -72,6 +74,44 @@ pub trait NativeWaiter: Send + Sync {
     fn done(&self, response: Response) -> Result<(), NativeError>;
     /// The request has failed.
     fn failed(&self, fault: Error) -> Result<(), NativeError>;
+}
+
+/// Whoever waits for a sync.
+#[uniffi::export(with_foreign)]
+pub trait NativeSyncWaiter: Send + Sync {
+    /// The sync has ended, perhaps at its deadline.
+    fn done(&self, synced: NativeSynced) -> Result<(), NativeError>;
+    /// The client or its store has failed.
+    fn failed(&self, fault: Error) -> Result<(), NativeError>;
+}
+
+/// The reader of one subscription.
+///
+/// All but `hold` run under the client's lock. They must not call the client, nor wait for a lock
+/// that is held during such a call.
+#[uniffi::export(with_foreign)]
+pub trait NativeConsumer: Send + Sync {
+    /// Hold these items until their turns. If `forgets`, first drop those held already. `batch.rs` has
+    /// the layout, and `bodies` are those of the items that are not events.
+    ///
+    /// It runs inside the consumer's own call to `next`, which fails if it throws.
+    fn hold(&self, forgets: bool, batch: Bytes, bodies: Vec<NativeBody>) -> Result<(), NativeError>;
+    /// After the token that `next` is about to return, start up to this many of the following tokens in
+    /// turn, without asking. For a handler, going on acknowledges the item before, so do it only after a success.
+    fn allow(&self, count: u32) -> Result<(), NativeError>;
+    /// Start no more without asking. Returns how many were started since `allow`.
+    fn recall(&self) -> Result<u32, NativeError>;
+    /// Hand over the acknowledgements that were announced with `expect_acks`.
+    fn take_acks(&self) -> Result<Vec<i64>, NativeError>;
+}
+
+/// News of the background policy. It comes on a thread of its own, so these may block.
+#[uniffi::export(with_foreign)]
+pub trait NativeLifecycle: Send + Sync {
+    /// The client has paused, committed and unlocked its file. The platform may suspend the app.
+    fn rested(&self) -> Result<(), NativeError>;
+    /// Another process has changed these names meanwhile. Their holders must close and open again.
+    fn store_changed(&self, names: Vec<NativeChangedName>) -> Result<(), NativeError>;
 }
 
 /// News for the face.

@@ -1,15 +1,18 @@
 //! Performs the engine's actions, on this library's threads and on what the face lent.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 use std::time::{Duration, Instant, SystemTime};
 
 use restitch_core::{
-    Action, Answer, Call, CallId, Close, Driver, Error, ErrorCode, Host, Input, Now, Response, SocketId,
-    Transport,
+    Action, Answer, Call, CallId, Close, Driver, Engine, Error, ErrorCode, Host, Input, Now, Response,
+    SocketId, Status, SubId, Token, Transport,
 };
 use restitch_store::{Job, Session};
 
+use crate::background::Background;
 use crate::breakdown::guarded;
+use crate::consumers::Consumers;
 use crate::error::{NativeError, Result};
 use crate::foreign::{
     NativeAppStore, NativeCodec, NativeFunctions, NativeListener, NativeTransport, NativeWaiter,
@@ -17,7 +20,10 @@ use crate::foreign::{
 use crate::messages::NativeMessage;
 use crate::outstanding::Outstanding;
 use crate::records::{NativeHeader, NativeRecord};
-use crate::worker::Worker;
+use crate::worker::{Alarm, Worker};
+
+/// How long a face may go on with its items before the engine hears how far it has come.
+const RECALL_AFTER: Duration = Duration::from_millis(8);
 
 static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
 
@@ -46,6 +52,11 @@ pub(crate) struct Parts {
     pub storage: Storage,
     /// Keeps the timer and checks signatures.
     pub worker: Worker,
+    pub consumers: Mutex<Consumers>,
+    pub background: Background,
+    /// The open subscriptions and the latest status, for a sync.
+    pub subs: Mutex<BTreeSet<SubId>>,
+    pub status: Mutex<Status>,
 }
 
 impl Parts {
@@ -98,6 +109,20 @@ impl NativeHost {
     pub fn begin_close(&self) {
         if let Some(Parts { storage: Storage::BuiltIn(session, _), .. }) = self.parts().as_deref() {
             session.begin_close();
+        }
+    }
+
+    /// After this change a face may be ahead of the engine, which must not last.
+    pub fn let_ahead(&self, change: impl FnOnce(&mut Consumers)) {
+        let Some(parts) = self.parts() else { return };
+        let mut consumers = locked(&parts.consumers);
+        change(&mut consumers);
+        if consumers.claim_alarm() {
+            let recall = self.later(|driver, ()| {
+                driver.host().parts().inspect(|parts| locked(&parts.consumers).note_alarm_rang());
+                driver.handle_all([]);
+            });
+            parts.worker.set_alarm(Alarm::Recall, Some(Instant::now() + RECALL_AFTER), || recall(()));
         }
     }
 
@@ -207,12 +232,15 @@ impl NativeHost {
             Action::WakeAt(at) => {
                 let at = at.and_then(|at| EPOCH.checked_add(Duration::from_millis(at)));
                 let ring = self.later(|driver, ()| driver.handle(Input::Timer));
-                worker.set_alarm(at, || ring(()));
+                worker.set_alarm(Alarm::Engine, at, || ring(()));
                 Ok(())
             }
             Action::Ready { sub } => listener.ready(sub),
             Action::Interrupt { sub } => listener.interrupt(sub),
-            Action::Status(status) => listener.status(status),
+            Action::Status(status) => {
+                locked(&parts.status).clone_from(&status);
+                listener.status(status)
+            }
             Action::Report(error) => listener.report(error),
             // The driver keeps these, and calls `defer` or `answer`.
             Action::Check { .. } | Action::Done { .. } => Ok(()),
@@ -255,5 +283,13 @@ impl Host for NativeHost {
     fn defer(&self) {
         let check = self.later(|driver, ()| driver.run_checks());
         self.parts().inspect(|parts| parts.worker.run(|| check(())));
+    }
+
+    fn started(&self, sub: SubId, token: Token) {
+        self.let_ahead(|consumers| consumers.allow_after(sub, token));
+    }
+
+    fn catch_up(&self, engine: &mut Engine, now: Now, sub: Option<SubId>) {
+        self.parts().inspect(|parts| locked(&parts.consumers).catch_up(engine, now, sub));
     }
 }

@@ -5,15 +5,19 @@
 //! be called from any thread, and from inside any callback.
 //!
 //! A call that carries text or bytes costs a JVM tens of microseconds. So frames and items cross
-//! in batches, and the calls made for each item carry numbers only.
+//! in batches, and a consumer goes through a row of events with no call at all.
 
 #![deny(missing_docs)]
 
+mod asker;
+mod background;
+mod batch;
 mod breakdown;
 mod bytes;
 #[cfg(feature = "test-hooks")]
 mod census;
 mod client;
+mod consumers;
 mod error;
 mod foreign;
 mod host;
@@ -21,6 +25,7 @@ mod messages;
 mod outstanding;
 mod records;
 mod store;
+mod sync;
 mod worker;
 
 pub use bytes::Bytes;
@@ -29,10 +34,12 @@ pub use census::live_objects;
 pub use client::NativeClient;
 pub use error::NativeError;
 pub use foreign::{
-    NativeAppStore, NativeCodec, NativeFunctions, NativeListener, NativeTransport, NativeWaiter,
+    NativeAppStore, NativeCodec, NativeConsumer, NativeFunctions, NativeLifecycle, NativeListener,
+    NativeSyncWaiter, NativeTransport, NativeWaiter,
 };
 pub use messages::NativeMessage;
 pub use records::*;
 pub use store::NativeStore;
+pub use sync::NativeSynced;
 
 uniffi::setup_scaffolding!();

@@ -1,4 +1,4 @@
-//! A thread that runs jobs in order and keeps one alarm.
+//! A thread that runs jobs in order and keeps alarms.
 
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::thread;
@@ -10,9 +10,17 @@ use crate::error::{NativeError, Result};
 
 type Job = Box<dyn FnOnce() + Send>;
 
+/// What an alarm is for. A worker keeps one of each.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Alarm {
+    Engine,
+    Recall,
+    Rest,
+}
+
 enum Message {
     Run(Job),
-    Alarm(Option<(Instant, Job)>),
+    Alarm(Alarm, Option<Instant>, Job),
 }
 
 /// Dropping it ends the thread after the jobs already given. Nobody waits for that, because the
@@ -40,8 +48,8 @@ impl Worker {
     }
 
     /// Replaces the alarm, or clears it.
-    pub fn set_alarm(&self, at: Option<Instant>, job: impl FnOnce() + Send + 'static) {
-        self.post(Message::Alarm(at.map(|at| (at, Box::new(job) as Job))));
+    pub fn set_alarm(&self, alarm: Alarm, at: Option<Instant>, job: impl FnOnce() + Send + 'static) {
+        self.post(Message::Alarm(alarm, at, Box::new(job)));
     }
 
     fn post(&self, message: Message) {
@@ -51,19 +59,20 @@ impl Worker {
 }
 
 fn serve(messages: &Receiver<Message>) {
-    let mut alarm: Option<(Instant, Job)> = None;
+    let mut alarms: Vec<(Alarm, Instant, Job)> = Vec::new();
     loop {
-        // Looked at first, so that a stream of jobs cannot hold the alarm back.
-        if let Some((_, job)) = alarm.take_if(|(at, _)| *at <= Instant::now()) {
-            job();
-        }
-        let message = match &alarm {
-            Some((at, _)) => messages.recv_timeout(at.saturating_duration_since(Instant::now())),
+        // Looked at first, so that a stream of jobs cannot hold an alarm back.
+        alarms.extract_if(.., |(_, at, _)| *at <= Instant::now()).for_each(|(_, _, job)| job());
+        let message = match alarms.iter().map(|(_, at, _)| at).min() {
+            Some(at) => messages.recv_timeout(at.saturating_duration_since(Instant::now())),
             None => messages.recv().map_err(RecvTimeoutError::from),
         };
         match message {
             Ok(Message::Run(job)) => job(),
-            Ok(Message::Alarm(next)) => alarm = next,
+            Ok(Message::Alarm(alarm, at, job)) => {
+                alarms.retain(|(other, ..)| *other != alarm);
+                alarms.extend(at.map(|at| (alarm, at, job)));
+            }
             Err(RecvTimeoutError::Timeout) => {}
             Err(RecvTimeoutError::Disconnected) => return,
         }

@@ -108,6 +108,15 @@ impl NativeItem {
     }
 }
 
+impl NativeBody {
+    /// It fails only on a payload that was damaged in a journal.
+    pub(crate) fn new(item: &Item, speaks: Speaks) -> Result<Self, Error> {
+        body_of(item, speaks).map_err(|cause| {
+            Error::because(ErrorCode::StoreCorrupt, "an item cannot be read", &cause.to_string())
+        })
+    }
+}
+
 fn body_of(item: &Item, speaks: Speaks) -> serde_json::Result<NativeBody> {
     Ok(match item.kind {
         ItemKind::Event => {

@@ -95,9 +95,11 @@ impl<H: Host> Driver<H> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn enter<T>(&self, change: impl FnOnce(&mut State<H::Waiter>, Now) -> T) -> T {
+    /// With `sub`, the change concerns only that subscription's consumer.
+    fn enter<T>(&self, sub: Option<SubId>, change: impl FnOnce(&mut State<H::Waiter>, Now) -> T) -> T {
         let now = self.host.now();
         let mut state = self.lock();
+        self.host.catch_up(&mut state.engine, now, sub);
         let result = change(&mut state, now);
         self.drain(state);
         result
@@ -136,18 +138,18 @@ impl<H: Host> Driver<H> {
 
     /// See [`Engine::handle`].
     pub fn handle(&self, input: Input) {
-        self.enter(|state, now| state.engine.handle(now, input));
+        self.enter(None, |state, now| state.engine.handle(now, input));
     }
 
     /// Handles several inputs as one, so that the consumer wakes once for all of them.
     pub fn handle_all(&self, inputs: impl IntoIterator<Item = Input>) {
-        self.enter(|state, now| inputs.into_iter().for_each(|input| state.engine.handle(now, input)));
+        self.enter(None, |state, now| inputs.into_iter().for_each(|input| state.engine.handle(now, input)));
     }
 
     /// Makes a request. An answer that does not come at once goes to the waiter, if there is one.
     pub fn request<P: Protocol>(&self, request: Request<P>, mut waiter: Option<H::Waiter>) -> Result<Asked> {
         // A waiter that is not needed is dropped after the lock, since dropping it may run the app's code.
-        self.enter(|state, now| {
+        self.enter(None, |state, now| {
             state.last_request += 1;
             let id = state.last_request;
             if let Some(response) = state.engine.request(now, id, request)? {
@@ -171,10 +173,12 @@ impl<H: Host> Driver<H> {
     pub fn next(&self, sub: SubId, mut hold: impl FnMut(Taken)) -> Result<Next> {
         loop {
             let mut offers = Vec::new();
-            let step = self.enter(|state, now| {
+            let step = self.enter(Some(sub), |state, now| {
                 let step = state.engine.step(now, sub);
                 if step == Step::Take {
                     offers = state.engine.take(sub);
+                } else if let Step::Start(token) = step {
+                    self.host.started(sub, token);
                 }
                 step
             });
@@ -201,7 +205,7 @@ impl<H: Host> Driver<H> {
 
     /// See [`Engine::settle`].
     pub fn settle(&self, sub: SubId, token: Token, outcome: &Outcome) {
-        self.enter(|state, now| state.engine.settle(now, sub, token, outcome));
+        self.enter(Some(sub), |state, now| state.engine.settle(now, sub, token, outcome));
     }
 
     /// Checks signatures for one slice of time, after [`Host::defer`].

@@ -1,0 +1,56 @@
+//! Requests that this library makes itself, from a thread that may block.
+
+use std::sync::mpsc::{Sender, channel};
+use std::sync::{Arc, Weak};
+use std::time::Instant;
+
+use restitch_core::{Asked, Driver, Error, ErrorCode, Response};
+
+use crate::client::make_request;
+use crate::error::NativeError;
+use crate::foreign::NativeWaiter;
+use crate::host::{NativeHost, Parts};
+use crate::records::NativeRequest;
+
+/// It does not keep a client alive, not even while it waits.
+#[derive(Clone)]
+pub(crate) struct Asker(pub Weak<Driver<NativeHost>>);
+
+struct Answers(Sender<Result<Response, Error>>);
+
+impl NativeWaiter for Answers {
+    fn done(&self, response: Response) -> Result<(), NativeError> {
+        let _ = self.0.send(Ok(response));
+        Ok(())
+    }
+
+    fn failed(&self, fault: Error) -> Result<(), NativeError> {
+        let _ = self.0.send(Err(fault));
+        Ok(())
+    }
+}
+
+impl Asker {
+    /// `None` once the client has closed.
+    pub fn parts(&self) -> Option<Arc<Parts>> {
+        self.0.upgrade()?.host().parts()
+    }
+
+    fn begin(&self, request: NativeRequest, waiter: Option<Arc<dyn NativeWaiter>>) -> Result<Asked, Error> {
+        make_request(&*self.0.upgrade().ok_or_else(Error::closed)?, request, waiter)
+    }
+
+    /// Waits for the answer. At the deadline it cancels the request, and gets `timeout`.
+    pub fn ask(&self, request: NativeRequest, deadline: Option<Instant>) -> Result<Response, Error> {
+        let (sender, answers) = channel();
+        let request = match self.begin(request, Some(Arc::new(Answers(sender))))? {
+            Asked::Answered(response) => return Ok(response),
+            Asked::Waiting(request) => request,
+        };
+        let Some(deadline) = deadline else { return answers.recv().unwrap_or_else(|_| Err(Error::closed())) };
+        answers.recv_timeout(deadline.saturating_duration_since(Instant::now())).unwrap_or_else(|_| {
+            self.begin(NativeRequest::Cancel { request }, None)?;
+            Err(Error::new(ErrorCode::Timeout, "the deadline has passed"))
+        })
+    }
+}
