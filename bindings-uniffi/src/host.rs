@@ -243,7 +243,7 @@ impl NativeHost {
             }
             Action::Report(error) => listener.report(error),
             // The driver keeps these, and calls `defer` or `answer`.
-            Action::Check { .. } | Action::Done { .. } => Ok(()),
+            Action::Check { .. } | Action::Done { .. } | Action::Log(_) => Ok(()),
         }
     }
 }
