@@ -4,8 +4,9 @@ use std::sync::mpsc::{Sender, channel};
 use std::sync::{Arc, Weak};
 use std::time::Instant;
 
-use restitch_core::{Asked, Driver, Error, ErrorCode, Response};
+use restitch_core::{Asked, Driver, Error, ErrorCode, Input, Response};
 
+use crate::breakdown::guarded;
 use crate::client::make_request;
 use crate::error::NativeError;
 use crate::foreign::NativeWaiter;
@@ -34,6 +35,10 @@ impl Asker {
     /// `None` once the client has closed.
     pub fn parts(&self) -> Option<Arc<Parts>> {
         self.0.upgrade()?.host().parts()
+    }
+
+    pub fn tell(&self, input: Input) {
+        self.0.upgrade().inspect(|driver| _ = guarded(driver, |driver| driver.handle(input)));
     }
 
     fn begin(&self, request: NativeRequest, waiter: Option<Arc<dyn NativeWaiter>>) -> Result<Asked, Error> {

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
-use restitch_core::ErrorCode;
+use restitch_core::{ErrorCode, Input};
 use restitch_store::Store;
 
 use crate::asker::Asker;
@@ -120,7 +120,7 @@ impl Background {
             let _ = face.rested();
         } else {
             rest_at.into_iter().for_each(|at| self.review_at(at));
-            self.wake(&*face);
+            self.wake();
         }
     }
 
@@ -131,20 +131,16 @@ impl Background {
         self.store.iter().map(|store| &store.0).for_each(Store::release);
     }
 
-    fn wake(&self, face: &dyn NativeLifecycle) {
+    fn wake(&self) {
         if !self.is_resting() {
             return;
         }
-        match self.store.as_ref().map_or(Ok(Vec::new()), |store| store.retake()) {
-            Ok(changed) if changed.is_empty() => {}
-            Ok(changed) => _ = face.store_changed(changed),
-            Err(error) => {
-                let fault = error.into_fault();
-                if fault.code == ErrorCode::StoreLocked {
-                    return self.review_at(Instant::now() + RETAKE_INTERVAL);
-                }
-                self.asker.parts().inspect(|parts| _ = parts.listener.report(fault));
+        match self.store.as_ref().map_or(Ok(Vec::new()), |store| store.0.retake()) {
+            Ok(changed) => changed.into_iter().for_each(|prefix| self.asker.tell(Input::NameLost { prefix })),
+            Err(error) if error.code == ErrorCode::StoreLocked => {
+                return self.review_at(Instant::now() + RETAKE_INTERVAL);
             }
+            Err(error) => _ = self.asker.parts().map(|parts| parts.listener.report(error)),
         }
         if !locked(&self.wishes).is_paused_by_app {
             let _ = self.asker.ask(NativeRequest::Resume, None);

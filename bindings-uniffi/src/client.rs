@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use restitch_core::{
-    Asked, Close, ConnectOptions, Driver, Error, ErrorCode, Input, ItemKind, Named, Next, Outcome, Response,
-    Signal, SubId, Taken,
+    Asked, Close, ConnectOptions, Driver, Error, ErrorCode, Input, Named, Next, Outcome, Response, Signal,
+    SubId, Taken,
 };
 use restitch_store::Session;
 
@@ -22,9 +22,7 @@ use crate::foreign::{
 };
 use crate::host::{NativeHost, Parts, Storage, Waiter, locked};
 use crate::messages::read_batch;
-use crate::records::{
-    NativeBody, NativeHeader, NativeItem, NativeProtocol, NativeReply, NativeRequest, Speaks,
-};
+use crate::records::{NativeBody, NativeHeader, NativeProtocol, NativeReply, NativeRequest, Speaks};
 use crate::store::NativeStore;
 use crate::sync::Sync;
 use crate::worker::Worker;
@@ -125,7 +123,7 @@ impl NativeClient {
     }
 
     /// What the consumer does next: start the held item with this token, or when it is negative,
-    /// -1 yield, -2 wait, -3 done. Throws when the subscription has failed.
+    /// -1 yield, -2 wait, -3 done. It may `allow` more. Throws when the subscription has failed.
     pub fn next(&self, sub: u32) -> Result<i64, NativeError> {
         if self.driver.host().parts().is_some_and(|parts| locked(&parts.consumers).take_yield(sub)) {
             return Ok(Next::Yield.to_number());
@@ -265,18 +263,14 @@ impl NativeClient {
     }
 
     fn hold(&self, sub: SubId, taken: Taken) -> Result<(), NativeError> {
-        let consumer =
-            self.driver.host().parts().and_then(|parts| locked(&parts.consumers).note_taken(sub, &taken));
-        let Taken { forgets, offers } = taken;
-        if let Some(consumer) = consumer {
-            let others = offers.iter().filter(|offer| offer.item.kind != ItemKind::Event);
-            let bodies = others.map(|offer| NativeBody::new(&offer.item, self.speaks));
-            return consumer.hold(forgets, batch::encode(&offers), bodies.collect::<Result<_, Error>>()?);
-        }
-        let items = offers.iter().map(|offer| NativeItem::new(offer, self.speaks));
-        let items = items.collect::<Result<_, Error>>()?;
-        // Without the parts the client has closed, and the next step says so.
-        self.driver.host().parts().map_or(Ok(()), |parts| parts.listener.hold(sub, forgets, items))
+        let parts = self.driver.host().parts();
+        // Without a consumer the subscription is closing, and the next step says so.
+        let Some(consumer) = parts.and_then(|parts| locked(&parts.consumers).note_taken(sub, &taken)) else {
+            return Ok(());
+        };
+        let bodies =
+            taken.offers.iter().filter_map(|offer| NativeBody::of(&offer.item, self.speaks).transpose());
+        consumer.hold(taken.forgets, batch::encode(&taken.offers), bodies.collect::<Result<_, Error>>()?)
     }
 }
 

@@ -6,8 +6,7 @@ use restitch_core::{Error, Function, Response, Status};
 use crate::bytes::Bytes;
 use crate::error::NativeError;
 use crate::messages::NativeMessage;
-use crate::records::{NativeBody, NativeHeader, NativeItem, NativeRecord};
-use crate::store::NativeChangedName;
+use crate::records::{NativeBody, NativeHeader, NativeLogEntry, NativeRecord};
 use crate::sync::NativeSynced;
 
 /// WebSockets and event streams. A throw is reported as `host-failed` and ends that connection.
@@ -105,22 +104,16 @@ pub trait NativeConsumer: Send + Sync {
     fn take_acks(&self) -> Result<Vec<i64>, NativeError>;
 }
 
-/// News of the background policy. It comes on a thread of its own, so these may block.
+/// News of the background policy. It comes on a thread of its own, so it may block.
 #[uniffi::export(with_foreign)]
 pub trait NativeLifecycle: Send + Sync {
     /// The client has paused, committed and unlocked its file. The platform may suspend the app.
     fn rested(&self) -> Result<(), NativeError>;
-    /// Another process has changed these names meanwhile. Their holders must close and open again.
-    fn store_changed(&self, names: Vec<NativeChangedName>) -> Result<(), NativeError>;
 }
 
 /// News for the face.
 #[uniffi::export(with_foreign)]
 pub trait NativeListener: Send + Sync {
-    /// Hold these items until `next` names their tokens. If `forgets`, first drop those held already.
-    ///
-    /// Unlike the others, it runs inside the consumer's own call to `next`, which fails if it throws.
-    fn hold(&self, sub: u32, forgets: bool, items: Vec<NativeItem>) -> Result<(), NativeError>;
     /// A consumer that was told to wait should ask again. It may come before `next` returns.
     fn ready(&self, sub: u32) -> Result<(), NativeError>;
     /// The subscription's running handlers should give up.
@@ -129,6 +122,8 @@ pub trait NativeListener: Send + Sync {
     fn status(&self, status: Status) -> Result<(), NativeError>;
     /// A problem that the client carries on from.
     fn report(&self, fault: Error) -> Result<(), NativeError>;
+    /// An entry for the app's `log`.
+    fn log(&self, entry: NativeLogEntry) -> Result<(), NativeError>;
     /// The client has closed after a panic. Interrupt and wake every consumer: its `next` will throw.
     fn broke_down(&self) -> Result<(), NativeError>;
 }

@@ -242,8 +242,9 @@ impl NativeHost {
                 listener.status(status)
             }
             Action::Report(error) => listener.report(error),
+            Action::Log(entry) => listener.log((*entry).into()),
             // The driver keeps these, and calls `defer` or `answer`.
-            Action::Check { .. } | Action::Done { .. } | Action::Log(_) => Ok(()),
+            Action::Check { .. } | Action::Done { .. } => Ok(()),
         }
     }
 }

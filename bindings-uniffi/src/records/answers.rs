@@ -11,7 +11,7 @@ use restitch_core::nostr::{
 };
 use restitch_core::{
     Asked as NativeAsked, Named, OutboxList as NativeOutboxList, Response as NativeResponse, Stats,
-    WaitingWrite as NativeWaitingWrite,
+    VersionedStatus, WaitingWrite as NativeWaitingWrite,
 };
 
 #[uniffi::remote(Enum)]
@@ -30,6 +30,7 @@ enum NativeResponse {
     Counted(NativeCountResult),
     Listed(NativeOutboxList),
     Found(bool),
+    Status(VersionedStatus),
     Called(NativeCallResult),
 }
 

@@ -2,21 +2,12 @@
 
 use restitch_core::json::RawJson;
 use restitch_core::{
-    CaughtUp, Error, ErrorCode, Gap, Item, ItemKind, Offer, Outcome as NativeOutcome, Position, Response,
-    Source as NativeSource, WriteResult,
+    CaughtUp, Error, ErrorCode, Gap, Item, ItemKind, Outcome as NativeOutcome, Position, Response,
+    WriteResult,
 };
 
 use super::protocol::Speaks;
 use crate::bytes::Bytes;
-
-#[uniffi::remote(Enum)]
-enum NativeSource {
-    Initial,
-    Live,
-    Replay,
-    Refresh,
-    Journal,
-}
 
 #[uniffi::remote(Enum)]
 enum NativeOutcome {
@@ -27,38 +18,12 @@ enum NativeOutcome {
     Stop(String),
 }
 
-/// An item that a consumer holds until its turn.
-#[derive(uniffi::Record)]
-pub struct NativeItem {
-    pub token: i64,
-    pub attempt: u32,
-    pub source: NativeSource,
-    pub redelivered: bool,
-    /// Its checkpoint needs no step of an earlier item.
-    pub starts_checkpoint: bool,
-    /// What its checkpoint adds to that of the item held before it. See [`checkpoint_text`].
-    pub checkpoint_step: Bytes,
-    pub body: NativeBody,
-}
-
-/// What is particular to each kind of item.
+/// What is particular to each kind of item but an event, which crosses as bytes.
 #[derive(uniffi::Enum)]
 pub enum NativeBody {
-    Event { event: NativeEvent },
     Gap { gap: NativeGap },
     CaughtUp { unreachable: Vec<String>, topics: Vec<String> },
     Write { write: NativeWrite },
-}
-
-/// No UTF-8 text holds this byte.
-const LABEL_SEPARATOR: u8 = 0xff;
-
-/// It crosses as UTF-8 bytes, which a face decodes only when the app reads them.
-#[derive(uniffi::Record)]
-pub struct NativeEvent {
-    /// Its id, server, topic and cursor, with the byte 0xff between them. One that does not apply is empty.
-    pub labels: Bytes,
-    pub json: Bytes,
 }
 
 /// Its bounds are text in every protocol, so that no digit is lost.
@@ -89,50 +54,19 @@ pub fn checkpoint_text(steps: Vec<Bytes>) -> String {
     restitch_core::checkpoint_text_of_steps(&steps.concat())
 }
 
-impl NativeItem {
-    /// It fails only on a payload that was damaged in a journal.
-    pub(crate) fn new(offer: &Offer, speaks: Speaks) -> Result<Self, Error> {
-        let damaged = |cause: serde_json::Error| {
-            Error::because(ErrorCode::StoreCorrupt, "an item cannot be read", &cause.to_string())
-        };
-        let step = offer.checkpoint_step();
-        Ok(Self {
-            token: offer.token as i64,
-            attempt: offer.attempt,
-            source: offer.item.source,
-            redelivered: offer.redelivered(),
-            starts_checkpoint: step.is_start,
-            checkpoint_step: Bytes(step.bytes),
-            body: body_of(&offer.item, speaks).map_err(damaged)?,
-        })
-    }
-}
-
 impl NativeBody {
     /// It fails only on a payload that was damaged in a journal.
-    pub(crate) fn new(item: &Item, speaks: Speaks) -> Result<Self, Error> {
+    pub(crate) fn of(item: &Item, speaks: Speaks) -> Result<Option<Self>, Error> {
         body_of(item, speaks).map_err(|cause| {
             Error::because(ErrorCode::StoreCorrupt, "an item cannot be read", &cause.to_string())
         })
     }
 }
 
-fn body_of(item: &Item, speaks: Speaks) -> serde_json::Result<NativeBody> {
-    Ok(match item.kind {
-        ItemKind::Event => {
-            let labels = [&item.id, &*item.server, &item.topic, &item.cursor]
-                .map(str::as_bytes)
-                .join(&LABEL_SEPARATOR);
-            NativeBody::Event {
-                event: NativeEvent { labels: Bytes(labels), json: Bytes(item.payload.clone().into()) },
-            }
-        }
-        ItemKind::Gap => {
-            let Gap { from, to, reason, suspected, server, topic } = serde_json::from_str(&item.payload)?;
-            let reason = serde_json::from_value(serde_json::to_value(reason)?)?;
-            let (from, to) = (from.map(text_of), to.map(text_of));
-            NativeBody::Gap { gap: NativeGap { from, to, reason, suspected, server, topic } }
-        }
+fn body_of(item: &Item, speaks: Speaks) -> serde_json::Result<Option<NativeBody>> {
+    Ok(Some(match item.kind {
+        ItemKind::Event => return Ok(None),
+        ItemKind::Gap => NativeBody::Gap { gap: serde_json::from_str::<Gap>(&item.payload)?.into() },
         ItemKind::CaughtUp => {
             let CaughtUp { unreachable, topics } = serde_json::from_str(&item.payload)?;
             NativeBody::CaughtUp { unreachable, topics }
@@ -142,7 +76,14 @@ fn body_of(item: &Item, speaks: Speaks) -> serde_json::Result<NativeBody> {
             let response = result.map(|result| response_of(&result, speaks)).transpose()?;
             NativeBody::Write { write: NativeWrite { id, partial, response, fault: error } }
         }
-    })
+    }))
+}
+
+impl From<Gap> for NativeGap {
+    fn from(Gap { from, to, reason, suspected, server, topic }: Gap) -> Self {
+        let reason = serde_json::json!(reason).as_str().unwrap_or_default().to_owned();
+        Self { from: from.map(text_of), to: to.map(text_of), reason, suspected, server, topic }
+    }
 }
 
 fn text_of(position: Position) -> String {

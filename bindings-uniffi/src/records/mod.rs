@@ -8,6 +8,7 @@
 #![allow(missing_docs, reason = "the core's types explain these fields")]
 
 mod answers;
+mod diagnosis;
 mod functions;
 mod item;
 mod json;
@@ -18,8 +19,9 @@ mod protocol;
 mod request;
 mod status;
 
+pub use diagnosis::NativeLogEntry;
 pub use functions::{NativeCredentials, NativeHeader, NativeRecord, NativeReply};
-pub use item::{NativeBody, NativeEvent, NativeGap, NativeItem, NativeWrite, checkpoint_text};
+pub use item::{NativeBody, NativeGap, NativeWrite, checkpoint_text};
 pub use json::NativeValue;
 pub use nostr::{NativeNostrFilter, NativeQueryOptions, NativeRoute, NativeTag, normalize_url};
 pub use presets::{NativePreset, preset_json};

@@ -31,6 +31,7 @@ struct NativeConnectOptions {
     has_credentials: bool,
     has_transport: bool,
     log_errors: bool,
+    has_log: bool,
 }
 
 #[uniffi::remote(Record)]

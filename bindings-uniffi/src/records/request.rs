@@ -16,6 +16,11 @@ pub enum NativeRequest {
     Stats {
         sub: Option<u32>,
     },
+    /// With `after`, it is answered once the version of the status is another.
+    SubscriptionStatus {
+        sub: u32,
+        after: Option<u32>,
+    },
     Connected,
     Pause,
     Resume,
@@ -169,6 +174,9 @@ impl NativeRequest {
         let nostr = |call: nostr::Call| Typed::Nostr(Request::Call(call));
         Ok(match self {
             Self::Stats { sub } => client(ClientRequest::Stats { sub }),
+            Self::SubscriptionStatus { sub, after } => {
+                client(ClientRequest::SubscriptionStatus { sub, after })
+            }
             Self::Connected => client(ClientRequest::Connected),
             Self::Pause => client(ClientRequest::Pause),
             Self::Resume => client(ClientRequest::Resume),

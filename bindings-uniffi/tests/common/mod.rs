@@ -2,6 +2,8 @@
 
 #![allow(dead_code, reason = "each test file uses a part")]
 
+mod reader;
+
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, OnceLock, Weak};
@@ -12,11 +14,13 @@ use restitch_core::{
     Status, nostr,
 };
 use restitch_uniffi::{
-    Bytes, NativeAppStore, NativeBody, NativeClient, NativeCredentials, NativeError, NativeFilter,
-    NativeFunctions, NativeHeader, NativeItem, NativeListener, NativeNostrFilter, NativeProtocol,
-    NativeReply, NativeRequest, NativeStore, NativeSubscribeOptions, NativeTransport, NativeWaiter,
+    Bytes, NativeAppStore, NativeClient, NativeCredentials, NativeError, NativeFilter, NativeFunctions,
+    NativeHeader, NativeListener, NativeLogEntry, NativeNostrFilter, NativeProtocol, NativeReply,
+    NativeRequest, NativeStore, NativeSubscribeOptions, NativeTransport, NativeWaiter,
 };
 use serde_json::{Value, json};
+
+use self::reader::Reader;
 
 pub type Answer = Result<(), NativeError>;
 /// Runs at the start of each callback, with its name. An error is what the callback throws.
@@ -53,10 +57,10 @@ pub struct Setup {
 #[derive(Default)]
 pub struct Face {
     client: OnceLock<Weak<NativeClient>>,
+    me: Weak<Self>,
     hook: Option<Hook>,
     events: Vec<Value>,
-    /// By subscription and token.
-    held: Mutex<HashMap<(u32, i64), NativeItem>>,
+    readers: Mutex<HashMap<u32, Arc<Reader>>>,
     pub reports: Mutex<Vec<Error>>,
     pub status: Mutex<Status>,
     pub open_sockets: Mutex<Vec<u32>>,
@@ -69,7 +73,7 @@ pub fn connect(setup: Setup) -> (Arc<NativeClient>, Arc<Face>) {
             "created_at": *NEWEST_EVENT_AT - index, "kind": 1, "tags": [], "content": "" })
     };
     let events = (0..setup.events).map(event).collect();
-    let face = Arc::new(Face { hook: setup.hook, events, ..Face::default() });
+    let face = Arc::new_cyclic(|me| Face { me: me.clone(), hook: setup.hook, events, ..Face::default() });
     let retry = RetryOptions { initial_delay_ms: Some(5), max_delay_ms: Some(20), ..RetryOptions::default() };
     let options = ConnectOptions { retry, has_credentials: setup.credentials, ..ConnectOptions::default() };
     let own = nostr::Options {
@@ -122,8 +126,29 @@ impl Face {
         let response =
             self.request(NativeRequest::Subscribe { filter: NativeFilter::Nostr { filters }, options })?;
         let Response::Subscribed(sub) = response else { panic!("{response:?}") };
-        self.request(NativeRequest::Run { sub, concurrency: 1, max_attempts: None })?;
+        let reader = Arc::new(Reader::new(self.me.clone()));
+        self.readers.lock().unwrap().insert(sub, reader.clone());
+        let run = NativeRequest::Run { sub, concurrency: 1, max_attempts: None };
+        self.client().consume(run, reader).map_err(NativeError::into_fault)?;
         Ok(sub)
+    }
+
+    pub fn reader(&self, sub: u32) -> Arc<Reader> {
+        self.readers.lock().unwrap()[&sub].clone()
+    }
+
+    pub fn await_buffered(&self, sub: u32, count: u64) {
+        let stats = || self.request(NativeRequest::Stats { sub: Some(sub) });
+        wait_until("all is buffered", || matches!(stats(), Ok(Response::Stats(it)) if it.buffered == count));
+    }
+
+    /// Goes on from a handled item as a face does, and returns the next one's token.
+    pub fn finish_and_start(&self, sub: u32, token: i64) -> i64 {
+        if self.reader(sub).go_on() {
+            return token + 1;
+        }
+        self.client().ack(sub, token);
+        self.start_one(sub)
     }
 
     /// Waits for an item to start, and returns its token.
@@ -146,9 +171,9 @@ impl Face {
                     Ok(..0) => break,
                     Ok(token) => {
                         client.ack(sub, token);
-                        let body = self.held.lock().unwrap().remove(&(sub, token)).unwrap().body;
-                        events += u64::from(matches!(body, NativeBody::Event { .. }));
-                        ending = matches!(body, NativeBody::CaughtUp { .. }).then_some(Ok(events));
+                        let is_event = self.reader(sub).is_event(token);
+                        events += u64::from(is_event);
+                        ending = (!is_event).then_some(Ok(events));
                     }
                     Err(error) => ending = Some(Err(error.into_fault())),
                 }
@@ -267,9 +292,8 @@ impl NativeFunctions for Face {
 }
 
 impl NativeListener for Face {
-    fn hold(&self, sub: u32, _: bool, items: Vec<NativeItem>) -> Answer {
-        self.held.lock().unwrap().extend(items.into_iter().map(|item| ((sub, item.token), item)));
-        self.enter("hold")
+    fn log(&self, _: NativeLogEntry) -> Answer {
+        self.enter("log")
     }
 
     fn ready(&self, _: u32) -> Answer {
