@@ -24,10 +24,17 @@ import PackageDescription
 
 let package = Package(
   name: "Restitch",
-  platforms: [.iOS(.v15), .macOS(.v12)],
-  products: [.library(name: "Restitch", targets: ["Restitch"])],
+  platforms: [.iOS(.v16), .macOS(.v13)],
+  products: ["Restitch", "RestitchAPI", "RestitchUI", "RestitchTesting"].map {
+    .library(name: $0, targets: [$0])
+  },
   targets: core + [
     .target(name: "RestitchNative", dependencies: ["RestitchFFI"]),
-    .target(name: "Restitch", dependencies: ["RestitchNative"]),
+    .target(name: "RestitchAPI"),
+    .target(
+      name: "Restitch", dependencies: ["RestitchAPI", "RestitchNative"],
+      resources: [.copy("PrivacyInfo.xcprivacy")]),
+    .target(name: "RestitchUI", dependencies: ["RestitchAPI"]),
+    .target(name: "RestitchTesting", dependencies: ["RestitchAPI"]),
   ]
 )

@@ -10,16 +10,21 @@ assemble_projects() {
   local work=$1
   local git=(git -C "$work/dist/Restitch" -c user.name=restitch -c user.email=restitch@localhost
     -c commit.gpgsign=false -c tag.gpgsign=false -c core.compression=0 -c init.defaultBranch=main)
-  mkdir "$work"/{dist,examples}
+  mkdir "$work/dist"
   assemble_package "$work/dist/Restitch"
   "${git[@]}" init --quiet
   "${git[@]}" add --all
   "${git[@]}" commit --quiet --no-verify --message Release
   "${git[@]}" tag 0.2.0
+  assemble_consumers "$work"
+}
 
-  mkdir "$work/examples/swift"
-  cp -R "$ROOT"/examples/swift/{Package.swift,Sources} "$work/examples/swift"
+assemble_consumers() {
+  local work=$1
+  mkdir -p "$work/examples/swift"
+  cp -R "$ROOT"/examples/swift/{Package.swift,Sources,Tests} "$work/examples/swift"
   cp -R "$ROOT/bindings-uniffi/swift/consumer" "$work"
+  cp -R "$ROOT/examples/swift/Sources/Chat" "$work/consumer/Sources"
   mkdir "$work"/consumer/Sources/{Manual,Throughput}
   cp "$ROOT"/bench/swift/*.swift "$work/consumer/Sources/Throughput"
   node "$ROOT/xtask/swift/samples.ts" "$ROOT/docs/swift.md" "$work/consumer/Sources/Manual"

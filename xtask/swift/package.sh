@@ -28,7 +28,7 @@ add_xcframework() {
     archives=()
     for target in ${slice//+/ }; do
       require_rust_target "$target"
-      IPHONEOS_DEPLOYMENT_TARGET=15.0 MACOSX_DEPLOYMENT_TARGET=12.0 build_native --target "$target"
+      IPHONEOS_DEPLOYMENT_TARGET=16.0 MACOSX_DEPLOYMENT_TARGET=13.0 build_native --target "$target"
       archives+=("$NATIVE_TARGET_DIR/$target/native/$SWIFT_ARCHIVE")
     done
     mkdir -p "$NATIVE_DIR/$slice"

@@ -40,6 +40,10 @@ const SERVERS: Record<string, (options: object) => Promise<Server>> = {
         publishText: (content: string) => server.publish(signedEvent({ content })),
         sendText: (text: string) => server.sendRaw(text),
         sendBinary: () => server.sendRaw(Uint8Array.of(1, 2, 3)),
+        say: ({ content, room }: { content: string; room: string }) =>
+          server.publish(signedEvent({ kind: 9, content, tags: [["h", room]] })),
+        refuseRequests: (closed: string) => void (server.options.intercept = () => ({ closed })),
+        stored: () => server.store.query({}, 1000).events.map(({ content }) => content),
         httpReads: () => server.query.reads.length,
         filters: () => server.subscriptions.flatMap(({ filters }) => filters),
       },
@@ -50,6 +54,8 @@ const SERVERS: Record<string, (options: object) => Promise<Server>> = {
     const server = await ScriptedJetstream.start(options);
     const actions = {
       publishLarge: (textLength: number) => server.events.generate(1, { textLength }),
+      publishMany: ({ count, textLength }: { count: number; textLength: number }) =>
+        void server.events.generate(count, { textLength }),
     };
     return { server, add: () => server.events.generate(1, { dids: 3 }), actions };
   },

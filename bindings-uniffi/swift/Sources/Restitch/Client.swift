@@ -22,7 +22,7 @@ public enum DeviceSignal: Sendable {
 /// What every protocol's client can do. Any method may be called from any thread or callback.
 ///
 /// A client closes by itself once the app holds neither it nor any of its subscriptions.
-public class Client: @unchecked Sendable {
+public class Client: ClientAPI, @unchecked Sendable {
   let channel: Channel
 
   init(_ channel: Channel) { self.channel = channel }
@@ -46,7 +46,22 @@ public class Client: @unchecked Sendable {
   }
 
   /// Tells of a change in the device. On Apple systems the client watches for these itself.
-  public func signal(_ signal: DeviceSignal) { channel.core.signal(signal: signal.native) }
+  public func signal(_ signal: DeviceSignal) { channel.device.signal(signal) }
+
+  /// Catches up these lists and every open subscription, and sends the outbox. It returns within
+  /// the timeout. A client that was resting in the background rests again.
+  @discardableResult
+  public func sync(_ lists: [any Syncable] = [], timeout: Duration) async throws -> SyncResult {
+    try await channel.sync(lists, timeout: timeout, closes: false)
+  }
+
+  /// The same, and then it closes the client.
+  @discardableResult
+  public func syncAndClose(_ lists: [any Syncable] = [], timeout: Duration) async throws
+    -> SyncResult
+  {
+    try await channel.sync(lists, timeout: timeout, closes: true)
+  }
 
   /// Stops intake, gives running handlers `drainMs` before it cancels them, and commits. It
   /// completes in a cancelled task too. In one of this client's handlers it only starts the close.

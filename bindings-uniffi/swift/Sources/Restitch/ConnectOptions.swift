@@ -1,5 +1,7 @@
 // The options that every protocol shares. Nil means the default, which docs/options.md gives.
 
+import Foundation
+
 public struct ConnectOptions: Sendable {
   /// Where named subscriptions and the outbox live.
   public var store: Store?
@@ -26,6 +28,9 @@ public struct ConnectOptions: Sendable {
   public var onError: (@Sendable (RestitchError) -> Void)?
   /// The most writes that may wait for their results.
   public var maxWaitingWrites: Int?
+  public var background: BackgroundPolicy
+  /// Hears of dials, requests, pages, gaps and commits, on the queue of `onError`.
+  public var log: (@Sendable (LogEntry) -> Void)?
 
   public init(
     store: Store? = nil, retry: RetryOptions? = nil, watchdog: WatchdogOptions? = nil,
@@ -34,7 +39,9 @@ public struct ConnectOptions: Sendable {
     journalKeep: Int? = nil,
     credentials: (@Sendable (CredentialsRequest) async throws -> Credentials)? = nil,
     transport: (any Transport)? = nil, leaveOpen: Bool = false,
-    onError: (@Sendable (RestitchError) -> Void)? = nil, maxWaitingWrites: Int? = nil
+    onError: (@Sendable (RestitchError) -> Void)? = nil, maxWaitingWrites: Int? = nil,
+    background: BackgroundPolicy = .pauseAfter(.seconds(5)),
+    log: (@Sendable (LogEntry) -> Void)? = nil
   ) {
     self.store = store
     self.retry = retry
@@ -51,6 +58,8 @@ public struct ConnectOptions: Sendable {
     self.leaveOpen = leaveOpen
     self.onError = onError
     self.maxWaitingWrites = maxWaitingWrites
+    self.background = background
+    self.log = log
   }
 }
 
@@ -128,12 +137,12 @@ public struct Credentials: Hashable, Codable, Sendable {
   public var protocols: [String]?
   /// For a custom protocol's templates.
   public var values: [String: JSONValue]?
-  /// Unix milliseconds. `credentials` is asked again shortly before.
-  public var expiresAt: Int64?
+  /// `credentials` is asked again shortly before.
+  public var expiresAt: Date?
 
   public init(
     url: String? = nil, headers: [String: String]? = nil, protocols: [String]? = nil,
-    values: [String: JSONValue]? = nil, expiresAt: Int64? = nil
+    values: [String: JSONValue]? = nil, expiresAt: Date? = nil
   ) {
     self.url = url
     self.headers = headers

@@ -10,14 +10,32 @@ public struct Store: Sendable {
   public static func memory() -> Store { Store(native: .memory()) }
 
   /// Opens or creates a database file. A file has one owner at a time: a second gets `storeLocked`.
-  public static func file(at url: URL) async throws -> Store {
+  ///
+  /// - Parameters:
+  ///   - protection: On iOS. Nil leaves the class that the file has, or gets from the app.
+  ///   - excludedFromBackup: On Apple systems. A restored file would send an old outbox again.
+  public static func file(
+    at url: URL, protection: StoreProtection? = nil, excludedFromBackup: Bool = true
+  ) async throws -> Store {
     guard url.isFileURL else { throw RestitchError.invalid("url", "must be a file URL") }
-    return try await withCheckedThrowingContinuation { waiter in
-      // Opening blocks, which a task's thread must not.
-      DispatchQueue.global().async {
-        waiter.resume(with: Result { Store(native: try typed { try .file(path: url.path) }) })
-      }
+    let opened = Answer<Store>()
+    // Opening blocks, which a task's thread must not.
+    DispatchQueue.global().async {
+      opened.give(Result { try open(url, protection, excludedFromBackup) })
     }
+    return try await opened.wait()
+  }
+
+  private static func open(_ url: URL, _ protection: StoreProtection?, _ excludedFromBackup: Bool)
+    throws -> Store
+  {
+    let native: NativeStore = try typed { try .file(path: url.path) }
+    do {
+      try setAttributes(of: url, protection: protection, excludedFromBackup: excludedFromBackup)
+    } catch {
+      throw RestitchError(.storeFailed, "\(url.path): \(messageOf(error))", cause: error)
+    }
+    return Store(native: native)
   }
 
   /// A store on the app's own database.

@@ -61,11 +61,14 @@ public protocol SocketListener: Sendable {
   /// The same for a refused upgrade, with the response's headers for its `Retry-After` and
   /// `Location`.
   func onClose(_ close: CloseInfo, headers: [String: String])
+  /// In place of `onClose`, when the socket or TLS threw. The app gets the error as a `cause`.
+  func onFailure(_ error: any Error)
 }
 
 extension SocketListener {
   public func onBinary(_ bytes: Data) { onBinary() }
   public func onClose(_ close: CloseInfo, headers: [String: String]) { onClose(close) }
+  public func onFailure(_ error: any Error) { onClose(CloseInfo(reason: reasonOf(error))) }
 }
 
 public struct CloseInfo: Hashable, Codable, Sendable {

@@ -59,6 +59,11 @@ public struct URLSessionTransport: Transport {
 private final class URLSessionSocket: TaskDelegate, URLSessionWebSocketDelegate,
   TransportSocket, CustomReflectable, @unchecked Sendable
 {
+  private enum Ending {
+    case closed(CloseInfo)
+    case failed(any Error)
+  }
+
   private struct State {
     /// Both go with the close, since the task holds its delegate.
     var task: URLSessionWebSocketTask?
@@ -68,7 +73,7 @@ private final class URLSessionSocket: TaskDelegate, URLSessionWebSocketDelegate,
     var isReceiving = false
     var unsentBytes = 0
     /// Waits for the messages that came before it.
-    var ending: CloseInfo?
+    var ending: Ending?
   }
 
   // Foundation on Linux reads on whether or not anyone receives.
@@ -163,7 +168,7 @@ private final class URLSessionSocket: TaskDelegate, URLSessionWebSocketDelegate,
   }
 
   private func receive(from task: URLSessionWebSocketTask) async {
-    var failure: CloseInfo?
+    var failure: Ending?
     do {
       while state.with({ $0.isOpen && !$0.isPaused }) {
         switch try await task.receive() {
@@ -175,39 +180,43 @@ private final class URLSessionSocket: TaskDelegate, URLSessionWebSocketDelegate,
         }
       }
     } catch {
-      failure = Self.closeInfo(of: task, error)
+      failure = Self.ending(of: task, error)
     }
     let ending = state.with { state in
       state.isReceiving = false
       return state.ending ?? failure
     }
-    if let ending { listener?.onClose(ending) } else { startReceiving() }
+    if let ending { tell(ending) } else { startReceiving() }
   }
 
-  private func ended(_ close: CloseInfo) {
+  private func ended(_ close: Ending) {
     let ending = state.with { state in
       state.ending = state.ending ?? close
       return state.isReceiving ? nil : state.ending
     }
-    guard let ending else { return }
-    listener?.onClose(ending, headers: task.flatMap(Self.refusal)?.headers ?? [:])
+    if let ending { tell(ending) }
   }
 
-  private static func closeInfo(of task: URLSessionWebSocketTask, _ error: (any Error)?)
-    -> CloseInfo
-  {
-    let reason = reasonOf(error)
+  private func tell(_ ending: Ending) {
+    switch ending {
+    case .closed(let close):
+      listener?.onClose(close, headers: task.flatMap(Self.refusal)?.headers ?? [:])
+    case .failed(let error): listener?.onFailure(error)
+    }
+  }
+
+  private static func ending(of task: URLSessionWebSocketTask, _ error: (any Error)?) -> Ending {
     if let refusal = refusal(of: task) {
-      return CloseInfo(reason: reason, status: refusal.statusCode)
+      return .closed(CloseInfo(reason: reasonOf(error), status: refusal.statusCode))
     }
     // The core skips a message that keeps ending the connection in this way, with a gap.
     if let error = error as NSError?,
       (error.domain, error.code) == (NSPOSIXErrorDomain, Int(EMSGSIZE))
     {
-      return CloseInfo(code: 1009, reason: "frame-too-large")
+      return .closed(CloseInfo(code: 1009, reason: "frame-too-large"))
     }
-    return task.closeCode == .invalid
-      ? CloseInfo(reason: reason) : CloseInfo(task.closeCode, task.closeReason)
+    if task.closeCode != .invalid { return .closed(CloseInfo(task.closeCode, task.closeReason)) }
+    return error.map(Ending.failed) ?? .closed(CloseInfo())
   }
 
   /// The answer of a server that refused the upgrade.
@@ -220,7 +229,7 @@ private final class URLSessionSocket: TaskDelegate, URLSessionWebSocketDelegate,
   ) {
     // Foundation on Linux calls this for a refused upgrade too.
     if Self.refusal(of: webSocketTask) != nil {
-      return ended(Self.closeInfo(of: webSocketTask, nil))
+      return ended(Self.ending(of: webSocketTask, nil))
     }
     state.with { $0.isOpen = $0.task != nil }
     listener?.onOpen(canPause: Self.canPause, canPing: true)
@@ -232,11 +241,11 @@ private final class URLSessionSocket: TaskDelegate, URLSessionWebSocketDelegate,
     _ session: URLSession, webSocketTask: URLSessionWebSocketTask,
     didCloseWith closeCode: URLSessionWebSocketTask.CloseCode, reason: Data?
   ) {
-    ended(CloseInfo(closeCode, reason))
+    ended(.closed(CloseInfo(closeCode, reason)))
   }
 
   override func completed(_ task: URLSessionTask, error: (any Error)?) {
-    if let task = self.task { ended(Self.closeInfo(of: task, error)) }
+    if let task = self.task { ended(Self.ending(of: task, error)) }
   }
 }
 

@@ -20,8 +20,12 @@ public protocol Codec: Sendable {
 
 final class AppCodec: NativeCodec {
   private let codec: any Codec
+  private let causes: Causes
 
-  init(_ codec: any Codec) { self.codec = codec }
+  init(_ codec: any Codec, causes: Causes) {
+    self.codec = codec
+    self.causes = causes
+  }
 
   func decode(message: NativeMessage) throws -> [String] {
     let received: SocketMessage =
@@ -29,11 +33,11 @@ final class AppCodec: NativeCodec {
       case .text(let text): .text(text)
       case .binary(let bytes): .binary(bytes)
       }
-    return try failingTyped { try codec.decode(received).map { try toJSON($0, field: "frame") } }
+    return try causes.catching { try codec.decode(received).map { try toJSON($0, field: "frame") } }
   }
 
   func encode(frame: String) throws -> NativeMessage {
-    switch try failingTyped({ try codec.encode(fromJSON(frame)) }) {
+    switch try causes.catching({ try codec.encode(fromJSON(frame)) }) {
     case .text(let text): .text(text: text)
     case .binary(let bytes): .binary(bytes: bytes)
     }

@@ -19,16 +19,16 @@ struct Handlers<Element: Sendable>: Sendable {
       var uncollected = 0
       while true {
         switch try consumer.next() {
-        case .start(let offer, let job) where concurrency == 1:
-          await handle(offer, job)
-        case .start(let offer, let job):
+        case .start(let token, let job) where concurrency == 1:
+          await handleInTurn(from: token, job, of: consumer)
+        case .start(let token, let job):
           // The core has freed a lane, so one of these has finished.
           if uncollected == concurrency { try await group.next() } else { uncollected += 1 }
           group.addTask {
-            await handle(offer, job)
-            reader.wake()
+            if await handle(token, job) { reader.finish(token) }
+            reader.wakeup.wake()
           }
-        case .wait: await reader.wait()
+        case .wait: await reader.wakeup.wait()
         case .yield: await Task.yield()
         case .done: return
         }
@@ -53,19 +53,29 @@ struct Handlers<Element: Sendable>: Sendable {
     return jobs
   }
 
-  private func handle(_ offer: Offer, _ job: Job) async {
+  private func handleInTurn(from token: Int64, _ job: Job, of consumer: Consumer<Job>) async {
+    var current = (token: token, element: job)
+    while await handle(current.token, current.element) {
+      guard let next = consumer.goOn() else { return reader.finish(current.token) }
+      current = next
+    }
+  }
+
+  /// Returns whether the handler succeeded. If not, the item is settled.
+  private func handle(_ token: Int64, _ job: Job) async -> Bool {
     await RunningHandler.mark(reader) {
       do {
         if let error = job.keyError { throw error }
         try await handler(job.item)
-        reader.ack(offer)
+        return true
       } catch {
-        await fail(offer, job.item, error)
+        await fail(token, job.item, error)
+        return false
       }
     }
   }
 
-  private func fail(_ offer: Offer, _ item: Element, _ thrown: any Error) async {
+  private func fail(_ token: Int64, _ item: Element, _ thrown: any Error) async {
     var (choice, thrown) = (ErrorChoice.replay, thrown)
     do {
       // A handler that was told to give up has not failed, and `skip` would lose its item.
@@ -76,11 +86,11 @@ struct Handlers<Element: Sendable>: Sendable {
     if choice != .skip, !Task.isCancelled { reader.lastThrown = thrown }
     let outcome: NativeOutcome =
       switch choice {
-      case .retry: .retry(messageOf(thrown))
+      case .retry: .retry(reader.causes.note(thrown))
       case .skip: .discard
-      case .replay: .replay(messageOf(thrown))
-      case .stop: .stop(messageOf(thrown))
+      case .replay: .replay(reader.causes.note(thrown))
+      case .stop: .stop(reader.causes.note(thrown))
       }
-    reader.settle(offer, outcome)
+    reader.settle(token, outcome)
   }
 }

@@ -9,7 +9,6 @@ public class ItemStream<Element: Sendable>: AsyncSequence, @unchecked Sendable {
   let channel: Channel
   let reader: Reader
   private let build: @Sendable (Offer) throws -> Element
-  private let closing = Locked<Answer<NativeResponse>?>(nil)
   private let hasHadConsumer = Locked(false)
   /// The task that loops over it, which gets no further item while it waits for anything else.
   fileprivate let loopingTask = Locked<Int?>(nil)
@@ -17,7 +16,7 @@ public class ItemStream<Element: Sendable>: AsyncSequence, @unchecked Sendable {
   /// Claims the id, which only the results of writes can share.
   init(_ channel: Channel, id: UInt32, build: @escaping @Sendable (Offer) throws -> Element) throws
   {
-    let reader = Reader(core: channel.core, sub: id)
+    let reader = Reader(core: channel.core, sub: id, causes: channel.listener.causes)
     try channel.listener.readers.with { readers in
       guard readers[id] == nil else {
         throw RestitchError(.invalidState, "results() is open already; close it first")
@@ -111,11 +110,18 @@ public class ItemStream<Element: Sendable>: AsyncSequence, @unchecked Sendable {
         .invalidState, "this subscription has had its one consumer; subscribe again for another")
     }
     do {
-      if !reader.isDetached { try channel.call(request) }
+      if !reader.isDetached {
+        try typed { try channel.core.consume(request: request, consumer: reader.allowance) }
+      }
     } catch let error as RestitchError where error.code == .closed {
       // A stream that is closed before it is read simply ends.
     }
     hasHadConsumer.with { $0 = true }
+  }
+
+  func attachLoop(replay: Bool) throws -> Consumer<Element> {
+    try attach(.iterate(sub: reader.sub, replay: replay))
+    return Consumer(reader) { [build] in try $0.map(build) }
   }
 
   private func close(throwing error: any Error) async throws -> Never {
@@ -124,25 +130,30 @@ public class ItemStream<Element: Sendable>: AsyncSequence, @unchecked Sendable {
     throw error
   }
 
-  private func closeUnobserved() {
-    if closing.value == nil { beginClose(drainMs: nil).reportFailure(to: channel.listener.onError) }
+  func closeUnobserved() {
+    guard reader.closing.value == nil else { return }
+    reader.isClosing.exchange(true)
+    beginClose(drainMs: nil).reportFailure { [onError = channel.listener.onError] error in
+      if !error.isAboutOutdatedName { onError(error) }
+    }
   }
 
   /// A second close joins the first, unless it has a deadline of its own to pass on.
   @discardableResult
   private func beginClose(drainMs: Int?) -> Answer<NativeResponse> {
     let answer = Answer<NativeResponse>()
-    let earlier = closing.with { closing in
+    let earlier = reader.closing.with { closing in
       defer { closing = closing ?? answer }
       return closing
     }
     if let earlier, drainMs == nil || reader.isDetached { return earlier }
     let stats = channel.stats(sub: reader.sub)
+    reader.keepIfFailed(channel.status(of: reader.sub))
     let unsubscribing = channel.begin(.unsubscribe(sub: reader.sub, drainMs: drainMs?.wide)).answer
-    unsubscribing.observe { [reader, closing, listener = channel.listener] in
+    unsubscribing.observe { [reader, listener = channel.listener] in
       if case .failure(let error as RestitchError) = $0, error.code == .invalidArgument {
         // Wrong options leave the stream open.
-        closing.with { if $0 === answer { $0 = nil } }
+        reader.closing.with { if $0 === answer { $0 = nil } }
       } else {
         reader.keep(reader.finalStats ?? stats)
         reader.detach()
@@ -176,10 +187,11 @@ public class ItemStream<Element: Sendable>: AsyncSequence, @unchecked Sendable {
     /// Nil once the stream is closed and committed, which cancelling the task brings about.
     public func next() async throws -> Element? {
       if hasEnded { return nil }
-      let consumer = try consumer ?? attach()
+      let consumer = try consumer ?? stream.attachLoop(replay: replay)
+      self.consumer = consumer
       stream.loopingTask.exchange(taskIdentity)
       do {
-        if let item = try await nextItem(of: consumer) { return item }
+        if let item = try await consumer.nextElement() { return item }
       } catch {
         hasEnded = true
         try await stream.close(throwing: error)
@@ -188,36 +200,15 @@ public class ItemStream<Element: Sendable>: AsyncSequence, @unchecked Sendable {
       try await stream.close()
       return nil
     }
-
-    private func attach() throws -> Consumer<Element> {
-      try stream.attach(.iterate(sub: stream.reader.sub, replay: replay))
-      let attached = Consumer(stream.reader) { [build = stream.build] in try $0.map(build) }
-      consumer = attached
-      return attached
-    }
-
-    private func nextItem(of consumer: Consumer<Element>) async throws -> Element? {
-      let reader = stream.reader
-      while !Task.isCancelled {
-        switch try consumer.next() {
-        case .start(_, let item): return item
-        case .wait: await passingOnCancellation(reader.wait) { reader.wake() }
-        case .yield: await Task.yield()
-        case .done: return nil
-        }
-      }
-      return nil
-    }
   }
 }
 
 extension ItemStream {
   /// The core keeps the id 0 for the results of writes.
-  static func results<Value>(
-    of channel: Channel, ack: Ack?, read: @escaping @Sendable (NativeResponse) throws -> Value
-  ) throws -> ItemStream
-  where Element == ResultItem<Value> {
-    let stream = try ItemStream(channel, id: 0) { try ResultItem($0, read: read) }
+  static func results(
+    of channel: Channel, ack: Ack?, build: @escaping @Sendable (Offer) throws -> Element
+  ) throws -> ItemStream {
+    let stream = try ItemStream(channel, id: 0, build: build)
     try channel.call(.openResults(ack: ack?.native))
     return stream
   }
@@ -228,9 +219,12 @@ public class ItemSubscription<Event: Decodable & Sendable, Cursor: Decodable & S
   ItemStream<Item<Event, Cursor>>, @unchecked Sendable
 {
   init(_ channel: Channel, filter: NativeFilter, options: NativeSubscribeOptions) throws {
-    let response = try channel.call(.subscribe(filter: filter, options: options))
-    guard case .subscribed(let id) = response else { throw RestitchError.mismatch }
-    try super.init(channel, id: id) { try Item($0) }
+    try super.init(channel, id: channel.subscribe(filter, options)) { try Item($0) }
+  }
+
+  /// For each server: how far it has come, what it waits for and its last error.
+  public final var status: ObservableSubscriptionStatus {
+    ObservableSubscriptionStatus(channel, reader)
   }
 
   /// Returns when the consumer reaches the next `caughtUp`, or at once if it is caught up.

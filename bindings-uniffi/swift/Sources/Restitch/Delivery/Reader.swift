@@ -1,62 +1,54 @@
 internal import RestitchNative
 
 /// What the core shares with one subscription's consumer: wake-ups, interrupts and settling.
-final class Reader: Sendable {
+final class Reader: Settler {
   private struct State {
-    var isWoken = false
-    var waiter: CheckedContinuation<Void, Never>?
     var isInterrupted = false
     var onInterrupt: (@Sendable () -> Void)?
     /// The subscription's id may belong to a later reader by now.
     var isDetached = false
     var finalStats: Stats?
+    var failedStatus: SubscriptionStatus?
     var lastThrown: (any Error)?
-    weak var holder: (any Holder)?
   }
 
   let core: NativeClient
   let sub: UInt32
+  let causes: Causes
+  let wakeup = Wakeup()
+  let allowance = Allowance()
+  /// The answer to its close, once that has begun.
+  let closing = Locked<Answer<NativeResponse>?>(nil)
+  /// It or its client has begun to close.
+  let isClosing = Locked(false)
   private let state = Locked(State())
 
-  init(core: NativeClient, sub: UInt32) {
+  init(core: NativeClient, sub: UInt32, causes: Causes) {
     self.core = core
     self.sub = sub
+    self.causes = causes
   }
 
   var isDetached: Bool { state.with { $0.isDetached } }
   /// The figures as they were when the close began.
   var finalStats: Stats? { state.with { $0.finalStats } }
+  /// The status of a subscription that had failed when the close began.
+  var failedStatus: SubscriptionStatus? { state.with { $0.failedStatus } }
   /// What the handler last threw, as the cause of `handlerFailed`.
   var lastThrown: (any Error)? {
     get { state.with { $0.lastThrown } }
     set { state.with { $0.lastThrown = newValue } }
   }
-  var holder: (any Holder)? {
-    get { state.with { $0.holder } }
-    set { state.with { $0.holder = newValue } }
-  }
 
   func keep(_ stats: Stats?) { state.with { $0.finalStats = stats ?? $0.finalStats } }
 
-  /// Returns at once if a wake-up came since the last wait. Ignores cancellation.
-  func wait() async {
-    await withCheckedContinuation { waiter in
-      let wasWoken = state.with { state in
-        defer { state.isWoken = false }
-        if !state.isWoken { state.waiter = waiter }
-        return state.isWoken
-      }
-      if wasWoken { waiter.resume() }
-    }
+  func keepIfFailed(_ status: SubscriptionStatus?) {
+    if status?.phase == .failed { state.with { $0.failedStatus = status } }
   }
 
-  func wake() {
-    let waiter = state.with { state in
-      defer { state.waiter = nil }
-      state.isWoken = state.waiter == nil
-      return state.waiter
-    }
-    waiter?.resume()
+  func error(_ fault: NativeFault) -> RestitchError {
+    fault.code == ErrorCode.handlerFailed.rawValue
+      ? RestitchError(fault, cause: lastThrown) : causes.error(fault)
   }
 
   func interrupt() {
@@ -77,14 +69,21 @@ final class Reader: Sendable {
 
   func detach() {
     state.with { $0.isDetached = true }
-    wake()
+    wakeup.wake()
   }
 
-  func ack(_ offer: Offer) {
-    if !isDetached { core.ack(sub: sub, token: offer.token) }
+  func ack(_ token: Int64) {
+    if !isDetached, allowance.queueAck(token) { core.expectAcks(sub: sub) }
   }
 
-  func settle(_ offer: Offer, _ outcome: NativeOutcome) {
-    if !isDetached { core.settle(sub: sub, token: offer.token, outcome: outcome) }
+  func discard(_ token: Int64) { settle(token, .discard) }
+
+  /// Unlike `ack`, it takes effect before it returns, which frees a handler's lane.
+  func finish(_ token: Int64) {
+    if !isDetached { core.ack(sub: sub, token: token) }
+  }
+
+  func settle(_ token: Int64, _ outcome: NativeOutcome) {
+    if !isDetached { core.settle(sub: sub, token: token, outcome: outcome) }
   }
 }

@@ -16,10 +16,10 @@ final class RunningHandler: Sendable {
 
   private init(_ reader: Reader) { self.reader = reader }
 
-  static func mark(_ reader: Reader, during work: () async -> Void) async {
+  static func mark(_ reader: Reader, during work: () async -> Bool) async -> Bool {
     let handler = RunningHandler(reader)
-    await $current.withValue(handler, operation: work)
-    handler.isRunning.exchange(false)
+    defer { handler.isRunning.exchange(false) }
+    return await $current.withValue(handler, operation: work)
   }
 
   /// Whether a handler of a matching subscription waits for the calling task.

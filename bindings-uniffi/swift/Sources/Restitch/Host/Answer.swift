@@ -8,13 +8,17 @@ final class Answer<Value: Sendable>: Sendable {
   private let state = Locked<(outcome: Outcome?, observers: [Observer])>((nil, []))
 
   var isKnown: Bool { state.with { $0.outcome != nil } }
+  var hasSucceeded: Bool { (try? state.value.outcome?.get()) != nil }
 
-  func give(_ outcome: Outcome) {
-    let observers = state.with { state in
+  /// Returns whether this was the first.
+  @discardableResult
+  func give(_ outcome: Outcome) -> Bool {
+    let before = state.with { state in
       defer { state = (state.outcome ?? outcome, []) }
-      return state.observers
+      return state
     }
-    for observer in observers { observer(outcome) }
+    for observer in before.observers { observer(outcome) }
+    return before.outcome == nil
   }
 
   func observe(_ observer: @escaping Observer) {
@@ -40,7 +44,10 @@ final class Answer<Value: Sendable>: Sendable {
 /// How the core gives an answer.
 final class Waiter: NativeWaiter {
   let answer = Answer<NativeResponse>()
+  private let causes: Causes
+
+  init(_ causes: Causes) { self.causes = causes }
 
   func done(response: NativeResponse) { answer.give(.success(response)) }
-  func failed(fault: NativeFault) { answer.give(.failure(RestitchError(fault))) }
+  func failed(fault: NativeFault) { answer.give(.failure(causes.error(fault))) }
 }

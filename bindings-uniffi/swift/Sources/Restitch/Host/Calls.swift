@@ -47,7 +47,7 @@ private final class Running: Sendable {
         } catch {
           guard self?.remove(call) != nil else { return }
           let failure = NativeReply.failed(
-            message: messageOf(error), code: (error as? RestitchError)?.code.rawValue,
+            message: reference.causes.note(error), code: (error as? RestitchError)?.code.rawValue,
             status: (error as? HTTPFailure).map { UInt16(clamping: $0.status) })
           reference.core?.reply(call: call, reply: failure)
         }

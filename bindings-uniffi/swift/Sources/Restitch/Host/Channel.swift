@@ -5,7 +5,10 @@ internal import RestitchNative
 final class CoreReference: Sendable {
   private struct Weak { weak var core: NativeClient? }
 
+  let causes: Causes
   private let reference = Locked(Weak())
+
+  init(causes: Causes) { self.causes = causes }
 
   var core: NativeClient? {
     get { reference.with { $0.core } }
@@ -17,17 +20,23 @@ final class CoreReference: Sendable {
 final class Channel: Sendable {
   let core: NativeClient
   let listener: Listener
-  private let device: DeviceWatcher
+  let device: DeviceWatcher
+  let shares: Shares
+  /// Answered once the latest reader of `outbox.results` has closed.
+  let lastResultsGone = Locked<Answer<Void>?>(nil)
 
   init(
-    _ wire: NativeProtocol, options: ConnectOptions,
+    _ wire: NativeProtocol, options: ConnectOptions, causes: Causes = Causes(),
     functions: @escaping HostFunction = { _ in throw RestitchError.mismatch }
   ) throws {
     if options.leaveOpen && options.transport == nil {
       throw RestitchError.invalid("leaveOpen", "needs a `transport`")
     }
-    let reference = CoreReference()
-    let listener = Listener(onError: options.onError)
+    if case .pauseAfter(let grace) = options.background, grace < .zero {
+      throw RestitchError.invalid("background", "cannot pause after a negative time")
+    }
+    let reference = CoreReference(causes: causes)
+    let listener = Listener(options, causes: causes)
     let sockets = Sockets(
       reference, transport: options.transport ?? URLSessionTransport(), leaveOpen: options.leaveOpen
     )
@@ -42,8 +51,10 @@ final class Channel: Sendable {
     reference.core = core
     self.core = core
     self.listener = listener
+    shares = Shares(journalsAll: options.journal == true, journalKeep: options.journalKeep)
+    device = DeviceWatcher(reference, policy: options.background)
     core.start()
-    device = DeviceWatcher { reference.core?.signal(signal: $0.native) }
+    device.start()
   }
 
   deinit { beginClose(drainMs: 0).reportFailure(to: listener.onError) }
@@ -51,16 +62,20 @@ final class Channel: Sendable {
   /// A request that the core answers at once.
   @discardableResult
   func call(_ request: NativeRequest) throws -> NativeResponse {
-    let asked = try typed { try core.request(request: request, waiter: nil) }
+    let asked = try typed(as: listener.causes.error) {
+      try core.request(request: request, waiter: nil)
+    }
     guard case .answered(let response) = asked else { throw RestitchError.mismatch }
     return response
   }
 
   /// Sends a request now. If it has an id, its answer may come later.
   func begin(_ request: NativeRequest) -> (answer: Answer<NativeResponse>, id: UInt32?) {
-    let waiter = Waiter()
+    let waiter = Waiter(listener.causes)
     do {
-      switch try typed({ try core.request(request: request, waiter: waiter) }) {
+      switch try typed(
+        as: listener.causes.error, { try core.request(request: request, waiter: waiter) })
+      {
       case .answered(let response): waiter.done(response: response)
       case .waiting(let id): return (waiter.answer, id)
       }
@@ -73,9 +88,33 @@ final class Channel: Sendable {
   /// A request whose cancellation the core answers, since only it knows what was sent by then.
   @discardableResult
   func request(_ request: NativeRequest) async throws -> NativeResponse {
-    if Task.isCancelled { throw RestitchError.cancelled }
+    try Task.checkCancellation()
     let (answer, id) = begin(request)
-    return try await passingOnCancellation(answer.wait) { [self] in cancel(id) }
+    do {
+      return try await passingOnCancellation(answer.wait) { [self] in cancel(id) }
+    } catch let error as RestitchError where error.code == .cancelled && Task.isCancelled {
+      throw CancellationError()
+    }
+  }
+
+  /// A write, which goes on when its task is cancelled. If it then fails, `onError` hears of it.
+  func write<Value: Sendable>(
+    _ request: NativeRequest, read: @escaping @Sendable (NativeResponse) throws -> Value,
+    refusal: @escaping @Sendable (Value) -> RestitchError? = { _ in nil }
+  ) async throws -> Value {
+    let waiting = Answer<Value>()
+    // This holds the client open until the write has ended.
+    begin(request).answer.observe { [self] response in
+      let outcome = Result { try read(response.get()) }
+      if waiting.give(outcome) { return }
+      switch outcome {
+      case .success(let value): refusal(value).map(listener.onError)
+      case .failure(let error): (error as? RestitchError).map(listener.onError)
+      }
+    }
+    return try await passingOnCancellation(waiting.wait) {
+      waiting.give(.failure(CancellationError()))
+    }
   }
 
   /// A request whose cancellation ends the wait at once. `objection` may say why not to wait.
@@ -83,16 +122,29 @@ final class Channel: Sendable {
     async throws
   {
     let (answer, id) = begin(request)
-    let giveUp: @Sendable (RestitchError) -> Void = { [self] error in
+    let giveUp: @Sendable (any Error) -> Void = { [self] error in
       answer.give(.failure(error))
       cancel(id)
     }
     if !answer.isKnown, let error = await objection() { giveUp(error) }
-    _ = try await passingOnCancellation(answer.wait) { giveUp(.cancelled) }
+    _ = try await passingOnCancellation(answer.wait) { giveUp(CancellationError()) }
   }
 
-  private func cancel(_ request: UInt32?) {
+  func cancel(_ request: UInt32?) {
     if let request { _ = try? call(.cancel(request: request)) }
+  }
+
+  func subscribe(_ filter: NativeFilter, _ options: NativeSubscribeOptions) throws -> UInt32 {
+    guard case .subscribed(let id) = try call(.subscribe(filter: filter, options: options)) else {
+      throw RestitchError.mismatch
+    }
+    return id
+  }
+
+  func status(of sub: UInt32) -> SubscriptionStatus? {
+    let response = try? call(.subscriptionStatus(sub: sub, after: nil))
+    guard case .status(let versioned)? = response else { return nil }
+    return SubscriptionStatus(versioned.status, listener.causes)
   }
 
   func stats(sub: UInt32?) -> Stats? {
@@ -101,7 +153,10 @@ final class Channel: Sendable {
   }
 
   func beginClose(drainMs: Int?) -> Answer<NativeResponse> {
-    for (sub, reader) in listener.readers.value { reader.keep(stats(sub: sub)) }
+    for (sub, reader) in listener.readers.value {
+      reader.keep(stats(sub: sub))
+      reader.keepIfFailed(status(of: sub))
+    }
     let answer = begin(.close(drainMs: drainMs?.wide)).answer
     // The core goes with its last holder, and must last until it has committed.
     answer.observe { [core, listener, device] _ in

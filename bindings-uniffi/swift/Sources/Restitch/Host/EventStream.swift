@@ -94,7 +94,8 @@ final class EventStream: TaskDelegate, URLSessionDataDelegate, @unchecked Sendab
   }
 
   override func completed(_ task: URLSessionTask, error: (any Error)?) {
-    let (code, reason): (UInt16, String) = (error == nil ? 1000 : 1006, reasonOf(error))
+    let code: UInt16 = error == nil ? 1000 : 1006
+    let reason = error.map { reference.causes.note($0, as: reasonOf($0)) } ?? ""
     tell { $0.socketClosed(socket: $1, code: code, reason: reason, status: nil, headers: []) }
   }
 }

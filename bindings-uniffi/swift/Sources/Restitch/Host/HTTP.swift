@@ -30,6 +30,6 @@ extension HTTPURLResponse {
 
 /// libcurl says how long a dial took, which would make each retry a new cause for the log.
 func reasonOf(_ error: (any Error)?) -> String {
-  (error?.localizedDescription ?? "")
+  (error.map { type(of: $0) is NSError.Type ? $0.localizedDescription : messageOf($0) } ?? "")
     .replacingOccurrences(of: #" after \d+ ms"#, with: "", options: .regularExpression)
 }

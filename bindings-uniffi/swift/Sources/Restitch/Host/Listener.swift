@@ -7,9 +7,14 @@ final class Listener: NativeListener {
   let readers = Locked<[UInt32: Reader]>([:])
   /// Passes a problem to the app's `onError`, in order and off the core's thread.
   let onError: @Sendable (RestitchError) -> Void
+  let causes: Causes
+  private let reporter: Reporter
 
-  init(onError: (@Sendable (RestitchError) -> Void)?) {
-    self.onError = { [reporter = Reporter(onError: onError)] in reporter.report($0) }
+  init(_ options: ConnectOptions, causes: Causes) {
+    let reporter = Reporter(onError: options.onError, log: options.log)
+    onError = { reporter.report($0) }
+    self.reporter = reporter
+    self.causes = causes
   }
 
   /// The client has closed.
@@ -19,17 +24,20 @@ final class Listener: NativeListener {
       defer { readers = [:] }
       return readers
     }
-    for reader in released.values { reader.wake() }
+    for reader in released.values { reader.wakeup.wake() }
   }
 
-  func hold(sub: UInt32, forgets: Bool, items: [NativeItem]) {
-    readers.with { $0[sub] }?.holder?.hold(items, forgetting: forgets)
-  }
-
-  func ready(sub: UInt32) { readers.with { $0[sub] }?.wake() }
+  func ready(sub: UInt32) { readers.with { $0[sub] }?.wakeup.wake() }
   func interrupt(sub: UInt32) { readers.with { $0[sub] }?.interrupt() }
-  func status(status: NativeStatus) { currentStatus.publish(Status(status)) }
-  func report(fault: NativeFault) { onError(RestitchError(fault)) }
+  func report(fault: NativeFault) { onError(causes.error(fault)) }
+  func log(entry: NativeLogEntry) { reporter.log(LogEntry(entry)) }
+
+  func status(status: NativeStatus) {
+    if status.state == .closed {
+      for reader in readers.value.values { reader.isClosing.exchange(true) }
+    }
+    currentStatus.publish(Status(status, causes))
+  }
 
   func brokeDown() {
     for reader in readers.value.values { reader.interrupt() }

@@ -1,10 +1,27 @@
 // The types that every protocol shares, to and from the core's records.
 
+import Foundation
 internal import RestitchNative
 
 extension BinaryInteger {
   /// A negative number wraps around, and the core refuses it by its field's name.
   var wide: UInt64 { UInt64(truncatingIfNeeded: self) }
+}
+
+extension Duration {
+  /// Rounded up, so that a short time does not become none. A negative one wraps around too.
+  var milliseconds: UInt64 {
+    let milliseconds = (self / .milliseconds(1)).rounded(.awayFromZero)
+    return (Int64(exactly: milliseconds) ?? (self < .zero ? -1 : .max)).wide
+  }
+}
+
+extension Date {
+  /// A date that is too far off to hold becomes the nearest that fits.
+  fileprivate var unixMilliseconds: Int64 {
+    let milliseconds = (timeIntervalSince1970 * 1000).rounded()
+    return Int64(exactly: milliseconds) ?? (milliseconds > 0 ? .max : 0)
+  }
 }
 
 extension ConnectOptions {
@@ -23,7 +40,7 @@ extension ConnectOptions {
       journalKeep: journalKeep?.wide, leaveOpen: leaveOpen, hasCredentials: credentials != nil,
       // A fetch shares the session of a `URLSessionTransport`, and would go around any other.
       hasTransport: transport != nil && !(transport is URLSessionTransport),
-      logErrors: onError == nil)
+      logErrors: onError == nil, hasLog: log != nil)
   }
 }
 
@@ -36,16 +53,16 @@ extension RetryOptions {
   }
 }
 
-/// The labelled arguments are the options that only some protocols have.
-func subscribeOptions(
-  _ name: String?, _ start: Start?, _ ack: Ack?, _ maxCatchUp: Int?, _ journal: Bool?,
-  relays: [String]? = nil, routes: [NativeRoute]? = nil, catchUp: CatchUp? = nil,
-  keep: Keep? = nil, cursorJSON: String? = nil, values: [NativeValue] = []
-) -> NativeSubscribeOptions {
-  NativeSubscribeOptions(
-    name: name, start: start?.text, ack: ack?.native, maxCatchUp: maxCatchUp?.wide,
-    journal: journal, relays: relays, routes: routes, catchUp: catchUp?.native, keep: keep?.native,
-    cursor: cursorJSON, values: values)
+extension NativeSubscribeOptions {
+  init(_ options: ItemsOptions, start: Start?, ack: Ack?) throws {
+    self.init(
+      name: options.name, start: start?.text, ack: ack?.native,
+      maxCatchUp: options.maxCatchUp?.milliseconds, journal: options.journal,
+      relays: options.relays, routes: options.routes?.native, catchUp: options.catchUp?.native,
+      keep: options.keep?.native,
+      cursor: try options.cursor.map { try toJSON($0, field: "cursor") },
+      values: try nativeValues(options.values ?? [:]))
+  }
 }
 
 extension Ack {
@@ -97,7 +114,7 @@ extension Credentials {
   func native() throws -> NativeCredentials {
     NativeCredentials(
       url: url, headers: nativeHeaders(headers ?? [:]), protocols: protocols ?? [],
-      values: try nativeValues(values ?? [:]), expiresAt: expiresAt)
+      values: try nativeValues(values ?? [:]), expiresAt: expiresAt?.unixMilliseconds)
   }
 }
 
@@ -125,39 +142,26 @@ extension ConnectionState {
   }
 }
 
-extension Source {
-  init(_ native: NativeSource) {
-    self =
-      switch native {
-      case .initial: .initial
-      case .live: .live
-      case .replay: .replay
-      case .refresh: .refresh
-      case .journal: .journal
-      }
-  }
-}
-
 extension Status {
-  init(_ native: NativeStatus) {
+  init(_ native: NativeStatus, _ causes: Causes) {
     let catchUp = native.catchUp
     self.init(
       state: ConnectionState(native.state), attempt: Int(native.attempt),
       nextRetryAt: native.nextRetryAt.map(Int64.init(clamping:)),
-      lastError: native.lastError.map { RestitchError($0) },
+      lastError: native.lastError.map(causes.error),
       catchUp: CatchUpStatus(
         behind: Int(catchUp.behind), waiting: Int(catchUp.waiting),
         throttled: Int(catchUp.throttled), holes: Int(catchUp.holes)),
-      servers: native.servers.map { ServerStatus($0) })
+      servers: native.servers.map { ServerStatus($0, causes) })
   }
 }
 
 extension ServerStatus {
-  fileprivate init(_ native: NativeServerStatus) {
+  fileprivate init(_ native: NativeServerStatus, _ causes: Causes) {
     self.init(
       url: native.url, state: ConnectionState(native.state), attempt: Int(native.attempt),
       nextRetryAt: native.nextRetryAt.map(Int64.init(clamping:)),
-      lastError: native.lastError.map { RestitchError($0) })
+      lastError: native.lastError.map(causes.error))
   }
 }
 

@@ -20,7 +20,7 @@ final class Sockets: NativeTransport {
   }
 
   func dial(socket: UInt32, url: String, headers: [NativeHeader], protocols: [String]) throws {
-    try failingTyped {
+    try reference.causes.catching {
       let inlet = Inlet(reference: reference, socket: socket)
       let dialled = try transport.dial(DialTarget(url, headers, protocols), listener: inlet)
       open.with { $0[socket] = dialled }
@@ -28,7 +28,8 @@ final class Sockets: NativeTransport {
   }
 
   func openStream(socket: UInt32, url: String, headers: [NativeHeader]) throws {
-    let request = URLRequest(dialling: try failingTyped { try DialTarget(url, headers) })
+    let request = URLRequest(
+      dialling: try reference.causes.catching { try DialTarget(url, headers) })
     let task = URLSessionTransport.session(beside: transport).dataTask(with: request)
     let stream = EventStream(reference, socket: socket, task: task)
     streams.with { $0[socket] = stream }
@@ -51,7 +52,7 @@ final class Sockets: NativeTransport {
   }
 
   private func on(_ socket: UInt32, _ act: (any TransportSocket) throws -> Void) throws {
-    if let open = open.with({ $0[socket] }) { try failingTyped { try act(open) } }
+    if let open = open.with({ $0[socket] }) { try reference.causes.catching { try act(open) } }
   }
 }
 
@@ -59,17 +60,6 @@ extension DialTarget {
   fileprivate init(_ url: String, _ headers: [NativeHeader], _ protocols: [String] = []) throws {
     guard let parsed = URL(string: url) else { throw RestitchError.invalid("url", "is no URL") }
     self.init(url: parsed, headers: .init(headers), protocols: protocols)
-  }
-}
-
-/// For callbacks: the glue would give the core another error's whole description.
-func failingTyped<Value>(_ act: () throws -> Value) throws -> Value {
-  do {
-    return try act()
-  } catch {
-    let code = ErrorCode.hostFailed.rawValue
-    throw NativeError.Failed(
-      fault: NativeFault(code: code, message: messageOf(error), field: nil, server: nil))
   }
 }
 
@@ -106,6 +96,10 @@ private struct Inlet: SocketListener {
   }
 
   func onHeartbeat() { reference.core?.socketHeartbeat(socket: socket) }
+
+  func onFailure(_ error: any Error) {
+    onClose(CloseInfo(reason: reference.causes.note(error, as: reasonOf(error))))
+  }
 
   func onClose(_ close: CloseInfo) { onClose(close, headers: [:]) }
 

@@ -1,9 +1,6 @@
 internal import RestitchNative
 
-/// A gap's range is in Unix microseconds.
-public typealias JetstreamItem<Record: Decodable & Sendable> = Item<JetstreamEvent<Record>, Int64>
-
-public final class JetstreamClient: Client, @unchecked Sendable {
+public final class JetstreamClient: Client, JetstreamAPI, @unchecked Sendable {
   /// `legacy` and `v1` share a path, and are told apart by their frames.
   public enum Wire: String, Codable, Sendable { case legacy, v1, v2 }
 
@@ -29,10 +26,17 @@ public final class JetstreamClient: Client, @unchecked Sendable {
   public func subscribe<Record: Decodable & Sendable>(
     _ filter: JetstreamFilter = JetstreamFilter(), record: Record.Type = JSONValue.self,
     name: String? = nil, start: Start? = nil, ack: Ack? = nil,
-    maxCatchUp: Int? = nil, journal: Bool? = nil
+    maxCatchUp: Duration? = nil, journal: Bool? = nil
   ) throws -> JetstreamSubscription<Record> {
-    let options = subscribeOptions(name, start, ack, maxCatchUp, journal)
-    return try JetstreamSubscription(channel, filter: filter.native, options: options)
+    let options = ItemsOptions(name: name, maxCatchUp: maxCatchUp, journal: journal)
+    return try JetstreamSubscription(
+      channel, filter: filter.native, options: .init(options, start: start, ack: ack))
+  }
+
+  public func items<Record>(_ filter: JetstreamFilter, record: Record.Type, options: ItemsOptions)
+    -> Items<JetstreamItem<Record>>
+  {
+    channel.items(filter, as: filter.native, options)
   }
 }
 

@@ -47,7 +47,10 @@ final class Fetch: TaskDelegate, URLSessionDataDelegate, @unchecked Sendable {
   }
 
   override func completed(_ task: URLSessionTask, error: (any Error)?) {
-    if let error { return answer.give(.failure(error)) }
+    if let error {
+      answer.give(.failure(error))
+      return
+    }
     let status = (task.response as? HTTPURLResponse)?.statusCode ?? 0
     let text = String(decoding: body.value, as: UTF8.self)
     let succeeded = (200..<300).contains(status)

@@ -1,14 +1,6 @@
 internal import RestitchNative
 
-/// A gap's range is in Unix seconds.
-public typealias NostrItem = Item<NostrEvent, Int64>
-
-extension EventItem where Event == NostrEvent {
-  /// The relay that sent it first.
-  public var relay: String { server }
-}
-
-public final class NostrClient: Client, @unchecked Sendable {
+public final class NostrClient: Client, NostrAPI, @unchecked Sendable {
   private enum Auth: Sendable {
     case fixed(AuthPolicy?)
     case chosen(@Sendable (String) async throws -> AuthPolicy)
@@ -24,7 +16,8 @@ public final class NostrClient: Client, @unchecked Sendable {
   private let signer: Locked<(any NostrSigner)?>
 
   public var outbox: Outbox<WaitingEvent, PublishResult> {
-    Outbox(channel: channel, readWrite: { try .init($0) }, readResult: { try .init($0) })
+    NativeOutbox(channel: channel, readWrite: { try .init($0) }, readResult: { try .init($0) })
+      .outbox
   }
 
   /// A relay's URL as statuses, items and results spell it. Throws for text that is no relay's URL.
@@ -37,11 +30,11 @@ public final class NostrClient: Client, @unchecked Sendable {
   /// - Parameters:
   ///   - verify: Check every event's id and signature.
   ///   - auth: When the signer answers a relay's AUTH challenge.
-  ///   - audit: Milliseconds between checks for events that a healthy connection dropped.
+  ///   - audit: The time between checks for events that a healthy connection dropped.
   public static func connect(
     relays: [String] = [], verify: Bool? = nil, signer: (any NostrSigner)? = nil,
     auth: AuthPolicy? = nil, resume: NostrResumeOptions? = nil, repair: NostrRepairOptions? = nil,
-    audit: Int? = nil, limits: RelayLimits? = nil, options: ConnectOptions = ConnectOptions()
+    audit: Duration? = nil, limits: RelayLimits? = nil, options: ConnectOptions = ConnectOptions()
   ) throws -> NostrClient {
     try NostrClient(relays, verify, signer, .fixed(auth), resume, repair, audit, limits, options)
   }
@@ -50,7 +43,7 @@ public final class NostrClient: Client, @unchecked Sendable {
   public static func connect(
     relays: [String] = [], verify: Bool? = nil, signer: (any NostrSigner)? = nil,
     auth: @escaping @Sendable (String) async throws -> AuthPolicy,
-    resume: NostrResumeOptions? = nil, repair: NostrRepairOptions? = nil, audit: Int? = nil,
+    resume: NostrResumeOptions? = nil, repair: NostrRepairOptions? = nil, audit: Duration? = nil,
     limits: RelayLimits? = nil, options: ConnectOptions = ConnectOptions()
   ) throws -> NostrClient {
     try NostrClient(relays, verify, signer, .chosen(auth), resume, repair, audit, limits, options)
@@ -58,7 +51,7 @@ public final class NostrClient: Client, @unchecked Sendable {
 
   private init(
     _ relays: [String], _ verify: Bool?, _ signer: (any NostrSigner)?, _ auth: Auth,
-    _ resume: NostrResumeOptions?, _ repair: NostrRepairOptions?, _ audit: Int?,
+    _ resume: NostrResumeOptions?, _ repair: NostrRepairOptions?, _ audit: Duration?,
     _ limits: RelayLimits?, _ options: ConnectOptions
   ) throws {
     let current = Locked<(any NostrSigner)?>(signer)
@@ -66,7 +59,7 @@ public final class NostrClient: Client, @unchecked Sendable {
     let own = NativeNostrOptions(
       relays: relays, verify: verify, hasSigner: signer != nil, auth: auth.native,
       resume: (resume ?? NostrResumeOptions()).native,
-      repair: (repair ?? NostrRepairOptions()).native, audit: audit?.wide,
+      repair: (repair ?? NostrRepairOptions()).native, audit: audit?.milliseconds,
       limits: (limits ?? RelayLimits()).native)
     let channel = try Channel(.nostr(options: own), options: options) { function in
       switch (function, auth, page) {
@@ -100,33 +93,37 @@ public final class NostrClient: Client, @unchecked Sendable {
     }
   }
 
+  /// Subscribes at once, for one consumer. A screen is better served by `items` or `list`.
+  ///
   /// - Parameters:
   ///   - name: Resume from the store under this name. One consumer at a time can hold it.
-  ///   - maxCatchUp: Milliseconds. After a longer outage, skip what is older and report a gap.
+  ///   - maxCatchUp: After a longer outage, skip what is older and report a gap.
   ///   - journal: Store each item until it is acknowledged. Needs a `name`.
   ///   - relays: In place of the client's. Others are dialled for as long as they are needed.
   ///   - routes: The same, each with a filter that narrows what it is asked for.
   public func subscribe(
     _ filters: [NostrFilter], name: String? = nil, start: Start? = nil,
-    ack: Ack? = nil, maxCatchUp: Int? = nil, journal: Bool? = nil, relays: [String]? = nil,
+    ack: Ack? = nil, maxCatchUp: Duration? = nil, journal: Bool? = nil, relays: [String]? = nil,
     routes: [String: NostrFilter]? = nil, catchUp: CatchUp? = nil, keep: Keep? = nil
   ) throws -> NostrSubscription {
-    let options = subscribeOptions(
-      name, start, ack, maxCatchUp, journal, relays: relays, routes: routes?.native,
+    let options = ItemsOptions(
+      name: name, maxCatchUp: maxCatchUp, journal: journal, relays: relays, routes: routes,
       catchUp: catchUp, keep: keep)
     return try NostrSubscription(
-      channel, filter: .nostr(filters: filters.map(\.native)), options: options)
+      channel, filter: .nostr(filters: filters.map(\.native)),
+      options: .init(options, start: start, ack: ack))
   }
 
-  /// Reads one page of stored events from every relay.
-  public func query(
-    _ filters: [NostrFilter], before: QueryBound? = nil, limit: Int? = nil,
-    relays: [String]? = nil, routes: [String: NostrFilter]? = nil, timeoutMs: Int? = nil
-  ) async throws -> QueryResult {
-    let options = NativeQueryOptions(
-      before: before?.native, limit: limit?.wide, timeoutMs: timeoutMs?.wide, relays: relays,
-      routes: routes?.native)
-    let request = NativeRequest.query(filters: filters.map(\.native), options: options)
+  public func items(_ filters: [NostrFilter], options: ItemsOptions) -> Items<NostrItem> {
+    channel.items(filters, as: .nostr(filters: filters.map(\.native)), options)
+  }
+
+  public func query(_ filters: [NostrFilter], options: QueryOptions) async throws -> QueryResult {
+    let own = NativeQueryOptions(
+      before: options.before?.native, limit: options.limit?.wide,
+      timeoutMs: options.timeoutMs?.wide,
+      relays: options.relays, routes: options.routes?.native)
+    let request = NativeRequest.query(filters: filters.map(\.native), options: own)
     return try QueryResult(await channel.request(request))
   }
 
@@ -139,42 +136,33 @@ public final class NostrClient: Client, @unchecked Sendable {
     return try CountResult(await channel.request(request))
   }
 
-  /// Sends a signed event. With `outbox` it is stored first, and sent when a relay is connected,
-  /// also after a restart.
-  @discardableResult
-  public func publish(
-    _ event: NostrEvent, relays: [String]? = nil, outbox: Bool? = nil, timeoutMs: Int? = nil
-  ) async throws -> PublishResult {
-    let json = try toJSON(event, field: "event")
-    return try await send(relays, outbox, timeoutMs) { .publish(event: json, options: $0) }
+  public func publish(_ event: NostrEvent, options: PublishOptions) async throws -> PublishResult {
+    try await send(.publish(event: toJSON(event, field: "event"), options: options.native))
   }
 
-  /// Has the `signer` sign an event, and sends it.
-  @discardableResult
-  public func publish(
-    _ template: NostrEventTemplate, relays: [String]? = nil, outbox: Bool? = nil,
-    timeoutMs: Int? = nil
-  ) async throws -> PublishResult {
-    try await send(relays, outbox, timeoutMs) {
-      .signAndPublish(template: template.native, options: $0)
-    }
+  public func publish(_ template: NostrEventTemplate, options: PublishOptions) async throws
+    -> PublishResult
+  {
+    try await send(.signAndPublish(template: template.native, options: options.native))
   }
 
-  /// The results of publishes that no caller was waiting for: queued, cancelled or cut by a crash.
+  /// `outbox.results` for one consumer, with `run` and `replay()`.
   public func results(ack: Ack? = nil) throws -> ItemStream<ResultItem<PublishResult>> {
-    try .results(of: channel, ack: ack) { try PublishResult($0) }
+    try .results(of: channel, ack: ack) { try ResultItem($0) }
   }
 
   public func addRelay(_ url: String) throws { try channel.call(.addRelay(url: url)) }
   public func removeRelay(_ url: String) throws { try channel.call(.removeRelay(url: url)) }
 
-  private func send(
-    _ relays: [String]?, _ outbox: Bool?, _ timeoutMs: Int?,
-    request: (NativePublishOptions) -> NativeRequest
-  ) async throws -> PublishResult {
-    let options = NativePublishOptions(
-      relays: relays, timeoutMs: timeoutMs?.wide, outbox: outbox == true)
-    return try PublishResult(await channel.request(request(options)))
+  private func send(_ request: NativeRequest) async throws -> PublishResult {
+    try await channel.write(
+      request, read: { try PublishResult($0) },
+      refusal: { result in
+        if result.accepted || result.queued { return nil }
+        let answers = result.relays.map { "\($0.relay) \($0.status.rawValue) \($0.message)" }
+        return RestitchError(
+          .refused, "no relay accepted \(result.event.id): \(answers.joined(separator: "; "))")
+      })
   }
 }
 

@@ -88,11 +88,3 @@ public struct RelayLimits: Hashable, Codable, Sendable {
     self.fetch = fetch
   }
 }
-
-/// Where a page of a query ends.
-public enum QueryBound: Hashable, Sendable {
-  /// The `next` of the page before.
-  case page(String)
-  /// Unix seconds, exclusive.
-  case time(Int64)
-}

@@ -68,6 +68,12 @@ extension [String: NostrFilter] {
   }
 }
 
+extension PublishOptions {
+  var native: NativePublishOptions {
+    NativePublishOptions(relays: relays, timeoutMs: timeoutMs?.wide, outbox: outbox == true)
+  }
+}
+
 extension QueryBound {
   var native: NativeBefore {
     switch self {

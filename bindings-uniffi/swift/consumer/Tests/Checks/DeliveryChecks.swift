@@ -104,7 +104,25 @@ final class DeliveryChecks: Check {
     }
   }
 
-  func testCancellingACallReachesTheCoreAndTheSigner() async throws {
+  func testCancellingACallThrowsCancellationError() async throws {
+    let client = try NostrClient.connect(relays: [try await start(.door).url], options: options())
+    try await client.connected()
+    let subscription = try client.subscribe(notes)
+    let calls: [@Sendable () async throws -> Void] = [
+      { _ = try await client.query(notes, timeoutMs: 3_600_000) },
+      { try await subscription.caughtUp() },
+      { try await client.sync(timeout: .seconds(3600)) },
+    ]
+    for call in calls {
+      let task = Task(operation: call)
+      try await Task.sleep(for: .milliseconds(20))
+      task.cancel()
+      await expectCancelled(task)
+    }
+    try await client.close()
+  }
+
+  func testClosingTheClientCancelsItsSigner() async throws {
     let (entered, left) = (Shared(false), Shared(false))
     let signer = ClosureSigner { _ in
       entered.value = true
@@ -113,14 +131,13 @@ final class DeliveryChecks: Check {
       throw Trouble("nobody came")
     }
     let client = try InstantRelay().connect(options(), signer: signer)
-    let publishing = Task {
-      try await client.publish(NostrEventTemplate(kind: 1), timeoutMs: 3_600_000)
-    }
+    let publishing = Task { try await client.publish(NostrEventTemplate(kind: 1)) }
     try await eventually { entered.value }
     publishing.cancel()
-    try await expectError(.cancelled) { try await publishing.value }
-    try await eventually { left.value }
+    await expectCancelled(publishing)
     try await client.close()
+    try await eventually { left.value }
+    try await reported(.closed)
   }
 
   func testAStreamHasOneConsumer() async throws {

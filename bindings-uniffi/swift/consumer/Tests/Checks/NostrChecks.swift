@@ -182,13 +182,13 @@ final class NostrChecks: Check {
       relays: [relay.url], verify: true,
       resume: NostrResumeOptions(horizonSeconds: 600, backdating: .cover),
       repair: NostrRepairOptions(source: .req, pageSize: 100, timeoutMs: 60_000, reconcile: false),
-      audit: 600_000,
+      audit: .seconds(600),
       limits: RelayLimits(
         maxSubscriptions: 20, maxFilters: 5, maxFrames: 100, frameWindowMs: 1000, fetch: true),
       options: all)
     try await relay.publish(1)
     let subscription = try client.subscribe(
-      notes, name: "all", start: .fresh, ack: .onNext, maxCatchUp: 3_600_000, journal: true,
+      notes, name: "all", start: .fresh, ack: .onNext, maxCatchUp: .seconds(3600), journal: true,
       relays: [relay.url], catchUp: .cursor, keep: .all)
     expect(try await Tape(subscription).take(1).map(\.content), ["0"])
     try await client.close()

@@ -1,3 +1,4 @@
+import Foundation
 import Restitch
 import XCTest
 
@@ -12,9 +13,33 @@ final class ThrowingChecks: Check {
       let client = try relay.connect(options())
       expect(try await Tape(client.subscribe(notes)).take(30).map(\.content), InstantRelay.stored)
       try await reported(.hostFailed, mentioning: "cannot \(failing)")
+      expect(
+        errors.value.last { $0.code == .hostFailed }?.cause as? Trouble,
+        Trouble("cannot \(failing)"))
       expect(relay.count(.dial), 2)
       try await client.close()
     }
+  }
+
+  func testWhatASocketThrowsIsTheCauseOfItsError() async throws {
+    let relay = InstantRelay()
+    let client = try relay.connect(options())
+    try await client.connected()
+    relay.hook.value = { if $0 == .dial { throw Trouble("the certificate has expired") } }
+    relay.latest.value?.onFailure(Trouble("the certificate has expired"))
+    try await eventually("the cause in \(client.status.current)") {
+      client.status.current.lastError?.cause as? Trouble == Trouble("the certificate has expired")
+    }
+    try await client.close()
+
+    let dead = try await start(.nostr)
+    try await dead.tell("refuse", true)
+    let other = try NostrClient.connect(
+      relays: [dead.url], limits: noHTTP, options: options(transport: nil))
+    try await eventually("a cause in \(other.status.current)") {
+      other.status.current.lastError?.cause is URLError
+    }
+    try await other.close()
   }
 
   func testASignerThatThrowsFailsThePublish() async throws {
@@ -24,6 +49,7 @@ final class ThrowingChecks: Check {
       try await client.publish(NostrEventTemplate(kind: 1))
     }
     XCTAssert(error.message.contains("declined"), error.message)
+    expect(error.cause as? Trouble, Trouble("declined"))
     try await client.close()
   }
 
@@ -37,6 +63,7 @@ final class ThrowingChecks: Check {
     let error = try await expectError(.refused) { try await client.connected() }
     XCTAssert(error.message.contains("signed out"), error.message)
     try await reported(.credentialsFailed, mentioning: "no token yet")
+    expect(errors.value.first?.cause as? Trouble, Trouble("no token yet"))
     expect(calls.value, 3)
     try await eventually { client.status.current.state == .failed }
     try await client.close()
@@ -52,6 +79,7 @@ final class ThrowingChecks: Check {
         try await subscription.run { if case .caughtUp = $0 { try await subscription.close() } }
       }
       XCTAssert(error.message.contains("the disk is full"), error.message)
+      expect(error.cause as? Trouble, Trouble("the disk is full"))
     }
   }
 

@@ -131,3 +131,12 @@ func expect<Value: Equatable>(
 ) {
   XCTAssertEqual(actual, expected, file: file, line: line)
 }
+
+func expectCancelled<Value>(
+  _ task: Task<Value, any Error>, file: StaticString = #filePath, line: UInt = #line
+) async {
+  let result = await task.result
+  XCTAssertThrowsError(try result.get(), file: file, line: line) {
+    XCTAssert($0 is CancellationError, "\($0)", file: file, line: line)
+  }
+}

@@ -1,5 +1,4 @@
 import Foundation
-internal import RestitchNative
 
 /// The kind of failure. The raw values are the same in every language. Later releases may add some.
 public struct ErrorCode: RawRepresentable, Hashable, Codable, Sendable {
@@ -44,7 +43,7 @@ public struct RestitchError: Error {
   public let field: String?
   /// The server concerned.
   public let server: String?
-  /// What the app's code or a decoder threw.
+  /// What the app's code, a decoder, a socket or TLS threw.
   public private(set) var cause: (any Error)?
 
   public init(
@@ -72,36 +71,18 @@ extension RestitchError: Codable, Equatable, CustomStringConvertible, LocalizedE
   }
 }
 
+/// A cause is not restitch's own, and may hold a token that `dump` would show.
+extension RestitchError: CustomReflectable {
+  public var customMirror: Mirror {
+    Mirror(
+      self,
+      children: ["code": code, "message": message, "field": field as Any, "server": server as Any])
+  }
+}
+
 extension RestitchError {
-  static let cancelled = Self(.cancelled, "the call was cancelled")
-  /// The core's enums have cases for every protocol, and each call expects only its own.
-  static let mismatch = Self(.hostFailed, "the core sent something that belongs to another call")
-
-  static func invalid(_ field: String, _ problem: String, cause: (any Error)? = nil) -> Self {
+  package static func invalid(_ field: String, _ problem: String, cause: (any Error)? = nil) -> Self
+  {
     Self(.invalidArgument, "\(field) \(problem)", field: field, cause: cause)
-  }
-
-  init(_ fault: NativeFault, cause: (any Error)? = nil) {
-    self.init(
-      ErrorCode(rawValue: fault.code), fault.message, field: fault.field, server: fault.server,
-      cause: cause)
-  }
-}
-
-func messageOf(_ error: any Error) -> String {
-  (error as? any LocalizedError)?.errorDescription ?? (error as? URLError)?.localizedDescription
-    ?? String(describing: error)
-}
-
-/// Calls the core, so that no generated error type reaches the app.
-func typed<Value>(cause: @autoclosure () -> (any Error)? = nil, _ call: () throws -> Value) throws
-  -> Value
-{
-  do {
-    return try call()
-  } catch NativeError.Failed(let fault) {
-    throw RestitchError(fault, cause: cause())
-  } catch {
-    throw RestitchError(.hostFailed, "the native library failed: \(messageOf(error))")
   }
 }

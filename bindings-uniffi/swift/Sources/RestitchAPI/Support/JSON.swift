@@ -3,7 +3,7 @@
 import Foundation
 
 /// `field` names the value in an error.
-func toJSON(_ value: some Encodable, field: String) throws -> String {
+package func toJSON(_ value: some Encodable, field: String) throws -> String {
   let encoder = JSONEncoder()
   // Sorted, because dictionaries change their order with each launch.
   encoder.outputFormatting = [.sortedKeys, .withoutEscapingSlashes]
@@ -25,13 +25,13 @@ private func path(of error: any Error) -> String {
 }
 
 /// `code` says whose fault it is when the JSON does not fit the type.
-func fromJSON<Value: Decodable>(_ json: String, orThrow code: ErrorCode = .badFrame) throws
+package func fromJSON<Value: Decodable>(_ json: String, orThrow code: ErrorCode = .badFrame) throws
   -> Value
 {
   try fromJSON(Data(json.utf8), orThrow: code)
 }
 
-func fromJSON<Value: Decodable>(_ json: Data, orThrow code: ErrorCode = .badFrame) throws
+package func fromJSON<Value: Decodable>(_ json: Data, orThrow code: ErrorCode = .badFrame) throws
   -> Value
 {
   do {

@@ -1,20 +1,24 @@
 import Foundation
-internal import RestitchNative
+
+/// Anything that the app marks as handled.
+public protocol Acknowledgeable: Sendable {
+  func ack()
+}
 
 /// What a subscription delivers. Later releases may add cases, so end a `switch` with
 /// `@unknown default`.
-public enum Item<Event: Decodable & Sendable, Cursor: Decodable & Sendable>: Sendable {
+public enum Item<Event: Decodable & Sendable, Cursor: Decodable & Sendable>: Acknowledgeable {
   case event(EventItem<Event>)
   case gap(GapItem<Cursor>)
   case caughtUp(CaughtUpItem)
 
-  init(_ offer: Offer) throws {
-    switch offer.native.body {
+  package init(_ offer: Offer) throws {
+    switch offer.body {
     case .event(let event): self = .event(EventItem(offer, event))
     case .gap(let gap): self = .gap(GapItem(offer, gap))
     case .caughtUp(let unreachable, let topics):
       self = .caughtUp(CaughtUpItem(offer, unreachable: unreachable, topics: topics))
-    case .write: throw RestitchError.mismatch
+    case .result: throw RestitchError(.hostFailed, "a subscription got the result of a write")
     }
   }
 
@@ -33,29 +37,29 @@ public enum Item<Event: Decodable & Sendable, Cursor: Decodable & Sendable>: Sen
   /// 1 the first time that a handler gets it.
   public var attempt: Int { base.attempt }
 
-  /// Settles the item. Only `ack: .manual` needs it.
+  /// Settles the item. Only a loop over `items`, or with `ack: .manual`, needs it.
   public func ack() { base.ack() }
   /// Settles the item unused.
   public func discard() { base.discard() }
 }
 
 /// What every kind of item has.
-public class ItemBase: @unchecked Sendable {
+public class ItemBase: Acknowledgeable, @unchecked Sendable {
   let offer: Offer
 
   init(offer: Offer) { self.offer = offer }
 
   /// The app may have seen this item before.
-  public final var redelivered: Bool { offer.native.redelivered }
+  public final var redelivered: Bool { offer.redelivered }
   /// Pass it as `start` to miss nothing after this item. Nostr also repeats its resume window.
   public final var checkpoint: String { offer.checkpoint.text }
   /// 1 the first time that a handler gets it.
-  public final var attempt: Int { Int(offer.native.attempt) }
+  public final var attempt: Int { offer.attempt }
 
-  /// Settles the item. Only `ack: .manual` needs it.
-  public final func ack() { offer.reader.ack(offer) }
+  /// Settles the item. Only a loop over `items`, or with `ack: .manual`, needs it.
+  public final func ack() { offer.settler?.ack(offer.token) }
   /// Settles the item unused.
-  public final func discard() { offer.reader.settle(offer, .discard) }
+  public final func discard() { offer.settler?.discard(offer.token) }
 }
 
 /// How an event reached the client.
@@ -71,10 +75,10 @@ public final class EventItem<Event: Decodable & Sendable>: ItemBase, Identifiabl
   @unchecked Sendable
 {
   private let decoded = Locked<Event?>(nil)
-  private let native: NativeEvent
+  let bytes: EventBytes
 
-  init(_ offer: Offer, _ native: NativeEvent) {
-    self.native = native
+  init(_ offer: Offer, _ bytes: EventBytes) {
+    self.bytes = bytes
     super.init(offer: offer)
   }
 
@@ -82,30 +86,21 @@ public final class EventItem<Event: Decodable & Sendable>: ItemBase, Identifiabl
   public var event: Event {
     get throws {
       if let event = decoded.value { return event }
-      let event: Event = try fromJSON(native.json, orThrow: .badEvent)
+      let event: Event = try fromJSON(bytes.json, orThrow: .badEvent)
       decoded.with { $0 = event }
       return event
     }
   }
 
   /// The event's JSON, with every digit of its numbers.
-  public var raw: String { String(decoding: native.json, as: UTF8.self) }
-  public var id: String { label(.id) }
-  public var source: Source { Source(offer.native.source) }
-  public var server: String { label(.server) }
+  public var raw: String { String(decoding: bytes.json, as: UTF8.self) }
+  public var id: String { bytes.id }
+  public var source: Source { offer.source }
+  public var server: String { bytes.server }
   /// In a custom protocol; otherwise empty.
-  public var topic: String { label(.topic) }
+  public var topic: String { bytes.topic }
   /// As text, so that no digit is lost. Empty if the event has none.
-  public var cursor: String { label(.cursor) }
-
-  private enum Label: Int { case id, server, topic, cursor }
-
-  private func label(_ label: Label) -> String {
-    native.labels.withUnsafeBytes { bytes in
-      let labels = bytes.split(separator: 0xff, omittingEmptySubsequences: false)
-      return String(decoding: labels[label.rawValue], as: UTF8.self)
-    }
-  }
+  public var cursor: String { bytes.cursor }
 }
 
 /// Later releases may add reasons.
@@ -128,10 +123,10 @@ public struct GapReason: RawRepresentable, Hashable, Codable, Sendable {
 
 /// Events from `from` to `to`, in the protocol's cursor unit, may be missing.
 public final class GapItem<Cursor: Decodable & Sendable>: ItemBase, @unchecked Sendable {
-  private let native: NativeGap
+  private let gap: Gap
 
-  init(_ offer: Offer, _ native: NativeGap) {
-    self.native = native
+  init(_ offer: Offer, _ gap: Gap) {
+    self.gap = gap
     super.init(offer: offer)
   }
 
@@ -141,14 +136,14 @@ public final class GapItem<Cursor: Decodable & Sendable>: ItemBase, @unchecked S
   }
 
   /// Nil where a custom protocol knows no bound.
-  public var from: Cursor? { native.from.flatMap(cursor) }
-  public var to: Cursor? { native.to.flatMap(cursor) }
-  public var reason: GapReason { GapReason(rawValue: native.reason) }
+  public var from: Cursor? { gap.from.flatMap(cursor) }
+  public var to: Cursor? { gap.to.flatMap(cursor) }
+  public var reason: GapReason { gap.reason }
   /// The loss is possible, not proven.
-  public var suspected: Bool { native.suspected }
-  public var server: String { native.server }
+  public var suspected: Bool { gap.suspected }
+  public var server: String { gap.server }
   /// In a custom protocol.
-  public var topic: String? { native.topic }
+  public var topic: String? { gap.topic }
 }
 
 public final class CaughtUpItem: ItemBase, @unchecked Sendable {
@@ -168,20 +163,20 @@ public final class CaughtUpItem: ItemBase, @unchecked Sendable {
 public final class ResultItem<Value: Decodable & Sendable>: ItemBase, Identifiable,
   @unchecked Sendable
 {
-  private let native: NativeWrite
-  private let value: Value?
+  private let outcome: WriteOutcome
 
-  init(_ offer: Offer, read: (NativeResponse) throws -> Value) throws {
-    guard case .write(let write) = offer.native.body else { throw RestitchError.mismatch }
-    native = write
-    value = try write.response.map(read)
+  package init(_ offer: Offer) throws {
+    guard case .result(let outcome) = offer.body else {
+      throw RestitchError(.hostFailed, "the results of writes held another kind of item")
+    }
+    self.outcome = outcome
     super.init(offer: offer)
   }
 
-  public var id: String { native.id }
-  public var source: Source { Source(offer.native.source) }
+  public var id: String { outcome.id }
+  public var source: Source { offer.source }
   /// The call was cancelled, and this is what was known by then.
-  public var partial: Bool { native.partial }
-  public var result: Value? { value }
-  public var error: RestitchError? { native.fault.map { RestitchError($0) } }
+  public var partial: Bool { outcome.partial }
+  public var result: Value? { outcome.result as? Value }
+  public var error: RestitchError? { outcome.error }
 }

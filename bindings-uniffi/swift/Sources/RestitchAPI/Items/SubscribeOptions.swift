@@ -5,7 +5,7 @@ public enum Start: Hashable, Sendable {
   /// After the item that had this `checkpoint`.
   case checkpoint(String)
 
-  var text: String {
+  package var text: String {
     switch self {
     case .resume: "resume"
     case .fresh: "fresh"

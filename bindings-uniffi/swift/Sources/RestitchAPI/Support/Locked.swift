@@ -1,17 +1,17 @@
 import Foundation
 
 /// A value behind a lock. Never call the core or the app while holding it: both may call back.
-final class Locked<Value>: @unchecked Sendable {
+package final class Locked<Value>: @unchecked Sendable {
   private let lock = NSLock()
   private var unguarded: Value
 
-  init(_ value: Value) { unguarded = value }
+  package init(_ value: Value) { unguarded = value }
 
-  var value: Value { with { $0 } }
+  package var value: Value { with { $0 } }
 
   /// Returns the value that was there.
   @discardableResult
-  func exchange(_ new: Value) -> Value {
+  package func exchange(_ new: Value) -> Value {
     with { value in
       defer { value = new }
       return value
@@ -19,7 +19,7 @@ final class Locked<Value>: @unchecked Sendable {
   }
 
   @discardableResult
-  func with<Result>(_ body: (inout Value) throws -> Result) rethrows -> Result {
+  package func with<Result>(_ body: (inout Value) throws -> Result) rethrows -> Result {
     lock.lock()
     defer { lock.unlock() }
     return try body(&unguarded)
@@ -28,7 +28,7 @@ final class Locked<Value>: @unchecked Sendable {
 
 /// Runs `work`, and `onCancel` if the task is cancelled meanwhile. That runs on another thread,
 /// because the runtime holds the task's lock during a cancellation handler.
-func passingOnCancellation<Value>(
+package func passingOnCancellation<Value>(
   _ work: () async throws -> Value, onCancel: @escaping @Sendable () -> Void
 ) async rethrows -> Value {
   try await withTaskCancellationHandler(operation: work) {

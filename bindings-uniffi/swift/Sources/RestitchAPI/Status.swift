@@ -13,29 +13,60 @@ public struct ServerStatus: Equatable, Codable, Sendable {
   /// Unix milliseconds, while backing off.
   public let nextRetryAt: Int64?
   public let lastError: RestitchError?
+
+  public init(
+    url: String, state: ConnectionState, attempt: Int = 0, nextRetryAt: Int64? = nil,
+    lastError: RestitchError? = nil
+  ) {
+    self.url = url
+    self.state = state
+    self.attempt = attempt
+    self.nextRetryAt = nextRetryAt
+    self.lastError = lastError
+  }
 }
 
 public struct CatchUpStatus: Equatable, Codable, Sendable {
   /// Subscriptions that have not caught up.
-  public internal(set) var behind = 0
+  public package(set) var behind: Int
   /// Subscriptions that wait for a name's lock, a server's allowance or AUTH.
-  public internal(set) var waiting = 0
+  public package(set) var waiting: Int
   /// Subscriptions whose intake is stopped until the app frees room.
-  public internal(set) var throttled = 0
+  public package(set) var throttled: Int
   /// Ranges still to be read.
-  public internal(set) var holes = 0
+  public package(set) var holes: Int
+
+  public init(behind: Int = 0, waiting: Int = 0, throttled: Int = 0, holes: Int = 0) {
+    self.behind = behind
+    self.waiting = waiting
+    self.throttled = throttled
+    self.holes = holes
+  }
 }
 
 /// The top-level fields are those of the healthiest server.
 public struct Status: Equatable, Codable, Sendable {
-  public internal(set) var state = ConnectionState.idle
+  public package(set) var state: ConnectionState
   /// Failures since the last stable connection.
-  public internal(set) var attempt = 0
+  public package(set) var attempt: Int
   /// Unix milliseconds, while backing off.
-  public internal(set) var nextRetryAt: Int64?
-  public internal(set) var lastError: RestitchError?
-  public internal(set) var catchUp = CatchUpStatus()
-  public internal(set) var servers: [ServerStatus] = []
+  public package(set) var nextRetryAt: Int64?
+  public package(set) var lastError: RestitchError?
+  public package(set) var catchUp: CatchUpStatus
+  public package(set) var servers: [ServerStatus]
+
+  public init(
+    state: ConnectionState = .idle, attempt: Int = 0, nextRetryAt: Int64? = nil,
+    lastError: RestitchError? = nil, catchUp: CatchUpStatus = CatchUpStatus(),
+    servers: [ServerStatus] = []
+  ) {
+    self.state = state
+    self.attempt = attempt
+    self.nextRetryAt = nextRetryAt
+    self.lastError = lastError
+    self.catchUp = catchUp
+    self.servers = servers
+  }
 }
 
 /// A client's status. A loop gets it at once and after each change, skips what it was too slow for,
@@ -66,6 +97,8 @@ public final class ObservableStatus: AsyncSequence, Sendable {
 
   private let state = Locked(State())
 
+  package init() {}
+
   public var current: Status { state.with { $0.status } }
 
   public func makeAsyncIterator() -> AsyncIterator {
@@ -84,31 +117,33 @@ public final class ObservableStatus: AsyncSequence, Sendable {
     return AsyncIterator(source: self, changes: changes.makeAsyncIterator())
   }
 
-  func publish(_ status: Status) {
+  package func publish(_ status: Status) {
     state.with { $0.status = status }
     for observer in state.value.observers.values { observer.yield() }
   }
 
-  func finish() {
+  package func finish() {
     state.with { $0.isFinished = true }
     for observer in state.value.observers.values { observer.finish() }
   }
 }
 
 public struct Stats: Equatable, Codable, Sendable {
-  public internal(set) var reconnects = 0
-  public internal(set) var events = 0
-  public internal(set) var duplicates = 0
-  public internal(set) var gaps = 0
-  public internal(set) var pagesRead = 0
-  public internal(set) var pagesShared = 0
-  public internal(set) var badFrames = 0
-  public internal(set) var badEvents = 0
+  public package(set) var reconnects = 0
+  public package(set) var events = 0
+  public package(set) var duplicates = 0
+  public package(set) var gaps = 0
+  public package(set) var pagesRead = 0
+  public package(set) var pagesShared = 0
+  public package(set) var badFrames = 0
+  public package(set) var badEvents = 0
   /// How old the latest event was when it arrived.
-  public internal(set) var lagMs = 0
-  public internal(set) var buffered = 0
-  public internal(set) var bufferedBytes = 0
-  public internal(set) var rememberedIds = 0
+  public package(set) var lagMs = 0
+  public package(set) var buffered = 0
+  public package(set) var bufferedBytes = 0
+  public package(set) var rememberedIds = 0
   /// Unix milliseconds.
-  public internal(set) var lastCommitAt: Int64?
+  public package(set) var lastCommitAt: Int64?
+
+  package init() {}
 }

@@ -7,6 +7,12 @@ public struct RelayResult: Hashable, Codable, Sendable {
   public let relay: String
   public let status: PublishStatus
   public let message: String
+
+  public init(relay: String, status: PublishStatus, message: String = "") {
+    self.relay = relay
+    self.status = status
+    self.message = message
+  }
 }
 
 public struct PublishResult: Hashable, Codable, Sendable {
@@ -16,6 +22,13 @@ public struct PublishResult: Hashable, Codable, Sendable {
   /// It waits in the outbox, and its final result will come through `results()`.
   public let queued: Bool
   public let relays: [RelayResult]
+
+  public init(event: NostrEvent, accepted: Bool, queued: Bool = false, relays: [RelayResult] = []) {
+    self.event = event
+    self.accepted = accepted
+    self.queued = queued
+    self.relays = relays
+  }
 }
 
 public struct QueryResult: Hashable, Codable, Sendable {
@@ -29,6 +42,17 @@ public struct QueryResult: Hashable, Codable, Sendable {
   public let unreachable: [String]
   /// The relays that had each event, by its id.
   public let seenOn: [String: [String]]
+
+  public init(
+    events: [NostrEvent] = [], next: String? = nil, complete: Bool = true,
+    unreachable: [String] = [], seenOn: [String: [String]] = [:]
+  ) {
+    self.events = events
+    self.next = next
+    self.complete = complete
+    self.unreachable = unreachable
+    self.seenOn = seenOn
+  }
 }
 
 public enum CountStatus: String, Codable, Sendable {
@@ -46,12 +70,28 @@ public struct RelayCount: Hashable, Codable, Sendable {
   /// The relay says that the count is an estimate.
   public let approximate: Bool
   public let message: String
+
+  public init(
+    relay: String, status: CountStatus, count: Int? = nil, approximate: Bool = false,
+    message: String = ""
+  ) {
+    self.relay = relay
+    self.status = status
+    self.count = count
+    self.approximate = approximate
+    self.message = message
+  }
 }
 
 public struct CountResult: Hashable, Codable, Sendable {
   /// The largest of the relays' counts. Nil if none has counted.
   public let count: Int?
   public let relays: [RelayCount]
+
+  public init(count: Int? = nil, relays: [RelayCount] = []) {
+    self.count = count
+    self.relays = relays
+  }
 }
 
 /// An event in the outbox.
@@ -63,4 +103,14 @@ public struct WaitingEvent: Hashable, Codable, Sendable, Identifiable {
   public let sent: Bool
   public let event: NostrEvent
   public let relays: [RelayResult]
+
+  public init(
+    id: String, queuedAt: Int64, sent: Bool = false, event: NostrEvent, relays: [RelayResult] = []
+  ) {
+    self.id = id
+    self.queuedAt = queuedAt
+    self.sent = sent
+    self.event = event
+    self.relays = relays
+  }
 }
