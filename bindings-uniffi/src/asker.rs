@@ -1,8 +1,8 @@
 //! Requests that this library makes itself, from a thread that may block.
 
-use std::sync::mpsc::{Sender, channel};
+use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
 use std::sync::{Arc, Weak};
-use std::time::Instant;
+use std::time::Duration;
 
 use restitch_core::{Asked, Driver, Error, ErrorCode, Input, Response};
 
@@ -12,6 +12,9 @@ use crate::error::NativeError;
 use crate::foreign::NativeWaiter;
 use crate::host::{NativeHost, Parts};
 use crate::records::NativeRequest;
+
+/// How often a wait looks at its deadline.
+pub(crate) const LOOK_INTERVAL: Duration = Duration::from_millis(20);
 
 /// It does not keep a client alive, not even while it waits.
 #[derive(Clone)]
@@ -45,17 +48,27 @@ impl Asker {
         make_request(&*self.0.upgrade().ok_or_else(Error::closed)?, request, waiter)
     }
 
-    /// Waits for the answer. At the deadline it cancels the request, and gets `timeout`.
-    pub fn ask(&self, request: NativeRequest, deadline: Option<Instant>) -> Result<Response, Error> {
+    /// Waits for the answer.
+    pub fn ask(&self, request: NativeRequest) -> Result<Response, Error> {
+        self.ask_until(request, || false)
+    }
+
+    /// Once `is_late` it cancels the request, and gets `timeout`.
+    pub fn ask_until(&self, request: NativeRequest, is_late: impl Fn() -> bool) -> Result<Response, Error> {
         let (sender, answers) = channel();
         let request = match self.begin(request, Some(Arc::new(Answers(sender))))? {
             Asked::Answered(response) => return Ok(response),
             Asked::Waiting(request) => request,
         };
-        let Some(deadline) = deadline else { return answers.recv().unwrap_or_else(|_| Err(Error::closed())) };
-        answers.recv_timeout(deadline.saturating_duration_since(Instant::now())).unwrap_or_else(|_| {
-            self.begin(NativeRequest::Cancel { request }, None)?;
-            Err(Error::new(ErrorCode::Timeout, "the deadline has passed"))
-        })
+        loop {
+            match answers.recv_timeout(LOOK_INTERVAL) {
+                Ok(answer) => return answer,
+                Err(RecvTimeoutError::Disconnected) => return Err(Error::closed()),
+                Err(RecvTimeoutError::Timeout) if is_late() => break,
+                Err(RecvTimeoutError::Timeout) => {}
+            }
+        }
+        self.begin(NativeRequest::Cancel { request }, None)?;
+        Err(Error::new(ErrorCode::Timeout, "the deadline has passed"))
     }
 }

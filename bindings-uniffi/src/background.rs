@@ -25,6 +25,8 @@ struct Wishes {
     rest_at: Option<Instant>,
     /// How many syncs keep it awake.
     syncs: usize,
+    /// The platform gives no more time, not even for a sync.
+    is_out_of_time: bool,
     is_paused_by_app: bool,
 }
 
@@ -58,6 +60,7 @@ impl Background {
         let Some((grace, _)) = wishes.policy else { return Ok(()) };
         let at = Instant::now().checked_add(if at_once { Duration::ZERO } else { grace });
         wishes.rest_at = wishes.rest_at.into_iter().chain(at).min();
+        wishes.is_out_of_time |= at_once;
         if self.worker.get().is_none() {
             let worker = Worker::spawn("restitch-rest")?;
             self.worker.get_or_init(|| worker);
@@ -68,7 +71,7 @@ impl Background {
     }
 
     pub fn leave(&self) {
-        self.change(|wishes| wishes.rest_at = None);
+        self.change(|wishes| (wishes.rest_at, wishes.is_out_of_time) = (None, false));
     }
 
     pub fn note_app_paused(&self, is_paused: bool) {
@@ -76,7 +79,7 @@ impl Background {
     }
 
     pub fn begin_sync(&self) {
-        self.change(|wishes| wishes.syncs += 1);
+        self.change(|wishes| (wishes.syncs, wishes.is_out_of_time) = (wishes.syncs + 1, false));
     }
 
     pub fn end_sync(&self) {
@@ -89,6 +92,10 @@ impl Background {
             Some(worker) => worker.run(then),
             None => then(),
         }
+    }
+
+    pub fn is_out_of_time(&self) -> bool {
+        locked(&self.wishes).is_out_of_time
     }
 
     pub fn is_resting(&self) -> bool {
@@ -113,7 +120,7 @@ impl Background {
     fn review(&self) {
         let wishes = locked(&self.wishes);
         let Some((_, face)) = wishes.policy.clone() else { return };
-        let rest_at = wishes.rest_at.filter(|_| wishes.syncs == 0);
+        let rest_at = wishes.rest_at.filter(|_| wishes.syncs == 0 || wishes.is_out_of_time);
         drop(wishes);
         if rest_at.is_some_and(|at| at <= Instant::now()) {
             self.rest();
@@ -127,7 +134,7 @@ impl Background {
     fn rest(&self) {
         self.is_resting.store(true, Ordering::SeqCst);
         // A failed commit reaches the subscriptions that it concerns. The lock must go all the same.
-        let _ = self.asker.ask(NativeRequest::Pause, None);
+        let _ = self.asker.ask(NativeRequest::Pause);
         self.store.iter().map(|store| &store.0).for_each(Store::release);
     }
 
@@ -143,7 +150,7 @@ impl Background {
             Err(error) => _ = self.asker.parts().map(|parts| parts.listener.report(error)),
         }
         if !locked(&self.wishes).is_paused_by_app {
-            let _ = self.asker.ask(NativeRequest::Resume, None);
+            let _ = self.asker.ask(NativeRequest::Resume);
         }
         self.is_resting.store(false, Ordering::SeqCst);
     }

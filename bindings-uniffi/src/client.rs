@@ -176,7 +176,7 @@ impl NativeClient {
         self.driver.host().parts().inspect(|parts| parts.background.set_policy(grace, lifecycle));
     }
 
-    /// Ends the grace, for when the platform gives no more time.
+    /// Ends the grace and any sync, for when the platform gives no more time.
     pub fn rest_now(&self) {
         self.enter_background(true);
     }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use restitch_core::{ConnectionState, Error, ErrorCode, Response};
 
-use crate::asker::Asker;
+use crate::asker::{Asker, LOOK_INTERVAL};
 use crate::background::Background;
 use crate::foreign::NativeSyncWaiter;
 use crate::host::{Parts, locked};
@@ -16,7 +16,6 @@ use crate::records::NativeRequest;
 /// The last commit gets a fifth of the time, up to this much.
 const LONGEST_COMMIT: Duration = Duration::from_secs(2);
 const LONGEST_SYNC: Duration = Duration::from_secs(365 * 24 * 3600);
-const LOOK_INTERVAL: Duration = Duration::from_millis(20);
 
 /// How far a sync came.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, uniffi::Record)]
@@ -53,6 +52,10 @@ impl Sync {
         self.asker.parts().ok_or_else(Error::closed)
     }
 
+    fn must_give_up(&self) -> bool {
+        Instant::now() >= self.give_up_at || self.parts().is_ok_and(|parts| parts.background.is_out_of_time())
+    }
+
     fn keep_awake_and_sync(&self) -> Result<NativeSynced, Error> {
         self.parts()?.background.begin_sync();
         let synced = self.sync();
@@ -63,19 +66,22 @@ impl Sync {
     fn sync(&self) -> Result<NativeSynced, Error> {
         self.await_review(&self.parts()?.background, self.give_up_at);
         while self.parts()?.background.is_resting() {
-            if Instant::now() >= self.give_up_at {
+            if self.must_give_up() {
                 return Err(Error::new(ErrorCode::StoreLocked, "another process has kept the store open"));
             }
             thread::sleep(LOOK_INTERVAL);
         }
         self.parts()?.background.note_app_paused(false);
-        self.asker.ask(NativeRequest::Resume, None)?;
+        self.asker.ask(NativeRequest::Resume)?;
         let unsent = self.send_outbox()?;
         Ok(NativeSynced { caught_up: self.catch_up()?, unsent })
     }
 
     fn send_outbox(&self) -> Result<u32, Error> {
-        let mut list = match self.asker.ask(NativeRequest::ListOutbox { after: None }, Some(self.deadline)) {
+        let mut list = match self
+            .asker
+            .ask_until(NativeRequest::ListOutbox { after: None }, || Instant::now() >= self.deadline)
+        {
             Ok(Response::Listed(list)) => list,
             // The protocol has no outbox.
             Ok(_) | Err(Error { code: ErrorCode::InvalidState, .. }) => return Ok(0),
@@ -83,7 +89,7 @@ impl Sync {
         };
         while !list.writes.is_empty() {
             let after = Some(list.version);
-            match self.asker.ask(NativeRequest::ListOutbox { after }, Some(self.give_up_at)) {
+            match self.asker.ask_until(NativeRequest::ListOutbox { after }, || self.must_give_up()) {
                 Ok(Response::Listed(next)) => list = next,
                 Ok(_) | Err(Error { code: ErrorCode::Timeout, .. }) => break,
                 Err(error) => return Err(error),
@@ -96,7 +102,7 @@ impl Sync {
         let subs = locked(&self.parts()?.subs).clone();
         let mut is_whole = true;
         for sub in subs {
-            let answer = self.asker.ask(NativeRequest::CaughtUp { sub }, Some(self.give_up_at));
+            let answer = self.asker.ask_until(NativeRequest::CaughtUp { sub }, || self.must_give_up());
             is_whole &= answer.is_ok() || !locked(&self.parts()?.subs).contains(&sub);
         }
         // `caughtUp` does not wait for a server that is out of reach.
@@ -106,7 +112,11 @@ impl Sync {
             let is_busy = has(ConnectionState::Connecting)
                 || has(ConnectionState::Reconnecting)
                 || status.catch_up.behind + status.catch_up.holes > 0;
-            if !is_whole || has(ConnectionState::Failed) || is_busy && Instant::now() >= self.give_up_at {
+            if !is_whole
+                || has(ConnectionState::Failed)
+                || has(ConnectionState::Paused)
+                || is_busy && self.must_give_up()
+            {
                 return Ok(false);
             } else if !is_busy {
                 return Ok(true);
@@ -118,7 +128,7 @@ impl Sync {
     fn close(&self) -> Result<(), Error> {
         let drain = self.deadline.saturating_duration_since(Instant::now()).min(LONGEST_COMMIT) / 2;
         let close = NativeRequest::Close { drain_ms: Some(drain.as_millis() as u64) };
-        self.asker.ask(close, Some(self.deadline)).map(drop)
+        self.asker.ask_until(close, || Instant::now() >= self.deadline).map(drop)
     }
 
     /// A client that is in the background goes back to rest. Any other commits on its own.
