@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::thread;
 use std::time::Duration;
 
@@ -16,15 +17,12 @@ use crate::{Result, locked};
 const WAITS: u32 = 400;
 const WAIT: Duration = Duration::from_millis(50);
 
-struct State {
-    file: Option<File>,
-    /// The file is held only for as long as each load or commit takes.
-    is_released: bool,
-}
-
 pub(crate) struct Lease {
     path: PathBuf,
-    state: Mutex<State>,
+    file: Mutex<Option<File>>,
+    /// The file is held only for as long as each load or commit takes.
+    is_released: AtomicBool,
+    sessions: AtomicUsize,
     pub readers: Readers,
     /// Dropped last, so that a file is listed for as long as it is open.
     _listing: Listing,
@@ -32,9 +30,21 @@ pub(crate) struct Lease {
 
 impl Lease {
     pub fn new(file: File, listing: Listing) -> Self {
+        let (is_released, sessions, readers) = Default::default();
         let path = file.path().to_owned();
-        let state = Mutex::new(State { file: Some(file), is_released: false });
-        Self { path, state, readers: Readers::default(), _listing: listing }
+        Self { path, file: Mutex::new(Some(file)), is_released, sessions, readers, _listing: listing }
+    }
+
+    /// A release lasts no longer than the sessions that it was for.
+    pub fn begin_session(&self) {
+        if self.sessions.fetch_add(1, Ordering::SeqCst) == 0 {
+            self.is_released.store(false, Ordering::SeqCst);
+        }
+    }
+
+    pub fn end_session(&self, session: u64) {
+        self.readers.end(session);
+        self.sessions.fetch_sub(1, Ordering::SeqCst);
     }
 
     pub fn load(&self, session: u64, prefix: &str) -> Result<Vec<Record>> {
@@ -49,39 +59,39 @@ impl Lease {
     }
 
     pub fn release(&self) {
-        let mut state = locked(&self.state);
-        state.is_released = true;
-        state.file.iter_mut().for_each(File::shrink);
-        self.leave_if_released(&mut state);
+        let mut held = locked(&self.file);
+        self.is_released.store(true, Ordering::SeqCst);
+        held.iter_mut().for_each(File::shrink);
+        self.leave_if_released(&mut held);
     }
 
     pub fn retake(&self) -> Result<Vec<String>> {
-        let mut state = locked(&self.state);
-        state.is_released = false;
-        self.hold(&mut state)?;
+        let mut held = locked(&self.file);
+        self.is_released.store(false, Ordering::SeqCst);
+        self.hold(&mut held)?;
         Ok(self.readers.outdated())
     }
 
     fn with_file<T>(&self, work: impl FnOnce(&mut File) -> Result<T>) -> Result<T> {
         let mut waits = 0..WAITS;
         loop {
-            let mut state = locked(&self.state);
-            match self.hold(&mut state) {
+            let mut held = locked(&self.file);
+            match self.hold(&mut held) {
                 Ok(file) => {
                     let result = work(file);
-                    self.leave_if_released(&mut state);
+                    self.leave_if_released(&mut held);
                     return result;
                 }
                 Err(error) if error.code == ErrorCode::StoreLocked && waits.next().is_some() => {}
                 Err(error) => return Err(error),
             }
-            drop(state);
+            drop(held);
             thread::sleep(WAIT);
         }
     }
 
-    fn hold<'a>(&self, state: &'a mut State) -> Result<&'a mut File> {
-        let file = match state.file.take() {
+    fn hold<'a>(&self, held: &'a mut Option<File>) -> Result<&'a mut File> {
+        let file = match held.take() {
             Some(file) => file,
             None => {
                 // By its path, since the file may have been replaced.
@@ -91,11 +101,11 @@ impl Lease {
                 file
             }
         };
-        Ok(state.file.insert(file))
+        Ok(held.insert(file))
     }
 
-    fn leave_if_released(&self, State { file, is_released }: &mut State) {
-        if let Some(mut file) = file.take_if(|_| *is_released) {
+    fn leave_if_released(&self, held: &mut Option<File>) {
+        if let Some(mut file) = held.take_if(|_| self.is_released.load(Ordering::SeqCst)) {
             self.readers.note_leaving(|prefix| file.digest(prefix).ok());
         }
     }
@@ -103,6 +113,6 @@ impl Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        locked(&self.state).file.iter_mut().for_each(File::shrink);
+        locked(&self.file).iter_mut().for_each(File::shrink);
     }
 }

@@ -60,7 +60,8 @@ impl Store {
     /// Unlocks the file, so that another process can open it. This blocks.
     ///
     /// Until [`Store::retake`], each load or commit locks the file for as long as it takes. It waits
-    /// up to 20 s for another process to close the file, and then gets `store-locked`.
+    /// up to 20 s for another process to close the file, and then gets `store-locked`. A session that
+    /// opens while there is no other ends the release too.
     #[cfg(not(target_family = "wasm"))]
     pub fn release(&self) {
         self.shared().as_deref().and_then(Shared::lease).inspect(|lease| lease.release());

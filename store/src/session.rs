@@ -28,7 +28,10 @@ impl Session {
     /// Keeps the store open until the session ends or is dropped.
     pub fn open(store: &Store) -> Self {
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
-        Self { id, store: Mutex::new(locked(&store.shared).clone()) }
+        let store = locked(&store.shared).clone();
+        #[cfg(not(target_family = "wasm"))]
+        store.as_deref().and_then(Shared::lease).inspect(|lease| lease.begin_session());
+        Self { id, store: Mutex::new(store) }
     }
 
     fn store(&self) -> Result<Arc<Shared>> {

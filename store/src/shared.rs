@@ -54,7 +54,7 @@ impl Shared {
 
     pub fn end(&self, session: u64) {
         #[cfg(not(target_family = "wasm"))]
-        self.lease().inspect(|lease| lease.readers.end(session));
+        self.lease().inspect(|lease| lease.end_session(session));
         self.names.end(session);
     }
 

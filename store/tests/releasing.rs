@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Mutex;
 use std::{env, fs, thread};
 
 use restitch_core::{ErrorCode, Reply};
@@ -9,6 +10,9 @@ use restitch_store::{Session, Store};
 
 const CHILD_OPENS: &str = "RESTITCH_TEST_OPENS";
 const NAME: &str = "what_another_process_wrote_is_reported_and_never_overwritten";
+
+/// A child that is starting has a copy of every descriptor, and with it the locks of other tests.
+static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
 
 fn put(session: &Session, key: &str, value: u8) -> Result<(), Option<ErrorCode>> {
     session.commit(vec![(key.to_owned(), vec![value])], Vec::new())().map(drop).map_err(|error| error.code)
@@ -36,6 +40,7 @@ fn what_another_process_wrote_is_reported_and_never_overwritten() {
     if let Some(path) = env::var_os(CHILD_OPENS) {
         return put(&Session::open(&Store::file(path).unwrap()), "theirs/1", 9).unwrap();
     }
+    let _turn = ONE_AT_A_TIME.lock();
     let (_directory, path, store) = new_store();
     let session = Session::open(&store);
     assert!(values(&session, "ours/").is_empty() && values(&session, "theirs/").is_empty());
@@ -58,6 +63,7 @@ fn what_another_process_wrote_is_reported_and_never_overwritten() {
 
 #[test]
 fn a_commit_waits_for_whoever_has_the_released_file() {
+    let _turn = ONE_AT_A_TIME.lock();
     let (_directory, path, store) = new_store();
     let session = Session::open(&store);
     store.release();
@@ -71,4 +77,18 @@ fn a_commit_waits_for_whoever_has_the_released_file() {
         commit.join().unwrap().unwrap();
     });
     assert_eq!(values(&session, "a/"), [1]);
+}
+
+#[test]
+fn a_release_ends_with_the_last_of_its_sessions() {
+    let _turn = ONE_AT_A_TIME.lock();
+    let (_directory, path, store) = new_store();
+    let is_locked = || fs::File::open(&path).unwrap().try_lock().is_err();
+    let resting = Session::open(&store);
+    store.release();
+    put(&Session::open(&store), "a/1", 1).unwrap();
+    assert!(!is_locked());
+    drop(resting);
+    put(&Session::open(&store), "a/2", 2).unwrap();
+    assert!(is_locked());
 }
