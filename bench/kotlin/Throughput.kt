@@ -4,6 +4,7 @@
 package bench
 
 import dev.restitch.Item
+import dev.restitch.handle
 import dev.restitch.jetstream.JetstreamClient
 import dev.restitch.jetstream.JetstreamEvent
 import dev.restitch.jetstream.JetstreamFilter
@@ -64,6 +65,13 @@ private val CONTENDERS = mapOf<String, suspend (String, Counter) -> Unit>(
     "restitch, collect" to { url, counter ->
         subscribed(url) { items -> items.first { it is Item.Event && counter.isLast(it.event) } }
     },
+    "restitch, items and handle" to { url, counter ->
+        JetstreamClient.connect(listOf(url)).use { client ->
+            client.items(JetstreamFilter(cursor = startUs)).handle {
+                if (it is Item.Event && counter.isLast(it.event)) client.close()
+            }
+        }
+    },
     "restitch, run" to { url, counter ->
         subscribed(url) { items ->
             items.run(maxAttempts = 1) { if (it is Item.Event && counter.isLast(it.event)) items.close() }
@@ -104,6 +112,7 @@ fun main(args: Array<String>): Unit = runBlocking {
         val load = "%.1f".format(ManagementFactory.getOperatingSystemMXBean().systemLoadAverage)
         println("$events events, $rounds rounds, Java ${Runtime.version().feature()}, load $load")
         report(rates.drop(WARM_UP_ROUNDS))
+        reportFirstConnect()
     } finally {
         server.outputStream.close()
         http.dispatcher.executorService.shutdown()

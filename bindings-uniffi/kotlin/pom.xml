@@ -15,6 +15,7 @@
 
   <modules>
     <module>core</module>
+    <module>test</module>
     <module>jvm</module>
     <module>android</module>
   </modules>

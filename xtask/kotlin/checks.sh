@@ -4,7 +4,17 @@
 run_ktlint() {
   local jar=("$PWD"/target/ktlint/*.jar)
   (cd "$ROOT" && java "${SHORT_RUN[@]}" -jar "${jar[0]}" --editorconfig "$KOTLIN_SOURCE/.editorconfig" "$@" \
-    {bindings-uniffi,examples,bench}'/kotlin/**/*.kt' '!**/target/**')
+    {bindings-uniffi,examples,bench}'/kotlin/**/*.kt' '!**/target/**' '!**/build/**')
+}
+
+# test_with_gradle <repository> <project directory>
+test_with_gradle() {
+  use_gradle
+  # With the compiler in Gradle's own process, no daemon outlives the build.
+  JAVA_OPTS="${SHORT_RUN[*]} -Xmx1g" gradle --no-daemon --console plain --project-dir "$2" \
+    --gradle-user-home "$RESTITCH_CACHE/gradle-home" "-Dorg.gradle.jvmargs=${SHORT_RUN[*]} -Xmx1g" \
+    -Pkotlin.compiler.execution.strategy=in-process "-Prestitch.repository=$1" test
+  grep --no-filename --only-matching 'tests="[1-9].*errors="0"' "$2"/build/test-results/test/*.xml
 }
 
 # run_scenarios <class path> <pattern>
@@ -24,7 +34,7 @@ shrink() {
   done
   cat ../app.pro target/rules/META-INF/proguard/*.pro >target/all.pro
   java "${SHORT_RUN[@]}" -cp 'target/tools/*' proguard.ProGuard @target/all.pro "${inputs[@]}" \
-    -injars 'target/classes(!bench/**,**.class)' -injars 'target/test-classes(!**/ApiTest*,!**/ExampleTest*,!**/Programs*,!**/PlainSockets*,!**/LeaksTest*)' \
+    -injars 'target/classes(!bench/**,**.class)' -injars 'target/test-classes(!**/Api*,!**/Example*,!**/Programs*,!**/PlainSockets*,!**/Leaks*,!**/Fakes*,!**/DeviceState*,checks/**)' \
     -libraryjars target/tools/junit.jar -libraryjars target/tools/hamcrest-core.jar \
     -libraryjars "$home/jmods/(java.*.jmod,jdk.unsupported.jmod;!**.jar;!module-info.class)" \
     -outjars target/shrunk.jar

@@ -20,7 +20,7 @@ pack_repository() {
   ndk_tools=$(find_ndk_tools)
   use_jdk_and_maven
   build_native
-  rm -rf "$repository" "$KOTLIN_SOURCE"/{core,jvm,android}/target
+  rm -rf "$repository" "$KOTLIN_SOURCE"/{core,test,jvm,android}/target
   generate_glue kotlin "$KOTLIN_SOURCE/core/target/glue"
   natives=$KOTLIN_SOURCE/jvm/target/natives/$(jna_platform)
   mkdir -p "$natives"
@@ -49,11 +49,14 @@ assemble_consumer() {
   local project=$1 samples=$1/samples/src/main/kotlin
   cp -R "$KOTLIN_SOURCE/consumer/." "$project"
   cp -R "$ROOT/examples/kotlin" "$project/example"
-  rm -rf "$project/example/target"
+  rm -rf "$project"/example/{target,chat/build,chat/.gradle}
+  # The tests kill the chat model's process, and play Android's callbacks to the code that reads them.
+  cp "$project"/example/chat/src/main/kotlin/*/*.kt \
+    "$KOTLIN_SOURCE/android/src/main/kotlin/dev/restitch/android/DeviceState.kt" "$project/checks/src/test/kotlin"
   cp "$ROOT"/bench/kotlin/*.kt "$project/checks/src/main/kotlin"
-  mkdir -p "$samples"
+  cp "$project"/example/chat/src/main/kotlin/standins/*.kt "$samples"
   awk '/^```/ { inside = ($0 == "```kotlin"); next }
-    inside { if (/^import /) print; else code = code $0 "\n" }
+    inside { if (/^import /) { if (!imported[$0]++) print } else code = code $0 "\n" }
     END { print code; exit code == "" }' "$ROOT/docs/kotlin.md" >"$samples/Manual.kt"
   # The tests run the manual's own post().
   { printf 'package checks\n' && printf 'import %s.*\n' dev.restitch{,.nostr} kotlinx.coroutines.flow &&

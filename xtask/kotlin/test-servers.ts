@@ -13,6 +13,7 @@ type Server = ScriptedRelay | ScriptedJetstream | PlantServer;
 const STARTERS = {
   relay: () => ScriptedRelay.start(),
   private: () => ScriptedRelay.start({ auth: "closed" }),
+  refusing: () => ScriptedRelay.start({ intercept: () => ({ closed: "blocked: members only" }) }),
   punctual: () => ScriptedRelay.start({ maxDriftSeconds: 900 }),
   buzz: () => ScriptedRelay.start(BUZZ),
   jetstream: () => ScriptedJetstream.start(),
@@ -57,6 +58,9 @@ const COMMANDS = {
   visits: (url: string) => doors.get(url)?.visits,
   publishLarge(url: string, length: number): void {
     (at(url) as ScriptedRelay).publish(signedEvent({ content: "x".repeat(length) }));
+  },
+  publishInRoom(url: string, content: string): void {
+    (at(url) as ScriptedRelay).publish(signedEvent({ kind: 9, tags: [["h", "lobby"]], content }));
   },
   sign: signedEvent,
   restart: (url: string) => at(url).restart(1006),

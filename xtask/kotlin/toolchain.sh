@@ -35,6 +35,13 @@ use_jdk_and_maven() {
   fi
 }
 
+# The machine's own may be too old for the Kotlin plugin.
+use_gradle() {
+  if has micromamba || has mamba || has conda || ! has gradle; then
+    use_conda_packages gradle --no-deps gradle=9.3.1
+  fi
+}
+
 use_actionlint() {
   has actionlint || use_conda_packages actionlint actionlint=1.7
 }

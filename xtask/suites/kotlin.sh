@@ -19,6 +19,7 @@ step build_native
 step pack_repository "$project/maven"
 assemble_consumer "$project"
 step build_against "$project/maven" "$project" test
+step test_with_gradle "$project/maven" "$project/example/chat"
 
 cd "$project/checks" || exit
 step run_ktlint

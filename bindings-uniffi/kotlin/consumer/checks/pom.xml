@@ -16,6 +16,18 @@
       <version>4.13.2</version>
       <scope>test</scope>
     </dependency>
+    <dependency>
+      <groupId>dev.restitch</groupId>
+      <artifactId>restitch-test</artifactId>
+      <version>0.2.0</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.jetbrains.kotlinx</groupId>
+      <artifactId>kotlinx-coroutines-test-jvm</artifactId>
+      <version>1.10.2</version>
+      <scope>test</scope>
+    </dependency>
     <!-- For ApiTest. -->
     <dependency>
       <groupId>org.jetbrains.kotlinx</groupId>

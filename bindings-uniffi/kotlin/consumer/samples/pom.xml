@@ -22,7 +22,34 @@
       <artifactId>android-all</artifactId>
       <version>9-robolectric-4913185-2</version>
     </dependency>
+    <dependency>
+      <groupId>dev.restitch</groupId>
+      <artifactId>restitch-test</artifactId>
+      <version>0.2.0</version>
+    </dependency>
+    <dependency>
+      <groupId>org.jetbrains.kotlinx</groupId>
+      <artifactId>kotlinx-coroutines-test-jvm</artifactId>
+      <version>1.10.2</version>
+    </dependency>
+    <dependency>
+      <groupId>junit</groupId>
+      <artifactId>junit</artifactId>
+      <version>4.13.2</version>
+    </dependency>
     <!-- Without their own dependencies, some of which are not on Maven Central. -->
+    <dependency>
+      <groupId>org.jetbrains.compose.foundation</groupId>
+      <artifactId>foundation-desktop</artifactId>
+      <version>1.7.3</version>
+      <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+    </dependency>
+    <dependency>
+      <groupId>org.jetbrains.compose.foundation</groupId>
+      <artifactId>foundation-layout-desktop</artifactId>
+      <version>1.7.3</version>
+      <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+    </dependency>
     <dependency>
       <groupId>org.jetbrains.compose.runtime</groupId>
       <artifactId>runtime-desktop</artifactId>

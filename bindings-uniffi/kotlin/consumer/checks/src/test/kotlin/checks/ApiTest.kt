@@ -1,6 +1,7 @@
 package checks
 
 import dev.restitch.Client
+import dev.restitch.test.FakeClient
 import kotlinx.validation.api.dump
 import kotlinx.validation.api.filterOutNonPublic
 import kotlinx.validation.api.loadApiFromJvmClasses
@@ -10,10 +11,13 @@ import org.junit.Test
 import java.io.File
 import java.util.jar.JarFile
 
+private fun jarOf(type: Class<*>) = File(type.protectionDomain.codeSource.location.toURI())
+
 class ApiTest {
     private val source = checkout.resolve("bindings-uniffi/kotlin")
-    private val core = File(Client::class.java.protectionDomain.codeSource.location.toURI())
-    private val api = listOf(core, source.resolve("android/target/classes.jar")).joinToString("") { jar ->
+    private val core = jarOf(Client::class.java)
+    private val fakes = jarOf(FakeClient::class.java)
+    private val api = listOf(core, source.resolve("android/target/classes.jar"), fakes).joinToString("") { jar ->
         val classes = JarFile(jar).use { it.loadApiFromJvmClasses() }
         classes.filterOutNonPublic(nonPublicPackages = listOf("dev.restitch.ffi")).dump(StringBuilder())
     }

@@ -16,8 +16,6 @@ import org.junit.Assert.assertEquals
 import org.junit.Assert.assertFalse
 import org.junit.Assert.assertTrue
 import org.junit.Test
-import java.net.InetAddress
-import java.net.ServerSocket
 import java.util.concurrent.CopyOnWriteArrayList
 import java.util.concurrent.CountDownLatch
 import java.util.concurrent.atomic.AtomicBoolean
@@ -81,7 +79,7 @@ class ConnectingTest : Checks() {
             override fun close() = Unit
         }
         val logger = Logger.getLogger("restitch").apply { addHandler(handler) }
-        val closedPort = ServerSocket(0, 1, InetAddress.getLoopbackAddress()).use { "ws://127.0.0.1:${it.localPort}" }
+        val closedPort = closedPort()
         val throwing = Transport { _, _ -> error("boom") }
         val causes =
             listOf(Door(401).url to "401", Door(404).url to "404", closedPort to closedPort, NOWHERE to "threw")

@@ -51,6 +51,7 @@ private class MapStore : CustomStore {
 class DeliveryTest : Checks() {
     @get:Rule val folder = TemporaryFolder()
 
+    @Suppress("DEPRECATION")
     private fun line(server: Server, kept: Store, options: CustomSubscribeOptions.() -> Unit = {}) =
         plant(server.url) { store = kept }.subscribe(LINE, Int.serializer()) {
             name = "line"
@@ -140,7 +141,7 @@ class DeliveryTest : Checks() {
         }
     }
 
-    @Test fun `cancelling a call cancels the callback that it waits for`() = test {
+    @Test fun `closing a client cancels the callback that a call waits for`() = test {
         val (asked, cancelled) = List(2) { CompletableDeferred<Unit>() }
         val client = nostr(Server("relay").url) {
             signer = Signer {
@@ -153,16 +154,31 @@ class DeliveryTest : Checks() {
             }
         }
         client.connected()
-        val publishing = launch { client.publish(EventTemplate(1), timeoutMs = 3_600_000) }
+        launch { runCatching { client.publish(EventTemplate(1), timeoutMs = 3_600_000) } }
         asked.await()
-        publishing.cancelAndJoin()
+        client.closeAndJoin()
         cancelled.await()
     }
 
-    @Test fun `a subscription has one consumer`() = test {
+    @Test fun `a subscription has one consumer at a time, and none after its close`() = test {
         val notes = nostr(Server("relay").publish(1).url).subscribe(NOTES)
-        notes.firstEvents(1)
-        assertFails(ErrorCode.INVALID_STATE) { notes.collect {} }
+        notes.first { assertFails(ErrorCode.INVALID_STATE) { notes.collect {} }.let { true } }
+        notes.close()
+        assertEquals(0, notes.firstEvents(1).size)
+    }
+
+    @Test fun `a handler that is cut off in a row of events resumes at its own`() = test {
+        val (server, store) = Server("plant").publish(300) to memoryStore()
+        for (stop in listOf(7, 150, 299)) {
+            val line = line(server, store)
+            val handled = ArrayList<Int>()
+            until { line.stats().buffered >= 300 - stop }
+            assertFails(ErrorCode.HANDLER_FAILED) {
+                line.run(maxAttempts = 1) { if (it is Item.Event) check(it.event.also(handled::add) != stop) }
+            }
+            assertEquals(stop, line(server, store).firstEvents(1).single().event)
+            assertEquals((handled.first()..stop).toList(), handled)
+        }
     }
 
     @Test fun `a lent socket gets the credentials, and is detached but never closed`() = test {

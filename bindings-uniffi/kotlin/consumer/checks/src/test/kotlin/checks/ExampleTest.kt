@@ -26,6 +26,11 @@ class ExampleTest : Checks() {
         }
     }
 
+    @Test fun `the manual shows the chat model as it is`() {
+        val model = checkout.resolve("examples/kotlin/chat/src/main/kotlin/chat/ChatViewModel.kt").readText()
+        assertTrue(model.substring(model.indexOf("data class")) in checkout.resolve("docs/kotlin.md").readText())
+    }
+
     @Test fun `it explains a wrong URL`() {
         val example = start("not a URL")
         assertTrue("relays[0]" in example.errorStream.bufferedReader().readText())

@@ -1,6 +1,7 @@
 package checks
 
 import dev.restitch.BufferOptions
+import dev.restitch.Client
 import dev.restitch.ConnectionState
 import dev.restitch.Credentials
 import dev.restitch.CustomStore
@@ -163,8 +164,8 @@ class FailuresTest : Checks() {
     }
 
     @Test fun `wrong arguments name their field`() = test {
-        fun assertInvalid(field: String, call: () -> Unit) =
-            assertEquals(field, assertFails(ErrorCode.INVALID_ARGUMENT, call).field)
+        suspend fun assertInvalid(field: String, connect: () -> Client) =
+            assertEquals(field, assertFails(ErrorCode.INVALID_ARGUMENT) { connect().connected() }.field)
         val url = Server("relay").url
         assertInvalid("relays[0]") { nostr("not a URL") }
         assertInvalid("buffer.maxItems") { nostr(url) { buffer = BufferOptions(maxItems = -1) } }

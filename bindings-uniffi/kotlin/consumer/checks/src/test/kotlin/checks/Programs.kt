@@ -4,6 +4,7 @@ import dev.restitch.Ack
 import dev.restitch.CustomStore
 import dev.restitch.Item
 import dev.restitch.custom.CustomClient
+import dev.restitch.fileStore
 import dev.restitch.nostr.Filter
 import dev.restitch.nostr.NostrClient
 import kotlinx.coroutines.CompletableDeferred
@@ -18,6 +19,7 @@ import java.net.InetAddress
 import java.net.Socket
 import java.util.concurrent.atomic.AtomicBoolean
 import javax.net.SocketFactory
+import kotlin.system.exitProcess
 
 /** Whole programs for [ProgramsTest], each with a JVM of its own. */
 fun main(args: Array<String>): Unit = runBlocking {
@@ -25,6 +27,9 @@ fun main(args: Array<String>): Unit = runBlocking {
     when (program) {
         "print" -> printAll(url, okHttp = null)
         "printUncounted" -> printAll(url, OkHttpClient.Builder().socketFactory(PlainSockets).build())
+        "chat" -> chat(url, File(args[2]))
+        "takeOver" -> takeOver(url, File(args[2]))
+        "probe" -> exitProcess(if (runCatching { fileStore(File(args[2])).close() }.isSuccess) 0 else 1)
         else -> takeOne(url, File(args[2]))
     }
 }

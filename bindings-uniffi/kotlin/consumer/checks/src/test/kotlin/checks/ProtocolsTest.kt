@@ -1,6 +1,5 @@
 package checks
 
-import dev.restitch.Ack
 import dev.restitch.CatchUp
 import dev.restitch.ErrorCode
 import dev.restitch.GapReason
@@ -31,6 +30,7 @@ import org.junit.Assert.assertFalse
 import org.junit.Assert.assertTrue
 import org.junit.Test
 import java.util.concurrent.CopyOnWriteArrayList
+import kotlin.time.Duration.Companion.minutes
 
 class ProtocolsTest : Checks() {
     @Test fun `nostr publishes with a signer, and finds the event by its tag`() = test {
@@ -59,7 +59,7 @@ class ProtocolsTest : Checks() {
         assertFails(ErrorCode.NOT_CONNECTED) { client.publish(note) }
         assertTrue(client.publish(note, outbox = true).queued)
         client.resume()
-        val result = client.results(Ack.ON_NEXT).first()
+        val result = client.results().first()
         assertEquals(note.id to true, result.id to result.result?.accepted)
     }
 
@@ -124,7 +124,7 @@ class ProtocolsTest : Checks() {
         val first = commits.first().event
         assertEquals(JetstreamKind.COMMIT to Commit.Operation.CREATE, first.kind to first.commit?.operation)
         val onlyCommits = since.copy(kinds = listOf(JetstreamKind.COMMIT))
-        val item: JetstreamItem<*> = client.subscribe(onlyCommits) { maxCatchUp = 300_000 }.first()
+        val item: JetstreamItem<*> = client.subscribe(onlyCommits) { maxCatchUp = 5.minutes }.first()
         val gap = item as Item.Gap
         assertEquals(GapReason.MAX_CATCH_UP to since.cursor, gap.reason to gap.from)
     }

@@ -42,6 +42,8 @@ import org.junit.Assert.assertEquals
 import org.junit.Rule
 import org.junit.rules.Timeout
 import java.io.File
+import java.net.InetAddress
+import java.net.ServerSocket
 import java.util.concurrent.CopyOnWriteArrayList
 import java.util.concurrent.TimeUnit
 
@@ -73,6 +75,8 @@ class Server(kind: String) {
 
     fun publishLarge(length: Int) = apply { ask("publishLarge", url, length) }
 
+    fun publishInRoom(vararg texts: String) = texts.forEach { ask("publishInRoom", url, it) }
+
     fun restart() = ask("restart", url)
 
     fun sendText(text: String) = ask("sendText", url, text)
@@ -98,6 +102,9 @@ class Feed {
     val httpUrl = url.replace("ws:", "http:")
     val seen: Seen get() = Json.decodeFromJsonElement(ask("seen", url))
 }
+
+/** The URL of a loopback port on which nothing listens. */
+fun closedPort() = ServerSocket(0, 1, InetAddress.getLoopbackAddress()).use { "ws://127.0.0.1:${it.localPort}" }
 
 fun String.asJson(): JsonElement = Json.parseToJsonElement(this)
 

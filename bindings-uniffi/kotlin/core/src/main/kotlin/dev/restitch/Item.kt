@@ -1,33 +1,26 @@
 package dev.restitch
 
 import dev.restitch.ffi.NativeBody
-import dev.restitch.ffi.NativeEvent
 import dev.restitch.ffi.NativeGap
-import dev.restitch.ffi.NativeOutcome
-import dev.restitch.ffi.NativeResponse
-import dev.restitch.ffi.NativeWrite
-import dev.restitch.internal.Offer
-import dev.restitch.internal.json
-import dev.restitch.internal.labelsOf
-import dev.restitch.internal.toException
-import kotlinx.serialization.DeserializationStrategy
+import dev.restitch.internal.Content
+import dev.restitch.internal.Receipt
 
-/** What every item of a [Stream] has. */
-sealed class ItemBase(internal val offer: Offer) {
+/** What every item of a flow has. */
+sealed class ItemBase(internal val content: Content, private val receipt: Receipt) {
     /** The app may have seen this item before. */
-    val redelivered: Boolean get() = offer.redelivered
+    val redelivered: Boolean get() = content.redelivered
 
     /** 1 the first time that a handler gets it. */
-    val attempt: Int get() = offer.attempt
+    val attempt: Int get() = content.attempt
 
     /** Pass it to [Start.checkpoint] to resume after this item. */
-    val checkpoint: String get() = offer.checkpoint.text()
+    val checkpoint: String get() = content.checkpoint
 
-    /** Settles the item. Only [Ack.MANUAL] needs it. */
-    fun ack(): Unit = offer.reader.ack(offer)
+    /** Says that the item is handled, so that it does not come again. `handle` and `run` do this for you. */
+    fun ack(): Unit = receipt.settle(wasUsed = true)
 
     /** Settles the item unused. */
-    fun discard(): Unit = offer.reader.settle(offer, NativeOutcome.Discard)
+    fun discard(): Unit = receipt.settle(wasUsed = false)
 }
 
 /** How an event reached the client. */
@@ -56,44 +49,34 @@ value class GapReason(val text: String) {
  * One thing from a subscription, with events of type [E] and gap bounds of type [C]. Later releases
  * may add kinds, so give `when` an `else`.
  */
-sealed class Item<out E, out C>(offer: Offer) : ItemBase(offer) {
-    class Event<out E> internal constructor(
-        offer: Offer,
-        private val body: NativeEvent,
-        private val decoder: DeserializationStrategy<E>,
-    ) : Item<E, Nothing>(offer) {
-        private val labels: List<String> by lazy(LazyThreadSafetyMode.PUBLICATION) { labelsOf(body) }
+sealed class Item<out E, out C>(content: Content, receipt: Receipt) : ItemBase(content, receipt) {
+    class Event<out E> internal constructor(content: Content, receipt: Receipt, private val decode: (Content) -> E) :
+        Item<E, Nothing>(content, receipt) {
+        @Volatile private var decoded: E? = null
 
         /** Decoded on first use. Throws [ErrorCode.BAD_EVENT] if [raw] does not fit the type. */
-        val event: E by lazy(LazyThreadSafetyMode.PUBLICATION) {
-            try {
-                json.decodeFromString(decoder, raw)
-            } catch (cause: IllegalArgumentException) {
-                val message = "event $id cannot be decoded: ${cause.message}"
-                throw RestitchException(ErrorCode.BAD_EVENT, message, server = server, cause = cause)
-            }
-        }
+        val event: E get() = decoded ?: decode(content).also { decoded = it }
 
         /** The event's JSON. */
-        val raw: String get() = body.json.decodeToString()
-        val id: String get() = labels[0]
-        val source: Source get() = offer.source
+        val raw: String get() = content.raw
+        val id: String get() = content.id
+        val source: Source get() = content.source
 
         /** The server that sent it first. */
-        val server: String get() = labels[1]
+        val server: String get() = content.server
 
         /** In a custom protocol; otherwise empty. */
-        val topic: String get() = labels[2]
+        val topic: String get() = content.topic
 
         /** As text, so that no digit is lost. Empty if the event has none. */
-        val cursor: String get() = labels[3]
+        val cursor: String get() = content.cursor
 
         override fun toString(): String = "Event(id=$id, source=$source, redelivered=$redelivered)"
     }
 
     /** Events from [from] to [to], in the protocol's cursor unit, may be missing. */
-    class Gap<out C> internal constructor(offer: Offer, gap: NativeGap, cursorOf: (String) -> C) :
-        Item<Nothing, C>(offer) {
+    class Gap<out C> internal constructor(content: Content, receipt: Receipt, gap: NativeGap, cursorOf: (String) -> C) :
+        Item<Nothing, C>(content, receipt) {
         /** Null where a custom protocol knows no bound. */
         val from: C? = gap.from?.let(cursorOf)
         val to: C? = gap.to?.let(cursorOf)
@@ -110,7 +93,8 @@ sealed class Item<out E, out C>(offer: Offer) : ItemBase(offer) {
     }
 
     /** Everything that the servers had has been given. */
-    class CaughtUp internal constructor(offer: Offer, body: NativeBody.CaughtUp) : Item<Nothing, Nothing>(offer) {
+    class CaughtUp internal constructor(content: Content, receipt: Receipt, body: NativeBody.CaughtUp) :
+        Item<Nothing, Nothing>(content, receipt) {
         /** Servers that could not be read. Another [CaughtUp] follows when one has been. */
         val unreachable: List<String> = body.unreachable
 
@@ -122,13 +106,14 @@ sealed class Item<out E, out C>(offer: Offer) : ItemBase(offer) {
 }
 
 /** How a write ended that no caller was waiting for. */
-class ResultItem<out R> internal constructor(offer: Offer, write: NativeWrite, resultOf: (NativeResponse) -> R) :
-    ItemBase(offer) {
-    val id: String = write.id
-    val source: Source get() = offer.source
-
+class ResultItem<out R> internal constructor(
+    content: Content,
+    receipt: Receipt,
+    val id: String,
     /** The call was cancelled, and this is what was known by then. */
-    val partial: Boolean = write.partial
-    val result: R? = write.response?.let(resultOf)
-    val error: RestitchException? = write.fault?.toException()
+    val partial: Boolean,
+    val result: R?,
+    val error: RestitchException?,
+) : ItemBase(content, receipt) {
+    val source: Source get() = content.source
 }

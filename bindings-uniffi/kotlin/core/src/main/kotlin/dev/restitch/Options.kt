@@ -5,12 +5,12 @@ package dev.restitch
 import kotlinx.coroutines.flow.Flow
 import kotlinx.serialization.SerialName
 import kotlinx.serialization.Serializable
-import kotlinx.serialization.Transient
 import kotlinx.serialization.json.JsonElement
 import okhttp3.OkHttpClient
+import java.time.Instant
+import kotlin.time.Duration
 
 /** Set in the block of `connect`. */
-@Serializable
 abstract class ConnectOptions internal constructor() {
     var retry: RetryOptions? = null
     var watchdog: WatchdogOptions? = null
@@ -32,25 +32,31 @@ abstract class ConnectOptions internal constructor() {
     var leaveOpen: Boolean = false
 
     /** Where named subscriptions and the outbox live. It stays the app's to close. */
-    @Transient var store: Store? = null
+    var store: Store? = null
 
     /** Asked before each dial. Throw a [RestitchException] with [ErrorCode.REFUSED] to stop for good. */
-    @Transient var credentials: (suspend (CredentialsRequest) -> Credentials)? = null
+    var credentials: (suspend (CredentialsRequest) -> Credentials)? = null
 
     /** Lends its proxy, TLS and interceptors to sockets, event streams and HTTP requests. It is never shut down. */
-    @Transient var httpClient: OkHttpClient? = null
+    var httpClient: OkHttpClient? = null
 
     /** Supplies each WebSocket, in place of OkHttp. */
-    @Transient var transport: Transport? = null
+    var transport: Transport? = null
 
     /** Each goes to [Client.signal] until the close. On Android, pass `deviceSignals(context)`. */
-    @Transient var signals: Flow<DeviceSignal>? = null
+    var signals: Flow<DeviceSignal>? = null
 
     /**
      * Hears, in order and on a background thread, the problems that the client carries on from.
      * Without it, each cause goes once to the `java.util.logging` logger `restitch`.
      */
-    @Transient var onError: ((RestitchException) -> Unit)? = null
+    var onError: ((RestitchException) -> Unit)? = null
+
+    /** Hears dials, requests, pages, gaps and commits, in order and on a background thread. */
+    var log: ((LogEntry) -> Unit)? = null
+
+    /** What follows [DeviceSignal.BACKGROUND]. The default is to pause after 5 s. */
+    var background: BackgroundPolicy? = null
 
     /** The most writes that may wait for their results. */
     var maxWaitingWrites: Int? = null
@@ -102,7 +108,6 @@ data class CloseInfo(
 data class CredentialsRequest(val server: String, val attempt: Int, val lastClose: CloseInfo? = null)
 
 /** Not a data class, so that a log line cannot print a token. */
-@Serializable
 class Credentials(
     /** Dialled in place of the configured URL. It never appears in status or errors. */
     val url: String? = null,
@@ -110,22 +115,21 @@ class Credentials(
     val protocols: List<String>? = null,
     /** For a custom protocol's templates. */
     val values: Map<String, JsonElement>? = null,
-    /** Unix milliseconds. `credentials` is asked again shortly before. */
-    val expiresAt: Long? = null,
+    /** `credentials` is asked again shortly before. */
+    val expiresAt: Instant? = null,
 )
 
 /** Set in the block of `subscribe`. */
-@Serializable
 open class SubscribeOptions internal constructor() {
-    /** Resume from the store under this name. One consumer at a time can hold it. */
+    /** Resume from the store under this name. One client at a time can hold it. */
     var name: String? = null
     var start: Start? = null
 
-    /** Required to collect a named subscription. `run` needs none. */
+    /** Required to collect a named `subscribe`. `items`, `list` and `run` need none. */
     var ack: Ack? = null
 
-    /** Milliseconds. After a longer outage, skip what is older and report a gap. */
-    var maxCatchUp: Long? = null
+    /** After a longer outage, skip what is older and report a gap. */
+    var maxCatchUp: Duration? = null
 
     /** Store each item until it is acknowledged. Needs a [name]. */
     var journal: Boolean? = null
@@ -152,6 +156,7 @@ enum class Ack {
     MANUAL,
 
     /** When the collector returns from it. */
+    @Deprecated("An operator that buffers returns before the item is handled. Use MANUAL with handle { }, or run.")
     @SerialName("onNext")
     ON_NEXT,
 }

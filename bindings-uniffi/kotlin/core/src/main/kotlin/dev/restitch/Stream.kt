@@ -1,89 +1,88 @@
 package dev.restitch
 
+import dev.restitch.ffi.NativeAck
 import dev.restitch.ffi.NativeFilter
 import dev.restitch.ffi.NativeRequest
-import dev.restitch.ffi.NativeResponse
 import dev.restitch.ffi.NativeSubscribeOptions
 import dev.restitch.internal.Handlers
+import dev.restitch.internal.ItemMaker
 import dev.restitch.internal.Link
-import dev.restitch.internal.Offer
 import dev.restitch.internal.Reader
+import dev.restitch.internal.StatusWatch
 import dev.restitch.internal.awaitUnlessHandling
+import dev.restitch.internal.from
 import dev.restitch.internal.isConsuming
-import dev.restitch.internal.wide
+import dev.restitch.internal.newBookmark
+import dev.restitch.internal.resumed
+import dev.restitch.internal.unlessClosed
 import kotlinx.coroutines.Job
-import kotlinx.coroutines.NonCancellable
 import kotlinx.coroutines.currentCoroutineContext
 import kotlinx.coroutines.flow.Flow
 import kotlinx.coroutines.flow.FlowCollector
+import kotlinx.coroutines.flow.StateFlow
 import kotlinx.coroutines.flow.flow
-import kotlinx.coroutines.withContext
-import kotlinx.serialization.DeserializationStrategy
 import java.io.Closeable
+import java.util.concurrent.atomic.AtomicBoolean
 
-/**
- * Items for one consumer: one `collect`, [replay] or `run`. However that ends, cancellation
- * included, the stream closes and nothing unfinished is acknowledged.
- */
-sealed class Stream<I : ItemBase>(internal val reader: Reader) :
+/** Items that can be collected, or given to a handler with `run`. However that ends, nothing unfinished is acknowledged. */
+sealed class Stream<I : ItemBase> :
     Flow<I>,
     Closeable {
-    internal abstract fun itemOf(offer: Offer): I
+    internal abstract fun items(replay: Boolean): Flow<I>
 
     override suspend fun collect(collector: FlowCollector<I>): Unit = items(replay = false).collect(collector)
 
     /** Flows from the journal's history, in the order it was consumed, on into new items. */
     fun replay(): Flow<I> = items(replay = true)
 
-    private fun items(replay: Boolean): Flow<I> = flow {
-        consume(NativeRequest.Iterate(reader.sub, replay)) {
-            reader.collector = currentCoroutineContext()[Job]
-            while (true) emit(itemOf(reader.next() ?: break))
-        }
-    }
-
-    internal suspend fun run(handlers: Handlers<I>, maxAttempts: Int?) {
-        val request = NativeRequest.Run(reader.sub, handlers.concurrency.wide(), maxAttempts?.wide())
-        consume(request) { handlers.run(reader, ::itemOf) }
-    }
-
-    private suspend fun consume(request: NativeRequest, read: suspend () -> Unit) {
-        reader.attach(request)
-        val reading = runCatching { read() }
-        reader.collector = null
-        // No handler runs by now, so there is nothing to drain.
-        val closing = runCatching { withContext(NonCancellable) { reader.close(drainMs = 0).await() } }
-        reading.getOrThrow()
-        closing.getOrThrow()
-    }
-
     /** After a close, the figures as they were when it began. */
-    fun stats(): Stats = reader.stats()
+    abstract fun stats(): Stats
 
-    /** Starts to close and returns at once. */
-    override fun close() {
-        reader.close(drainMs = null)
-    }
+    /** Starts to close for good, and returns at once. */
+    abstract override fun close()
 
     /**
      * Stops intake, gives running handlers [drainMs] before it cancels them, and commits. From
      * inside one of this stream's handlers it does not wait, since it would wait for itself.
      */
-    suspend fun closeAndJoin(drainMs: Long? = null) {
-        reader.close(drainMs).awaitUnlessHandling { it === reader }
-    }
+    abstract suspend fun closeAndJoin(drainMs: Long? = null)
 }
 
-/** Events of type [E] that match a filter of type [F], and gaps bounded by [C]. It is open from `subscribe` on. */
+/**
+ * Events of type [E] that match a filter of type [F], and gaps bounded by [C]. It is open from `subscribe`
+ * until its consumer ends, and opens again for the next one. It has one consumer at a time.
+ */
 open class Subscription<E, C, F> internal constructor(
-    link: Link,
-    private val decoder: DeserializationStrategy<E>,
-    private val cursorOf: (String) -> C,
+    private val link: Link,
+    private val maker: ItemMaker<Item<E, C>>,
     private val spell: (F) -> NativeFilter,
     filter: F,
     options: NativeSubscribeOptions,
-) : Stream<Item<E, C>>(Reader.subscribe(link, spell(filter), options)) {
-    override fun itemOf(offer: Offer): Item<E, C> = offer.toItem(decoder, cursorOf)
+) : Stream<Item<E, C>>() {
+    @Volatile internal var request = NativeRequest.Subscribe(spell(filter), options)
+
+    @Volatile internal var reader = Reader.subscribe(link, request)
+        private set
+
+    @Volatile private var isClosed = false
+    private var isSpent = false
+    private val hasConsumer = AtomicBoolean()
+    private val bookmark = request.newBookmark()
+    private val watch = StatusWatch().apply { follow(reader) }
+
+    /** How far it has come on each server, and what it waits for. */
+    val status: StateFlow<SubscriptionStatus> get() = watch.status
+
+    override fun items(replay: Boolean): Flow<Item<E, C>> = flow {
+        consume({ NativeRequest.Iterate(it, replay) }) { reader ->
+            if (request.options.name == null) {
+                bookmark.emitAll(reader, isManual = request.options.ack == NativeAck.MANUAL, maker, this)
+            } else {
+                reader.collector = currentCoroutineContext()[Job]
+                while (true) emit((reader.follow() ?: reader.next() ?: break).let { maker.make(it, it) })
+            }
+        }
+    }
 
     /**
      * Calls the handler for every item, and acknowledges each when it returns. Returns once the
@@ -100,13 +99,44 @@ open class Subscription<E, C, F> internal constructor(
         maxAttempts: Int? = null,
         handler: suspend (Item<E, C>) -> Unit,
     ) {
+        // A run keeps no place in memory, so only a name could say where a second one starts.
+        if (isSpent && request.options.name == null) {
+            throw RestitchException(ErrorCode.INVALID_STATE, "a subscription without a name can run only once")
+        }
         val keyOf = key?.let { { item: Item<E, C> -> (item as? Item.Event<E>)?.let(key) } }
-        run(Handlers(concurrency, keyOf, onError, handler), maxAttempts)
+        val handlers = Handlers(concurrency, maxAttempts, keyOf, onError, maker, handler)
+        consume(handlers::requestFor, handlers::run)
+    }
+
+    private suspend fun consume(requestFor: (UInt) -> NativeRequest, read: suspend (Reader) -> Unit) {
+        if (hasConsumer.getAndSet(true)) {
+            val message = "this subscription has a consumer already; several can collect items() with one name"
+            throw RestitchException(ErrorCode.INVALID_STATE, message)
+        }
+        try {
+            if (isSpent && !reopen()) return
+            reader.attach(requestFor(reader.sub))
+            isSpent = true
+            watch.endingWith { reader.use { read(reader) } }
+        } finally {
+            hasConsumer.set(false)
+        }
+    }
+
+    private fun reopen(): Boolean {
+        if (isClosed) return false
+        val again = if (request.options.name == null) request.from(bookmark) else request.resumed()
+        reader = unlessClosed { Reader.subscribe(link, again) }?.also(watch::follow) ?: return false
+        isSpent = false
+        if (isClosed) close()
+        return true
     }
 
     /** Changes what is matched, and keeps the cursor and dedupe. */
     fun update(filter: F) {
-        reader.link.call(NativeRequest.Update(reader.sub, spell(filter)))
+        val spelled = spell(filter)
+        link.call(NativeRequest.Update(reader.sub, spelled))
+        request = request.copy(filter = spelled)
     }
 
     /**
@@ -116,23 +146,22 @@ open class Subscription<E, C, F> internal constructor(
     suspend fun caughtUp() {
         val request = NativeRequest.CaughtUp(reader.sub)
         if (!isConsuming(reader)) {
-            reader.link.request(request)
-        } else if (!reader.link.callOrCancel(request)) {
+            link.request(request)
+        } else if (!link.callOrCancel(request)) {
             val message = "caughtUp() would wait for the consumer that calls it; look for Item.CaughtUp there"
             throw RestitchException(ErrorCode.INVALID_STATE, message)
         }
     }
-}
 
-/** The results of writes that no caller was waiting for: queued, cancelled or cut by a crash. */
-class Results<R> internal constructor(link: Link, private val resultOf: (NativeResponse) -> R, ack: Ack?) :
-    Stream<ResultItem<R>>(Reader.results(link, ack)) {
-    override fun itemOf(offer: Offer): ResultItem<R> = offer.toResult(resultOf)
+    override fun stats(): Stats = reader.stats()
 
-    /** As [Subscription.run], one result at a time. */
-    suspend fun run(
-        onError: suspend (Throwable, ResultItem<R>) -> ErrorChoice = { _, _ -> ErrorChoice.REPLAY },
-        maxAttempts: Int? = null,
-        handler: suspend (ResultItem<R>) -> Unit,
-    ): Unit = run(Handlers(concurrency = 1, key = null, onError, handler), maxAttempts)
+    override fun close() {
+        isClosed = true
+        reader.close(drainMs = null)
+    }
+
+    override suspend fun closeAndJoin(drainMs: Long?) {
+        isClosed = true
+        reader.close(drainMs).awaitUnlessHandling { it === reader }
+    }
 }

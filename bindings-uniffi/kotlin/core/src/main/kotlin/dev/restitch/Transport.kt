@@ -50,6 +50,9 @@ interface SocketListener {
     /** The same for a refused upgrade, with the response's headers for its `Retry-After` and `Location`. */
     fun onClose(close: CloseInfo, headers: Map<String, String>): Unit = onClose(close)
 
+    /** The same for an exception, which becomes the `cause` of the error that the app sees. */
+    fun onFailure(cause: Throwable): Unit = onClose(CloseInfo(reason = "$cause"))
+
     /** Whether more messages are wanted now. */
     val hasRoom: Boolean
 

@@ -1,13 +1,15 @@
 package dev.restitch.android
 
 import android.app.Activity
+import android.app.ActivityManager
+import android.app.ActivityManager.RunningAppProcessInfo
 import android.app.Application
 import android.content.Context
 import android.net.ConnectivityManager
 import android.net.Network
+import android.net.NetworkCapabilities
 import android.os.Bundle
 import dev.restitch.DeviceSignal
-import kotlinx.coroutines.channels.SendChannel
 import kotlinx.coroutines.channels.awaitClose
 import kotlinx.coroutines.flow.Flow
 import kotlinx.coroutines.flow.callbackFlow
@@ -17,44 +19,45 @@ fun deviceSignals(context: Context): Flow<DeviceSignal> {
     val application = context.applicationContext as Application
     return callbackFlow {
         val connectivity = application.getSystemService(ConnectivityManager::class.java)
-        val network = NetworkWatcher(channel)
-        val screens = ScreenWatcher(channel)
-        if (connectivity.activeNetwork == null) send(DeviceSignal.OFFLINE)
-        connectivity.registerDefaultNetworkCallback(network)
-        application.registerActivityLifecycleCallbacks(screens)
+        val (network, screens) = DefaultNetwork { trySend(it) } to Screens(this) { trySend(it) }
+        val (networkWatcher, screenWatcher) = NetworkWatcher(network) to ScreenWatcher(screens)
+        if (connectivity.activeNetwork == null) network.onLost(null)
+        // A process that was started for a job never shows an activity.
+        screens.leaveUnless(::showsActivity)
+        connectivity.registerDefaultNetworkCallback(networkWatcher)
+        application.registerActivityLifecycleCallbacks(screenWatcher)
         awaitClose {
-            application.unregisterActivityLifecycleCallbacks(screens)
-            connectivity.unregisterNetworkCallback(network)
+            application.unregisterActivityLifecycleCallbacks(screenWatcher)
+            connectivity.unregisterNetworkCallback(networkWatcher)
         }
     }
 }
 
-private class NetworkWatcher(private val signals: SendChannel<DeviceSignal>) : ConnectivityManager.NetworkCallback() {
-    override fun onAvailable(network: Network) {
-        signals.trySend(DeviceSignal.ONLINE)
-    }
-
-    override fun onLost(network: Network) {
-        signals.trySend(DeviceSignal.OFFLINE)
-    }
+private fun showsActivity(): Boolean {
+    val importance = RunningAppProcessInfo().also(ActivityManager::getMyMemoryState).importance
+    return importance == RunningAppProcessInfo.IMPORTANCE_FOREGROUND ||
+        importance == RunningAppProcessInfo.IMPORTANCE_VISIBLE
 }
 
-private class ScreenWatcher(private val signals: SendChannel<DeviceSignal>) : Application.ActivityLifecycleCallbacks {
-    private var started = 0
+private class NetworkWatcher(private val state: DefaultNetwork) : ConnectivityManager.NetworkCallback() {
+    override fun onCapabilitiesChanged(network: Network, capabilities: NetworkCapabilities) =
+        state.onCapabilities(network, capabilities.hasCapability(NetworkCapabilities.NET_CAPABILITY_VALIDATED))
 
-    override fun onActivityStarted(activity: Activity) {
-        if (started++ == 0) signals.trySend(DeviceSignal.FOREGROUND)
-    }
+    /** From Android 10 on this overrides a method, which Android 9's classes lack. */
+    fun onBlockedStatusChanged(network: Network, blocked: Boolean) = state.onBlocked(network, blocked)
 
-    override fun onActivityStopped(activity: Activity) {
-        // An activity may have started before the client did.
-        started = maxOf(started - 1, 0)
-        if (started == 0) signals.trySend(DeviceSignal.BACKGROUND)
-    }
+    override fun onLost(network: Network) = state.onLost(network)
+}
+
+private class ScreenWatcher(private val screens: Screens) : Application.ActivityLifecycleCallbacks {
+    override fun onActivityStarted(activity: Activity) = screens.onShown(activity)
+
+    // An activity may have started before the client did.
+    override fun onActivityResumed(activity: Activity) = screens.onShown(activity)
+
+    override fun onActivityStopped(activity: Activity) = screens.onHidden(activity, activity.isChangingConfigurations)
 
     override fun onActivityCreated(activity: Activity, state: Bundle?) = Unit
-
-    override fun onActivityResumed(activity: Activity) = Unit
 
     override fun onActivityPaused(activity: Activity) = Unit
 

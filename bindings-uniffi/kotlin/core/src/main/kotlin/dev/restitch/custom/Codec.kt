@@ -4,8 +4,8 @@ package dev.restitch.custom
 
 import dev.restitch.ffi.NativeCodec
 import dev.restitch.ffi.NativeMessage
+import dev.restitch.internal.Causes
 import dev.restitch.internal.json
-import dev.restitch.internal.untyped
 import kotlinx.serialization.json.JsonElement
 
 /** One WebSocket message. */
@@ -24,8 +24,8 @@ interface Codec {
     fun encode(frame: JsonElement): SocketMessage
 }
 
-internal class AppCodec(private val codec: Codec) : NativeCodec {
-    override fun decode(message: NativeMessage): List<String> = untyped {
+internal class AppCodec(private val codec: Codec, private val causes: Causes) : NativeCodec {
+    override fun decode(message: NativeMessage): List<String> = causes.untyped {
         val received = when (message) {
             is NativeMessage.Text -> SocketMessage.Text(message.text)
             is NativeMessage.Binary -> SocketMessage.Binary(message.bytes)
@@ -33,7 +33,7 @@ internal class AppCodec(private val codec: Codec) : NativeCodec {
         codec.decode(received).map(JsonElement::toString)
     }
 
-    override fun encode(frame: String): NativeMessage = untyped {
+    override fun encode(frame: String): NativeMessage = causes.untyped {
         when (val message = codec.encode(json.parseToJsonElement(frame))) {
             is SocketMessage.Text -> NativeMessage.Text(message.text)
             is SocketMessage.Binary -> NativeMessage.Binary(message.bytes)

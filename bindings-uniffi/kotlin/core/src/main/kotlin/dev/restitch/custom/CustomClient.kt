@@ -3,7 +3,9 @@ package dev.restitch.custom
 import dev.restitch.Ack
 import dev.restitch.Client
 import dev.restitch.ErrorCode
+import dev.restitch.EventList
 import dev.restitch.Item
+import dev.restitch.ItemFlow
 import dev.restitch.Outbox
 import dev.restitch.RestitchException
 import dev.restitch.Results
@@ -16,11 +18,22 @@ import dev.restitch.ffi.NativeReply
 import dev.restitch.ffi.NativeRequest
 import dev.restitch.ffi.NativeResponse
 import dev.restitch.ffi.NativeWaitingWrite
-import dev.restitch.internal.Link
+import dev.restitch.internal.Causes
+import dev.restitch.internal.ClientOutbox
+import dev.restitch.internal.ColdItems
+import dev.restitch.internal.HostFunction
+import dev.restitch.internal.ListBuilder
+import dev.restitch.internal.Opening
+import dev.restitch.internal.Wiring
+import dev.restitch.internal.itemMaker
 import dev.restitch.internal.json
+import dev.restitch.internal.prepareForList
 import dev.restitch.internal.toHeaders
 import dev.restitch.internal.toNative
 import dev.restitch.internal.wide
+import kotlinx.coroutines.CoroutineScope
+import kotlinx.coroutines.Dispatchers
+import kotlinx.coroutines.flow.StateFlow
 import kotlinx.serialization.DeserializationStrategy
 import kotlinx.serialization.Serializable
 import kotlinx.serialization.SerializationException
@@ -28,7 +41,6 @@ import kotlinx.serialization.json.JsonArray
 import kotlinx.serialization.json.JsonElement
 import kotlinx.serialization.json.JsonNull
 import kotlinx.serialization.json.JsonObject
-import kotlinx.serialization.json.JsonPrimitive
 
 /** A gap's bounds are text, so that no digit is lost. */
 typealias CustomItem<E> = Item<E, String>
@@ -77,10 +89,41 @@ private fun callResultOf(response: NativeResponse): CallResult = with((response 
 }
 
 /** Speaks a protocol that is described as data. */
-class CustomClient private constructor(link: Link) : Client(link) {
-    val outbox: Outbox<WaitingCall, CallResult> = Outbox(link, ::waitingCallOf, ::callResultOf)
+class CustomClient private constructor(opening: Opening) :
+    Client(opening),
+    CustomApi {
+    override val outbox: Outbox<WaitingCall, CallResult> get() = ClientOutbox(link, ::waitingCallOf, ::callResultOf)
 
-    /** With no topics, it gets everything that the socket carries. */
+    override fun <E> items(
+        topics: List<String>?,
+        event: DeserializationStrategy<E>,
+        replay: Boolean,
+        options: CustomSubscribeOptions.() -> Unit,
+    ): ItemFlow<CustomItem<E>> = items(topics, event, replay, CustomSubscribeOptions().apply(options))
+
+    private fun <E> items(
+        topics: List<String>?,
+        event: DeserializationStrategy<E>,
+        replay: Boolean,
+        options: CustomSubscribeOptions,
+    ): ItemFlow<CustomItem<E>> {
+        val request = NativeRequest.Subscribe(NativeFilter.Custom(topics), options.toRecord())
+        return ColdItems(link, request, replay, itemMaker(event) { it })
+    }
+
+    override fun <E> list(
+        topics: List<String>?,
+        event: DeserializationStrategy<E>,
+        scope: CoroutineScope,
+        maxSize: Int,
+        options: CustomSubscribeOptions.() -> Unit,
+    ): StateFlow<EventList<E, String>> {
+        val given = CustomSubscribeOptions().apply(options)
+        val items = items(topics, event, given.prepareForList(), given)
+        return ListBuilder<E, String>(maxSize, order = null).stateOf(items, scope, Dispatchers.Default)
+    }
+
+    /** Subscribes now, for a caller that will close the subscription or read it. A screen uses [items] or [list]. */
     fun subscribe(
         topics: List<String>? = null,
         options: CustomSubscribeOptions.() -> Unit = {},
@@ -92,82 +135,76 @@ class CustomClient private constructor(link: Link) : Client(link) {
         event: DeserializationStrategy<E>,
         options: CustomSubscribeOptions.() -> Unit = {},
     ): CustomSubscription<E> {
-        val given = CustomSubscribeOptions().apply(options)
-        val cursor = given.cursor?.let { JsonPrimitive(it).toString() }
-        val native = given.toNative(catchUp = given.catchUp, keep = given.keep, cursor = cursor, values = given.values)
-        return Subscription(link, event, { it }, { NativeFilter.Custom(it) }, topics, native)
+        val given = CustomSubscribeOptions().apply(options).toRecord()
+        return Subscription(link, itemMaker(event) { it }, { NativeFilter.Custom(it) }, topics, given)
     }
 
-    /** Sends the description's `read` for a topic. */
-    suspend fun read(topic: String, timeoutMs: Long? = null): CallResult =
-        call("read", mapOf("topic" to JsonPrimitive(topic)), timeoutMs = timeoutMs)
-
-    /** Sends the description's `write` with `{topic}` and `{value}`, as [call] does. */
-    suspend fun write(
-        topic: String,
-        value: JsonElement,
-        outbox: Boolean? = null,
-        id: String? = null,
-        timeoutMs: Long? = null,
-    ): CallResult = call("write", mapOf("topic" to JsonPrimitive(topic), "value" to value), outbox, id, timeoutMs)
-
-    /**
-     * Sends one of the description's `calls`, at most once.
-     *
-     * @param outbox store the call first, and send it when connected, also after a restart.
-     * @param id names the call in [results] and as `{writeId}`. The default is random.
-     */
-    suspend fun call(
+    override suspend fun call(
         name: String,
-        values: Map<String, JsonElement> = emptyMap(),
-        outbox: Boolean? = null,
-        id: String? = null,
-        timeoutMs: Long? = null,
+        values: Map<String, JsonElement>,
+        outbox: Boolean?,
+        id: String?,
+        timeoutMs: Long?,
     ): CallResult {
-        val options = NativeCallOptions(outbox, id, timeoutMs?.wide())
-        return callResultOf(link.request(NativeRequest.Call(name, values.toNative(), options)))
+        val request = NativeRequest.Call(name, values.toNative(), NativeCallOptions(outbox, id, timeoutMs?.wide()))
+        return callResultOf(if (name == "write" || outbox == true) link.write(request) else link.request(request))
     }
 
-    fun results(ack: Ack? = null): Results<CallResult> = Results(link, ::callResultOf, ack)
+    override fun results(): Results<CallResult> = results(ack = null)
+
+    fun results(ack: Ack?): Results<CallResult> = Results(
+        link,
+        ::callResultOf,
+        acksOnNext =
+        ack != null && ack != Ack.MANUAL,
+    )
 
     companion object {
         /**
-         * Checks the description and returns, without waiting for the network.
+         * Returns at once. If the description or an option is wrong, the status is `FAILED` and every call throws why.
          *
          * @param url with `{topic}` or `{cursor}` in it, each topic gets a socket of its own.
          * @param protocol one of `dev.restitch.protocols`, or your own JSON as docs/custom.md explains it.
          */
-        fun connect(url: String, protocol: JsonObject, options: CustomOptions.() -> Unit = {}): CustomClient {
-            val given = CustomOptions().apply(options)
-            val page = given.page
-            val wire = NativeProtocol.Custom(
-                url = url,
-                // `toString` keeps every digit of a number, which an encoder does not.
-                description = protocol.toString(),
-                values = given.values.toNative(),
-                headers = given.headers.toHeaders(),
-                timeoutMs = given.timeoutMs?.wide(),
-                refreshTimeoutMs = given.refreshTimeoutMs?.wide(),
-                hasPage = page != null,
-                codec = given.codec?.let(::AppCodec),
-            )
-            val link = Link(wire, given) { function ->
-                val asked = (function as NativeFunction.CustomPage).v1
-                val rows = checkNotNull(page)(PageRequest(asked.topic, asked.after, asked.before, asked.limit.toInt()))
-                NativeReply.Text(JsonArray(rows).toString())
-            }
-            return CustomClient(link)
-        }
+        fun connect(url: String, protocol: JsonObject, options: (CustomOptions.() -> Unit)? = null): CustomClient =
+            open(url, protocol, options)
 
         /** Takes the description as JSON text. */
-        fun connect(url: String, protocol: String, options: CustomOptions.() -> Unit = {}): CustomClient {
-            val description = try {
-                json.decodeFromString<JsonObject>(protocol)
-            } catch (cause: SerializationException) {
-                val message = "protocol must be a JSON object: ${cause.message}"
-                throw RestitchException(ErrorCode.INVALID_ARGUMENT, message, "protocol", cause = cause)
-            }
-            return connect(url, description, options)
+        fun connect(url: String, protocol: String, options: (CustomOptions.() -> Unit)? = null): CustomClient =
+            open(url, protocol, options)
+
+        private fun open(url: String, protocol: Any, options: (CustomOptions.() -> Unit)?): CustomClient {
+            val given = CustomOptions()
+            options?.invoke(given)
+            return CustomClient(Opening(given, CustomWiring(url, protocol, given)).begin())
         }
+    }
+}
+
+/** [description] is JSON text or an object. Its `toString` keeps every digit of a number, which an encoder does not. */
+private class CustomWiring(private val url: String, private val description: Any, private val options: CustomOptions) :
+    Wiring {
+    override fun protocol(causes: Causes): NativeProtocol = NativeProtocol.Custom(
+        url = url,
+        description = checked(description.toString()),
+        values = options.values.toNative(),
+        headers = options.headers.toHeaders(),
+        timeoutMs = options.timeoutMs?.wide(),
+        refreshTimeoutMs = options.refreshTimeoutMs?.wide(),
+        hasPage = options.page != null,
+        codec = options.codec?.let { AppCodec(it, causes) },
+    )
+
+    override fun functions(): HostFunction = { function ->
+        val asked = (function as NativeFunction.CustomPage).v1
+        val rows = checkNotNull(options.page)(PageRequest(asked.topic, asked.after, asked.before, asked.limit.toInt()))
+        NativeReply.Text(JsonArray(rows).toString())
+    }
+
+    private fun checked(text: String): String = try {
+        json.decodeFromString<JsonObject>(text).toString()
+    } catch (cause: SerializationException) {
+        val message = "protocol must be a JSON object: ${cause.message}"
+        throw RestitchException(ErrorCode.INVALID_ARGUMENT, message, "protocol", cause = cause)
     }
 }

@@ -4,23 +4,24 @@ import dev.restitch.CatchUp
 import dev.restitch.ConnectOptions
 import dev.restitch.Keep
 import dev.restitch.SubscribeOptions
+import dev.restitch.ffi.NativeSubscribeOptions
+import dev.restitch.internal.toNative
 import kotlinx.serialization.Serializable
-import kotlinx.serialization.Transient
 import kotlinx.serialization.json.JsonElement
+import kotlinx.serialization.json.JsonPrimitive
 
-@Serializable
 class CustomOptions internal constructor() : ConnectOptions() {
     /** For placeholders. Those from `credentials` come first. */
-    @Transient var values: Map<String, JsonElement> = emptyMap()
+    var values: Map<String, JsonElement> = emptyMap()
 
     /** For every dial. */
-    @Transient var headers: Map<String, String> = emptyMap()
+    var headers: Map<String, String> = emptyMap()
 
     /** For a WebSocket whose messages are not JSON. */
-    @Transient var codec: Codec? = null
+    var codec: Codec? = null
 
     /** Fills a hole in a sequence with events shaped as frames. */
-    @Transient var page: (suspend (PageRequest) -> List<JsonElement>)? = null
+    var page: (suspend (PageRequest) -> List<JsonElement>)? = null
 
     /** For each awaited reply and page. */
     var timeoutMs: Long? = null
@@ -31,7 +32,6 @@ class CustomOptions internal constructor() : ConnectOptions() {
 @Serializable
 data class PageRequest(val topic: String, val after: String, val before: String, val limit: Int)
 
-@Serializable
 class CustomSubscribeOptions internal constructor() : SubscribeOptions() {
     /** In place of the description's. */
     var catchUp: CatchUp? = null
@@ -43,5 +43,8 @@ class CustomSubscribeOptions internal constructor() : SubscribeOptions() {
     var keep: Keep? = null
 
     /** For the placeholders of its own frames and URLs. They come before all others. */
-    @Transient var values: Map<String, JsonElement> = emptyMap()
+    var values: Map<String, JsonElement> = emptyMap()
 }
+
+internal fun CustomSubscribeOptions.toRecord(): NativeSubscribeOptions =
+    toNative(catchUp = catchUp, keep = keep, cursor = cursor?.let { JsonPrimitive(it).toString() }, values = values)

@@ -30,7 +30,7 @@ internal abstract class Calls(protected val link: Link) {
             runCatching { link.core.reply(call, work()) }.onFailure { thrown ->
                 ensureActive()
                 val (code, status) = (thrown as? RestitchException)?.code to (thrown as? HttpFailure)?.status
-                link.core.reply(call, NativeReply.Failed(thrown.describe(), code?.text, status?.toUShort()))
+                link.core.reply(call, NativeReply.Failed(link.causes.note(thrown), code?.text, status?.toUShort()))
             }
         }
         running[call] = job

@@ -6,6 +6,8 @@ import dev.restitch.ErrorCode
 import dev.restitch.RestitchException
 import dev.restitch.ffi.NativeException
 import dev.restitch.ffi.NativeFault
+import kotlinx.coroutines.Deferred
+import kotlinx.coroutines.ExperimentalCoroutinesApi
 import kotlinx.serialization.KSerializer
 import kotlinx.serialization.Serializable
 import kotlinx.serialization.descriptors.SerialDescriptor
@@ -24,23 +26,32 @@ private fun codeOf(text: String): ErrorCode = ErrorCode.entries.find { it.text =
 internal fun NativeFault.toException(cause: Throwable? = null) =
     RestitchException(codeOf(code), message, field, server, cause)
 
-internal fun Throwable.describe(): String = message ?: toString()
+internal fun Throwable.describe(): String = message?.takeIf { it.isNotBlank() } ?: toString()
+
+internal fun hostFailed(thrown: Throwable) =
+    RestitchException(ErrorCode.HOST_FAILED, "a callback threw: ${thrown.describe()}", cause = thrown)
 
 /** Turns what the core throws, and a native library that cannot be loaded, into the public exception. */
-internal inline fun <T> typed(cause: Throwable? = null, call: () -> T): T = try {
+internal inline fun <T> typed(call: () -> T): T = try {
     call()
 } catch (error: NativeException.Failed) {
-    throw error.fault.toException(cause)
+    throw error.fault.toException()
 } catch (error: LinkageError) {
     val advice = "the native library did not load; depend on a restitch-jvm or restitch-android built for this machine"
     throw RestitchException(ErrorCode.HOST_FAILED, advice, cause = error)
 }
 
-/** For callbacks: the glue would send the core a whole stack trace as the message. */
-internal inline fun <T> untyped(callback: () -> T): T = try {
-    callback()
-} catch (thrown: Throwable) {
-    throw NativeException.Failed(NativeFault(ErrorCode.HOST_FAILED.text, thrown.describe(), null, null))
+/** Null if the client or the subscription has closed. */
+internal inline fun <T> unlessClosed(call: () -> T): T? = try {
+    call()
+} catch (error: RestitchException) {
+    if (error.code == ErrorCode.CLOSED) null else throw error
+}
+
+/** Hears the outcome without a coroutine, and so also after the client's scope has ended. */
+@OptIn(ExperimentalCoroutinesApi::class)
+internal fun <T> Deferred<T>.whenDone(listener: (Result<T>) -> Unit) {
+    invokeOnCompletion { listener(runCatching { getCompleted() }) }
 }
 
 @Serializable

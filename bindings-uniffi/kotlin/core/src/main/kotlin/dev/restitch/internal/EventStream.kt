@@ -21,6 +21,7 @@ private const val CHUNK_BYTES = 64L shl 10
 /** Passes one HTTP response to the core as it arrives. It pauses by blocking the thread that reads it. */
 internal class EventStream(
     private val core: NativeClient,
+    private val causes: Causes,
     private val socket: UInt,
     lent: OkHttpClient?,
     request: Request,
@@ -42,11 +43,11 @@ internal class EventStream(
         pause(false)
     }
 
-    override fun onFailure(call: Call, e: IOException) = end(CloseInfo(reason = e.describe()))
+    override fun onFailure(call: Call, e: IOException) = end(CloseInfo(reason = causes.note(e)))
 
     override fun onResponse(call: Call, response: Response) {
         val failure = runCatching { response.use(::read) }.exceptionOrNull()
-        end(if (failure == null) CloseInfo(NORMAL_CLOSE) else CloseInfo(reason = failure.describe()))
+        end(if (failure == null) CloseInfo(NORMAL_CLOSE) else CloseInfo(reason = causes.note(failure)))
     }
 
     private fun read(response: Response) {

@@ -3,6 +3,7 @@ package dev.restitch.internal
 import dev.restitch.ErrorChoice
 import dev.restitch.ItemBase
 import dev.restitch.ffi.NativeOutcome
+import dev.restitch.ffi.NativeRequest
 import kotlinx.coroutines.CoroutineStart
 import kotlinx.coroutines.Job
 import kotlinx.coroutines.cancelChildren
@@ -16,61 +17,70 @@ import kotlinx.coroutines.yield
 
 /** Starts a handler for each item that the core releases, until the subscription ends. */
 internal class Handlers<I : ItemBase>(
-    val concurrency: Int,
+    private val concurrency: Int,
+    private val maxAttempts: Int?,
     private val key: ((I) -> String?)?,
     private val onError: suspend (Throwable, I) -> ErrorChoice,
+    private val maker: ItemMaker<I>,
     private val handler: suspend (I) -> Unit,
 ) {
-    suspend fun run(reader: Reader, itemOf: (Offer) -> I) = withContext(handlingOf(reader)) {
+    fun requestFor(sub: UInt): NativeRequest = NativeRequest.Run(sub, concurrency.wide(), maxAttempts?.wide())
+
+    suspend fun run(reader: Reader): Unit = withContext(handlingOf(reader)) {
         val parent = coroutineContext.job
         reader.onInterrupt = { parent.cancelChildren() }
-        if (key != null) reader.onTaken = { offers -> setKeys(reader, offers.map { it.itemOnce(itemOf) }, key) }
+        if (key != null) reader.onTaken = { offers -> setKeys(reader, offers, key) }
         while (true) {
             val offer = reader.next() ?: break
             ensureActive()
             // Undispatched, so that even a handler that is cancelled at once settles its item.
-            launch(start = CoroutineStart.UNDISPATCHED) { handle(offer, itemOf, parent) }
+            val row = launch(start = CoroutineStart.UNDISPATCHED) { handleRow(offer, parent) }
+            // To ask the core for an item now would only end the row.
+            if (concurrency == 1) row.join()
         }
     }
 
-    /** The key and the handler share one item, so that its event is decoded once. */
     @Suppress("UNCHECKED_CAST")
-    private fun Offer.itemOnce(itemOf: (Offer) -> I): I = item as I? ?: itemOf(this).also { item = it }
+    private fun itemOf(offer: Offer): I = offer.item as I? ?: maker.make(offer, offer).also { offer.item = it }
 
-    private fun setKeys(reader: Reader, items: List<I>, key: (I) -> String?) {
+    private fun setKeys(reader: Reader, offers: List<Offer>, key: (I) -> String?) {
         val keys = LinkedHashMap<Long, String>()
-        for (item in items) {
-            item.offer.keyFailure = runCatching { key(item)?.let { keys[item.offer.token] = it } }.exceptionOrNull()
+        for (offer in offers) {
+            offer.keyFailure = runCatching { key(itemOf(offer))?.let { keys[offer.token] = it } }.exceptionOrNull()
         }
         reader.setKeys(keys)
     }
 
-    private suspend fun handle(offer: Offer, itemOf: (Offer) -> I, parent: Job) {
-        val item = offer.itemOnce(itemOf)
+    /** Handles [first], and then the items that the core has allowed to follow it. */
+    private suspend fun handleRow(first: Offer, parent: Job) {
+        val (reader, job) = first.reader to currentCoroutineContext().job
+        var offer = first
         try {
-            offer.keyFailure?.let { throw it }
-            // Lets a handler that blocks do so beside the others.
-            if (concurrency > 1) yield()
-            handler(item)
-            offer.reader.ack(offer)
+            while (true) {
+                offer.keyFailure?.let { throw it }
+                // Lets a handler that blocks do so beside the others.
+                if (concurrency > 1) yield()
+                handler(itemOf(offer))
+                offer = (if (job.isActive) reader.follow() else null) ?: break
+            }
+            reader.ack(offer)
         } catch (thrown: Throwable) {
-            if (parent.isActive) fail(item, thrown)
+            if (parent.isActive) fail(offer, thrown)
         }
-        offer.reader.wake()
+        if (concurrency > 1) reader.wake()
     }
 
-    private suspend fun fail(item: I, thrown: Throwable) {
+    private suspend fun fail(offer: Offer, thrown: Throwable) {
         val wasInterrupted = !currentCoroutineContext().isActive
-        val choice = runCatching { if (wasInterrupted) ErrorChoice.REPLAY else onError(thrown, item) }
+        val choice = runCatching { if (wasInterrupted) ErrorChoice.REPLAY else onError(thrown, itemOf(offer)) }
         val cause = choice.exceptionOrNull() ?: thrown
-        val message = cause.describe()
+        val message = if (wasInterrupted) cause.describe() else offer.reader.link.causes.note(cause)
         val outcome = when (choice.getOrDefault(ErrorChoice.STOP)) {
             ErrorChoice.RETRY -> NativeOutcome.Retry(message)
             ErrorChoice.SKIP -> NativeOutcome.Discard
             ErrorChoice.REPLAY -> NativeOutcome.Replay(message)
             ErrorChoice.STOP -> NativeOutcome.Stop(message)
         }
-        if (!wasInterrupted && outcome != NativeOutcome.Discard) item.offer.reader.lastThrown = cause
-        item.offer.reader.settle(item.offer, outcome)
+        offer.reader.settle(offer, outcome)
     }
 }

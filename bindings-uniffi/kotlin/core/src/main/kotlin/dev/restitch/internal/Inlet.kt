@@ -95,6 +95,8 @@ internal class Inlet(private val link: Link, private val socket: UInt, private v
 
     override fun onClose(close: CloseInfo, headers: Map<String, String>) = change { end(close, headers) }
 
+    override fun onFailure(cause: Throwable) = onClose(CloseInfo(reason = link.causes.note(cause)))
+
     fun pause(paused: Boolean) = change { this.paused = paused }
 
     fun retire() = change { retired = true }

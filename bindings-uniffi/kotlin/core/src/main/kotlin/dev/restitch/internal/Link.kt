@@ -1,5 +1,6 @@
 package dev.restitch.internal
 
+import dev.restitch.BackgroundPolicy
 import dev.restitch.ConnectOptions
 import dev.restitch.ConnectionState
 import dev.restitch.CustomStore
@@ -13,8 +14,9 @@ import dev.restitch.Status
 import dev.restitch.ffi.NativeAsked
 import dev.restitch.ffi.NativeClient
 import dev.restitch.ffi.NativeFault
-import dev.restitch.ffi.NativeItem
+import dev.restitch.ffi.NativeLifecycle
 import dev.restitch.ffi.NativeListener
+import dev.restitch.ffi.NativeLogEntry
 import dev.restitch.ffi.NativeProtocol
 import dev.restitch.ffi.NativeRequest
 import dev.restitch.ffi.NativeResponse
@@ -38,7 +40,7 @@ import java.util.concurrent.CountDownLatch
 import java.util.concurrent.atomic.AtomicBoolean
 
 /** The answer to one request, as something that a coroutine can wait for. */
-internal class Waiter : NativeWaiter {
+internal class Waiter(private val causes: Causes) : NativeWaiter {
     val answer = CompletableDeferred<NativeResponse>()
 
     /** What cancels the request. Null if it was answered at once. */
@@ -49,7 +51,7 @@ internal class Waiter : NativeWaiter {
     }
 
     override fun failed(fault: NativeFault) {
-        answer.completeExceptionally(fault.toException())
+        answer.completeExceptionally(causes.exceptionOf(fault))
     }
 }
 
@@ -57,45 +59,78 @@ internal class Waiter : NativeWaiter {
  * One client's line to its core. The core's threads and sockets end with the close. What is left
  * of it goes with this object, so a late call is safe and needs no lock.
  */
-internal class Link(
-    wire: NativeProtocol,
-    options: ConnectOptions,
-    protocolFunctions: HostFunction = { error("this protocol has no such function") },
-) {
-    private val reporter = Reporter(options.onError)
+internal class Link(val options: ConnectOptions, opener: Thread) {
+    private val reporter = Reporter(options.onError, options.log)
     private val currentStatus = MutableStateFlow(Status(ConnectionState.IDLE))
     private val closed = CompletableDeferred<Unit>()
     private val mustHoldExit = AtomicBoolean(options.store is FileStore || options.store is CustomStore)
+    private val gate = Gate(opener)
+
+    @Volatile private var opened: Result<NativeClient>? = null
 
     /** For the app's callbacks, which may block. */
     val scope = CoroutineScope(
         SupervisorJob() + Dispatchers.IO + CoroutineExceptionHandler { _, thrown -> reporter.threw(thrown) },
     )
+    val causes = Causes()
     val readers = ConcurrentHashMap<UInt, Reader>()
+    val hubs = Hubs(this)
     val status = currentStatus.asStateFlow()
-    val core: NativeClient
 
-    init {
+    /** Only for callbacks, and for those who have passed the gate. It throws why there is none. */
+    val core: NativeClient get() = checkNotNull(opened).getOrThrow()
+
+    /** Runs on the opener's thread. */
+    fun open(wiring: Wiring) {
+        val made = runCatching { typed { makeCore(wiring) } }.also { opened = it }
+        made.onSuccess { core ->
+            core.start()
+            options.signals?.let { signals -> scope.launch { signals.collect { signal(it) } } }
+        }.onFailure { thrown ->
+            val error = thrown as? RestitchException ?: hostFailed(thrown)
+            opened = Result.failure(error)
+            currentStatus.value = Status(ConnectionState.FAILED, lastError = error)
+            reporter.report(error)
+        }
+        // Whoever comes after a failure or a close has nothing new to hear.
+        gate.open { if (made.isSuccess && (it as? RestitchException)?.code != ErrorCode.CLOSED) threw(it) }
+    }
+
+    private fun makeCore(wiring: Wiring): NativeClient {
         if (options.leaveOpen && options.transport == null) {
             throw RestitchException(ErrorCode.INVALID_ARGUMENT, "leaveOpen needs a `transport`", "leaveOpen")
         }
+        val wire = wiring.protocol(causes)
         val sockets = Sockets(this, options, hasCodec = (wire as? NativeProtocol.Custom)?.codec != null)
-        val functions = Functions(this, options.credentials, protocolFunctions)
+        val functions = Functions(this, options.credentials, wiring.functions())
         val store = options.store
         val builtIn = (store as? FileStore)?.native ?: (store as? MemoryStore)?.native
         val custom = (store as? CustomStore)?.let { AppStore(this, it) }
-        core = typed { NativeClient(wire, options.toNative(), sockets, functions, Listener(), builtIn, custom) }
-        core.start()
-        options.signals?.let { signals -> scope.launch { signals.collect { signal(it) } } }
+        val listener = Listener()
+        return NativeClient(wire, options.toNative(), sockets, functions, listener, builtIn, custom).apply {
+            (options.background ?: BackgroundPolicy.DEFAULT).grace?.let { restInBackground(it.millis(), listener) }
+        }
     }
 
-    fun signal(signal: DeviceSignal) = core.signal(signal.twin())
+    suspend fun awaitOpening() = gate.await()
+
+    /** Returns once there is a core, and throws if there will be none. */
+    suspend fun awaitCore(): NativeClient = gate.await().let { core }
+
+    /** For a call that has no result, and so need not wait for the core. */
+    fun whenOpen(action: () -> Unit) = gate.pass(action)
+
+    fun signal(signal: DeviceSignal) = whenOpen { opened?.getOrNull()?.signal(signal.twin()) }
 
     fun threw(thrown: Throwable) = reporter.threw(thrown)
 
-    /** A request that the core answers at once. */
-    fun call(request: NativeRequest): NativeResponse =
-        (typed { core.request(request, null) } as NativeAsked.Answered).v1
+    fun report(error: RestitchException) = reporter.report(error)
+
+    /** A request that the core answers at once. It blocks until there is a core. */
+    fun call(request: NativeRequest): NativeResponse {
+        gate.block()
+        return (causes.typed { core.request(request, null) } as NativeAsked.Answered).v1
+    }
 
     /** A request that is only worth an answer at once. False if it had none. */
     fun callOrCancel(request: NativeRequest): Boolean = begin(request).also(::cancel).request == null
@@ -105,8 +140,8 @@ internal class Link(
     }
 
     /** Starts a request. Wrong arguments throw here. */
-    fun begin(request: NativeRequest): Waiter = Waiter().also { waiter ->
-        when (val asked = typed { core.request(request, waiter) }) {
+    fun begin(request: NativeRequest, waiter: Waiter = Waiter(causes)): Waiter = waiter.also {
+        when (val asked = causes.typed { core.request(request, waiter) }) {
             is NativeAsked.Answered -> waiter.done(asked.v1)
             is NativeAsked.Waiting -> waiter.request = asked.v1
         }
@@ -114,6 +149,7 @@ internal class Link(
 
     /** Cancelling the caller cancels the request in the core. */
     suspend fun request(request: NativeRequest): NativeResponse {
+        gate.await()
         currentCoroutineContext().ensureActive()
         val waiter = begin(request)
         try {
@@ -124,15 +160,39 @@ internal class Link(
         }
     }
 
+    /** Goes on if the caller is cancelled. Its failure is then reported, as is what [faultOf] finds in its answer. */
+    suspend fun write(
+        request: NativeRequest,
+        faultOf: (NativeResponse) -> RestitchException? = { null },
+    ): NativeResponse {
+        val waiter = Waiter(causes)
+        whenOpen { runCatching { begin(request, waiter) }.onFailure(waiter.answer::completeExceptionally) }
+        try {
+            return waiter.answer.await()
+        } catch (cancelled: CancellationException) {
+            waiter.answer.whenDone { answer -> answer.fold(faultOf) { it as? RestitchException }?.let(::report) }
+            throw cancelled
+        }
+    }
+
     fun stats(sub: UInt?): Stats = (call(NativeRequest.Stats(sub)) as NativeResponse.Stats).v1.toPublic()
 
     fun close(drainMs: Long?): Deferred<Unit> {
+        whenOpen { if (opened?.isFailure == true) release(failure = null) else beginClose(drainMs) }
+        if (!closed.isCompleted && mustHoldExit.getAndSet(false)) holdExitUntilClosed()
+        return closed
+    }
+
+    /** The core has begun a close of its own, and may have ended it. */
+    fun closeAfterSync() {
+        runCatching { begin(NativeRequest.Close(0u)).answer.invokeOnCompletion(::release) }
+    }
+
+    private fun beginClose(drainMs: Long?) {
         readers.values.forEach(Reader::keepStats)
         val waiter = begin(NativeRequest.Close(drainMs?.wide()))
         // An answer at once means that an earlier close has ended, and that one does the release.
         if (waiter.request != null) waiter.answer.invokeOnCompletion(::release)
-        if (!closed.isCompleted && mustHoldExit.getAndSet(false)) holdExitUntilClosed()
-        return closed
     }
 
     /** A `main` that ends with `use` would otherwise lose the last commit, and its items would repeat. */
@@ -154,10 +214,9 @@ internal class Link(
         }
     }
 
-    private inner class Listener : NativeListener {
-        override fun hold(sub: UInt, forgets: Boolean, items: List<NativeItem>): Unit =
-            untyped { readers[sub]?.hold(forgets, items) }
-
+    private inner class Listener :
+        NativeListener,
+        NativeLifecycle {
         override fun ready(sub: UInt) {
             readers[sub]?.wake()
         }
@@ -167,11 +226,19 @@ internal class Link(
         }
 
         override fun status(status: NativeStatus) {
-            currentStatus.value = status.toPublic()
+            currentStatus.value = status.toPublic(causes)
         }
 
-        override fun report(fault: NativeFault) = reporter.report(fault.toException())
+        override fun report(fault: NativeFault) = reporter.report(causes.exceptionOf(fault))
 
-        override fun brokeDown() = release(failure = null)
+        override fun log(entry: NativeLogEntry) = reporter.log(entry.toPublic(causes))
+
+        override fun brokeDown() {
+            readers.values.forEach { it.onInterrupt?.invoke() }
+            release(failure = null)
+        }
+
+        // Android has no background task to end.
+        override fun rested() = Unit
     }
 }

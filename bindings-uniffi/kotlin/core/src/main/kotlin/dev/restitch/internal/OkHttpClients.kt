@@ -39,6 +39,8 @@ private val defaultClient: OkHttpClient by lazy(::OkHttpClient)
 /** The core keeps every deadline, and decides which credentials may follow a redirect. */
 internal fun clientFrom(lent: OkHttpClient?): OkHttpClient = (lent ?: defaultClient).newBuilder()
     .dispatcher(ownDispatcher)
+    .connectTimeout(0, TimeUnit.SECONDS)
+    .writeTimeout(0, TimeUnit.SECONDS)
     .readTimeout(0, TimeUnit.SECONDS)
     .callTimeout(0, TimeUnit.SECONDS)
     .followRedirects(false)

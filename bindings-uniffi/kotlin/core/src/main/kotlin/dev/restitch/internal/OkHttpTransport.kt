@@ -103,7 +103,7 @@ private class OkHttpSocket(private val listener: SocketListener, private val mos
     override fun onDeath(thrown: Throwable) {
         // OkHttp has ended the connection, and its socket still holds what it had read.
         webSocket = null
-        listener.onClose(if (thrown is OutOfMemoryError) FRAME_TOO_LARGE else CloseInfo(reason = "$thrown"))
+        if (thrown is OutOfMemoryError) listener.onClose(FRAME_TOO_LARGE) else listener.onFailure(thrown)
     }
 
     override fun onMessage(webSocket: WebSocket, text: String) {
@@ -131,9 +131,8 @@ private class OkHttpSocket(private val listener: SocketListener, private val mos
 
     override fun onFailure(webSocket: WebSocket, t: Throwable, response: Response?) {
         ended.complete()
-        val refusal = response?.takeIf { it.code != 101 }
-        val body = refusal?.let { runCatching { it.peekBody(LONGEST_BODY).string() }.getOrNull() }
-        val headers = refusal?.headers?.toMap().orEmpty()
-        listener.onClose(CloseInfo(reason = body ?: t.describe(), status = refusal?.code), headers)
+        val refusal = response?.takeIf { it.code != 101 } ?: return listener.onFailure(t)
+        val body = runCatching { refusal.peekBody(LONGEST_BODY).string() }.getOrNull()
+        listener.onClose(CloseInfo(reason = body ?: t.describe(), status = refusal.code), refusal.headers.toMap())
     }
 }

@@ -1,36 +1,40 @@
 package dev.restitch.internal
 
-import dev.restitch.Ack
 import dev.restitch.ErrorCode
 import dev.restitch.RestitchException
 import dev.restitch.Stats
 import dev.restitch.ffi.NativeAck
-import dev.restitch.ffi.NativeFilter
-import dev.restitch.ffi.NativeItem
+import dev.restitch.ffi.NativeBody
+import dev.restitch.ffi.NativeConsumer
 import dev.restitch.ffi.NativeOutcome
 import dev.restitch.ffi.NativeRequest
 import dev.restitch.ffi.NativeResponse
-import dev.restitch.ffi.NativeSubscribeOptions
 import kotlinx.coroutines.Deferred
 import kotlinx.coroutines.Job
+import kotlinx.coroutines.NonCancellable
 import kotlinx.coroutines.channels.Channel
+import kotlinx.coroutines.withContext
 import kotlinx.coroutines.yield
-import java.util.concurrent.atomic.AtomicBoolean
+import java.nio.ByteBuffer
+import java.nio.ByteOrder
 
 // What the core's `next` gives in place of an item's token.
 private const val YIELD = -1L
 private const val WAIT = -2L
 private const val DONE = -3L
 
-/** The id of the subscription that offers the results of writes. */
-private const val RESULTS = 0u
-
 /** Gives one subscription's items to a coroutine, which it suspends while the core has none. */
-internal class Reader private constructor(val link: Link, val sub: UInt) {
-    private val held = HashMap<Long, Offer>()
+internal class Reader private constructor(val link: Link, val sub: UInt) : NativeConsumer {
+    private val held = ArrayDeque<Offer>()
     private var checkpoint = Checkpoint(null, ByteArray(0))
+    private var lastToken = 0L
     private val wakes = Channel<Unit>(Channel.CONFLATED)
-    private val attached = AtomicBoolean()
+
+    /** Guards the three below. The core takes it under its own lock, so it is never held during a call. */
+    private val lock = Any()
+    private var allowed = 0
+    private var followed = 0
+    private var acks = ArrayList<Long>()
 
     @Volatile private var finalStats: Stats? = null
 
@@ -39,48 +43,73 @@ internal class Reader private constructor(val link: Link, val sub: UInt) {
 
     @Volatile var onInterrupt: (() -> Unit)? = null
 
-    /** What a handler last threw, as the cause of `handler-failed`. */
-    @Volatile var lastThrown: Throwable? = null
-
     /** The coroutine that is collecting, which gets no further item while it waits for anything else. */
     @Volatile var collector: Job? = null
     var onTaken: ((List<Offer>) -> Unit)? = null
 
+    /** Wrong options throw here, and leave the subscription open. */
     fun attach(request: NativeRequest) {
-        if (attached.getAndSet(true)) {
-            val message = "this subscription has had its one consumer; subscribe again for another"
-            throw RestitchException(ErrorCode.INVALID_STATE, message)
-        }
-        try {
-            if (ended == null) link.call(request)
-        } catch (error: RestitchException) {
-            // A stream that is closed before it is read simply ends.
-            if (error.code == ErrorCode.CLOSED) return
-            attached.set(false)
-            throw error
-        }
+        // A stream that is closed before it is read simply ends.
+        if (ended == null) unlessClosed { link.causes.typed { link.core.consume(request, this) } }
+    }
+
+    /** Closes the subscription however [read] ends. */
+    suspend fun use(read: suspend () -> Unit) {
+        val reading = runCatching { read() }
+        collector = null
+        // No handler runs by now, so there is nothing to drain.
+        val closing = runCatching { withContext(NonCancellable) { close(drainMs = 0).await() } }
+        reading.getOrThrow()
+        closing.getOrThrow()
+    }
+
+    /** The next item, if the core has allowed it ahead. For a handler, this acknowledges the one before. */
+    fun follow(): Offer? {
+        synchronized(lock) { if (followed < allowed) followed++ else return null }
+        return start(lastToken + 1)
     }
 
     /** The next item, or null at the end. */
     suspend fun next(): Offer? {
         while (ended == null) {
-            when (val next = typed(lastThrown) { link.core.next(sub) }) {
+            when (val next = link.causes.typed { link.core.next(sub) }) {
                 YIELD -> yield()
                 WAIT -> wakes.receive()
                 DONE -> break
-                else -> return checkNotNull(held.remove(next)) { "the core started an item that is not held" }
+                else -> return start(next)
             }
         }
         return null
     }
 
-    /** The core calls it inside [next]. */
-    fun hold(forgets: Boolean, items: List<NativeItem>) {
-        if (forgets) held.clear()
-        val offers = items.map { item -> Offer(this, item, checkpoint.followedBy(item).also { checkpoint = it }) }
-        offers.associateByTo(held, Offer::token)
-        onTaken?.invoke(offers)
+    private fun start(token: Long): Offer {
+        val index = held.indexOfFirst { it.token == token }
+        check(index >= 0) { "the core started an item that is not held" }
+        lastToken = token
+        return held.removeAt(index)
     }
+
+    override fun hold(forgets: Boolean, batch: ByteArray, bodies: List<NativeBody>): Unit = link.causes.untyped {
+        if (forgets) held.clear()
+        val (bytes, nextBody) = ByteBuffer.wrap(batch).order(ByteOrder.LITTLE_ENDIAN) to bodies.iterator()
+        val heldBefore = held.size
+        var start = 0
+        while (start < batch.size) {
+            val offer = Offer(this, bytes, start, nextBody, checkpoint).also(held::addLast)
+            checkpoint = offer.position
+            start += offer.size
+        }
+        onTaken?.invoke(held.drop(heldBefore))
+    }
+
+    override fun allow(count: UInt) = synchronized(lock) { allowed = count.toInt() }
+
+    override fun recall(): UInt = synchronized(lock) {
+        allowed = 0
+        followed.toUInt().also { followed = 0 }
+    }
+
+    override fun takeAcks(): List<Long> = synchronized(lock) { acks.also { acks = ArrayList() } }
 
     fun wake() {
         wakes.trySend(Unit)
@@ -88,9 +117,17 @@ internal class Reader private constructor(val link: Link, val sub: UInt) {
 
     fun setKeys(keys: Map<Long, String>) = link.core.setKeys(sub, keys.keys.toList(), keys.values.toList())
 
+    /** The core fetches the queue within milliseconds, and before any request. */
+    fun queueAck(offer: Offer) {
+        if (ended != null) return
+        if (synchronized(lock) { acks.add(offer.token) && acks.size == 1 }) link.core.expectAcks(sub)
+    }
+
     fun ack(offer: Offer) {
         if (ended == null) link.core.ack(sub, offer.token)
     }
+
+    fun discard(offer: Offer) = settle(offer, NativeOutcome.Discard)
 
     fun settle(offer: Offer, outcome: NativeOutcome) {
         if (ended == null) link.core.settle(sub, offer.token, outcome)
@@ -119,17 +156,21 @@ internal class Reader private constructor(val link: Link, val sub: UInt) {
     }
 
     companion object {
-        fun subscribe(link: Link, filter: NativeFilter, options: NativeSubscribeOptions): Reader {
-            val sub = (link.call(NativeRequest.Subscribe(filter, options)) as NativeResponse.Subscribed).v1
+        /** The id of the subscription that offers the results of writes. */
+        const val RESULTS = 0u
+
+        fun subscribe(link: Link, request: NativeRequest.Subscribe): Reader {
+            val sub = (link.call(request) as NativeResponse.Subscribed).v1
             return Reader(link, sub).also { link.readers[sub] = it }
         }
 
-        fun results(link: Link, ack: Ack?): Reader {
+        fun results(link: Link): Reader {
             val reader = Reader(link, RESULTS)
             if (link.readers.putIfAbsent(RESULTS, reader) != null) {
-                throw RestitchException(ErrorCode.INVALID_STATE, "results() is open already; close it first")
+                val message = "results().run must be the only reader of the results; several can use handle"
+                throw RestitchException(ErrorCode.INVALID_STATE, message)
             }
-            val opening = runCatching { link.call(NativeRequest.OpenResults(ack?.twin<NativeAck>())) }
+            val opening = runCatching { link.call(NativeRequest.OpenResults(NativeAck.MANUAL)) }
             opening.onFailure { link.readers.remove(RESULTS) }.getOrThrow()
             return reader
         }

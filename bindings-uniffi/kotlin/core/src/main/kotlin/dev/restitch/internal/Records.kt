@@ -8,12 +8,18 @@ import dev.restitch.CloseInfo
 import dev.restitch.ConnectOptions
 import dev.restitch.Credentials
 import dev.restitch.CredentialsRequest
+import dev.restitch.GapReason
 import dev.restitch.Keep
+import dev.restitch.LogEntry
+import dev.restitch.LoggedGap
 import dev.restitch.RetryOptions
 import dev.restitch.ServerStatus
 import dev.restitch.Stats
 import dev.restitch.Status
 import dev.restitch.SubscribeOptions
+import dev.restitch.SubscriptionServerStatus
+import dev.restitch.SubscriptionStatus
+import dev.restitch.WaitingFor
 import dev.restitch.WatchdogOptions
 import dev.restitch.ffi.NativeAck
 import dev.restitch.ffi.NativeBufferOptions
@@ -23,18 +29,27 @@ import dev.restitch.ffi.NativeCredentials
 import dev.restitch.ffi.NativeCredentialsRequest
 import dev.restitch.ffi.NativeHeader
 import dev.restitch.ffi.NativeKeep
+import dev.restitch.ffi.NativeLogEntry
 import dev.restitch.ffi.NativeRetryOptions
 import dev.restitch.ffi.NativeRoute
 import dev.restitch.ffi.NativeStats
 import dev.restitch.ffi.NativeStatus
 import dev.restitch.ffi.NativeSubscribeOptions
+import dev.restitch.ffi.NativeSubscriptionStatus
 import dev.restitch.ffi.NativeValue
 import dev.restitch.ffi.NativeWatchdogOptions
 import kotlinx.serialization.json.JsonElement
+import java.time.Instant
 import kotlin.enums.enumEntries
+import kotlin.math.ceil
+import kotlin.time.Duration
+import kotlin.time.DurationUnit
 
 /** A negative number wraps around, and the core refuses it by its field's name. */
 internal fun Number.wide(): ULong = toLong().toULong()
+
+/** A fraction rounds up, so that it does not become none. A negative time wraps around, as in [wide]. */
+internal fun Duration.millis(): ULong = ceil(toDouble(DurationUnit.MILLISECONDS)).toLong().wide()
 
 /** The generated enums and the public ones name their entries alike. */
 internal inline fun <reified T : Enum<T>> Enum<*>.twin(): T = enumEntries<T>().first { it.name == name }
@@ -56,6 +71,7 @@ internal fun ConnectOptions.toNative() = NativeConnectOptions(
     hasCredentials = credentials != null,
     hasTransport = transport != null,
     logErrors = onError == null,
+    hasLog = log != null,
 )
 
 private fun RetryOptions.toNative() = NativeRetryOptions(
@@ -81,7 +97,7 @@ internal fun SubscribeOptions.toNative(
     name = name,
     start = start?.text,
     ack = ack?.twin<NativeAck>(),
-    maxCatchUp = maxCatchUp?.wide(),
+    maxCatchUp = maxCatchUp?.takeUnless { it == Duration.INFINITE }?.millis(),
     journal = journal,
     relays = relays,
     routes = routes,
@@ -100,7 +116,7 @@ internal fun Credentials.toNative() = NativeCredentials(
     headers = headers.orEmpty().toHeaders(),
     protocols = protocols.orEmpty(),
     values = values.orEmpty().toNative(),
-    expiresAt = expiresAt,
+    expiresAt = expiresAt?.coerceIn(Instant.EPOCH, Instant.ofEpochMilli(Long.MAX_VALUE))?.toEpochMilli(),
 )
 
 internal fun NativeCredentialsRequest.toPublic() = CredentialsRequest(
@@ -109,15 +125,38 @@ internal fun NativeCredentialsRequest.toPublic() = CredentialsRequest(
     lastClose = lastClose?.run { CloseInfo(code.toInt(), reason, status?.toInt()) },
 )
 
-internal fun NativeStatus.toPublic() = Status(
+internal fun NativeStatus.toPublic(causes: Causes) = Status(
     state = state.twin(),
     attempt = attempt.toInt(),
     nextRetryAt = nextRetryAt?.toLong(),
-    lastError = lastError?.toException(),
+    lastError = lastError?.let(causes::exceptionOf),
     catchUp = with(catchUp) { CatchUpStatus(behind.toInt(), waiting.toInt(), throttled.toInt(), holes.toInt()) },
     servers = servers.map {
-        ServerStatus(it.url, it.state.twin(), it.attempt.toInt(), it.nextRetryAt?.toLong(), it.lastError?.toException())
+        val error = it.lastError?.let(causes::exceptionOf)
+        ServerStatus(it.url, it.state.twin(), it.attempt.toInt(), it.nextRetryAt?.toLong(), error)
     },
+)
+
+internal fun NativeSubscriptionStatus.toPublic(causes: Causes) = SubscriptionStatus(
+    phase = phase.twin(),
+    waitingFor = waitingFor?.twin<WaitingFor>(),
+    lastError = lastError?.let(causes::exceptionOf),
+    servers = servers.map {
+        val error = it.lastError?.let(causes::exceptionOf)
+        SubscriptionServerStatus(it.url, it.phase.twin(), it.waitingFor?.twin<WaitingFor>(), error)
+    },
+)
+
+internal fun NativeLogEntry.toPublic(causes: Causes) = LogEntry(
+    type = kind.twin(),
+    at = Instant.ofEpochMilli(at.toLong()),
+    server = server,
+    subscription = subscription,
+    request = request,
+    id = id,
+    count = count?.toLong(),
+    gap = gap?.run { LoggedGap(from, to, GapReason(reason), suspected, server, topic) },
+    error = fault?.let(causes::exceptionOf),
 )
 
 internal fun NativeStats.toPublic() = Stats(

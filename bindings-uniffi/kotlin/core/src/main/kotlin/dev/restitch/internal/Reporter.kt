@@ -1,6 +1,7 @@
 package dev.restitch.internal
 
 import dev.restitch.ErrorCode
+import dev.restitch.LogEntry
 import dev.restitch.RestitchException
 import kotlinx.coroutines.CoroutineScope
 import kotlinx.coroutines.Dispatchers
@@ -13,35 +14,40 @@ import java.util.logging.Logger
 /** A server that sends nothing but bad frames must not fill memory behind a slow `onError`. */
 private const val MOST_WAITING = 1000
 
-/** Calls `onError` in order and off the core's path, so that it may block, close the client or throw. */
-internal class Reporter(private val onError: ((RestitchException) -> Unit)?) {
-    private val inOrder = CoroutineScope(Dispatchers.IO.limitedParallelism(1))
-    private val waiting = AtomicInteger()
+/** Calls `onError` and `log` in order and off the core's path, so that they may block, close the client or throw. */
+internal class Reporter(private val onError: ((RestitchException) -> Unit)?, private val log: ((LogEntry) -> Unit)?) {
+    private val errors = Backlog()
+    private val entries = Backlog()
     private val lastThrown = AtomicReference<String>()
 
     fun report(error: RestitchException) {
-        if (onError == null) {
-            // The core tells each cause once, but it never sees a callback's exception.
-            if (error.code != ErrorCode.HOST_FAILED || lastThrown.getAndSet(error.message) != error.message) {
-                log(error)
+        if (onError != null) return errors.post { onError.invoke(error) }
+        // The core tells each cause once, but it never sees a callback's exception.
+        if (error.code != ErrorCode.HOST_FAILED || lastThrown.getAndSet(error.message) != error.message) warn(error)
+    }
+
+    fun log(entry: LogEntry) = entries.post { log?.invoke(entry) }
+
+    fun threw(thrown: Throwable) = report(hostFailed(thrown))
+
+    private inner class Backlog {
+        private val inOrder = CoroutineScope(Dispatchers.IO.limitedParallelism(1))
+        private val waiting = AtomicInteger()
+
+        fun post(callback: () -> Unit) {
+            if (waiting.incrementAndGet() > MOST_WAITING) {
+                waiting.decrementAndGet()
+                return
             }
-        } else if (waiting.incrementAndGet() > MOST_WAITING) {
-            waiting.decrementAndGet()
-        } else {
             inOrder.launch {
                 waiting.decrementAndGet()
-                runCatching { onError.invoke(error) }.onFailure { log(hostFailed(it)) }
+                runCatching(callback).onFailure { warn(hostFailed(it)) }
             }
         }
     }
 
-    fun threw(thrown: Throwable) = report(hostFailed(thrown))
-
-    private fun hostFailed(thrown: Throwable) =
-        RestitchException(ErrorCode.HOST_FAILED, "a callback threw: ${thrown.describe()}", cause = thrown)
-
     /** Only what the app threw has a stack worth showing. */
-    private fun log(error: RestitchException) {
+    private fun warn(error: RestitchException) {
         val line = listOfNotNull(error.code.text, error.server, error.message).joinToString(": ")
         Logger.getLogger("restitch").logp(Level.WARNING, "restitch", null, line, error.cause)
     }

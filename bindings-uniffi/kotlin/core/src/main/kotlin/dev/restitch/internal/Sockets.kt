@@ -26,26 +26,26 @@ internal class Sockets(private val link: Link, options: ConnectOptions, hasCodec
     override fun dial(socket: UInt, url: String, headers: List<NativeHeader>, protocols: List<String>) {
         val inlet = Inlet(link, socket, mostBytes).also { inlets[socket] = it }
         val target = DialTarget(url, headers.associate { it.name to it.value }, protocols)
-        untyped { sockets[socket] = transport.dial(target, inlet) }
+        link.causes.untyped { sockets[socket] = transport.dial(target, inlet) }
     }
 
-    override fun openStream(socket: UInt, url: String, headers: List<NativeHeader>): Unit = untyped {
+    override fun openStream(socket: UInt, url: String, headers: List<NativeHeader>): Unit = link.causes.untyped {
         val request = requestTo(url, headers.associate { it.name to it.value }).build()
-        EventStream(link.core, socket, httpClient, request).also { streams[socket] = it }.start()
+        EventStream(link.core, link.causes, socket, httpClient, request).also { streams[socket] = it }.start()
     }
 
-    override fun send(socket: UInt, text: String): Unit = untyped { sockets[socket]?.send(text) }
+    override fun send(socket: UInt, text: String): Unit = link.causes.untyped { sockets[socket]?.send(text) }
 
-    override fun sendBytes(socket: UInt, bytes: ByteArray): Unit = untyped { sockets[socket]?.send(bytes) }
+    override fun sendBytes(socket: UInt, bytes: ByteArray): Unit = link.causes.untyped { sockets[socket]?.send(bytes) }
 
-    override fun ping(socket: UInt): Unit = untyped { sockets[socket]?.ping() }
+    override fun ping(socket: UInt): Unit = link.causes.untyped { sockets[socket]?.ping() }
 
     override fun pauseReads(socket: UInt, paused: Boolean) {
         inlets[socket]?.pause(paused)
         streams[socket]?.pause(paused)
     }
 
-    override fun hangUp(socket: UInt): Unit = untyped {
+    override fun hangUp(socket: UInt): Unit = link.causes.untyped {
         streams.remove(socket)?.close()
         inlets.remove(socket)?.retire()
         sockets.remove(socket)?.run { if (leaveOpen) detach() else close() }

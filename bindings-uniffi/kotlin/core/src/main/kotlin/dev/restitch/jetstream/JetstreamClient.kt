@@ -2,23 +2,34 @@ package dev.restitch.jetstream
 
 import dev.restitch.Client
 import dev.restitch.ConnectOptions
+import dev.restitch.EventList
 import dev.restitch.Item
+import dev.restitch.ItemFlow
 import dev.restitch.SubscribeOptions
 import dev.restitch.Subscription
 import dev.restitch.ffi.NativeFilter
 import dev.restitch.ffi.NativeJetstreamOptions
 import dev.restitch.ffi.NativeProtocol
+import dev.restitch.ffi.NativeRequest
 import dev.restitch.ffi.NativeWire
-import dev.restitch.internal.Link
+import dev.restitch.internal.Causes
+import dev.restitch.internal.ColdItems
+import dev.restitch.internal.ListBuilder
+import dev.restitch.internal.Opening
+import dev.restitch.internal.Wiring
+import dev.restitch.internal.itemMaker
+import dev.restitch.internal.prepareForList
 import dev.restitch.internal.toNative
 import dev.restitch.internal.twin
 import dev.restitch.internal.wide
+import kotlinx.coroutines.CoroutineScope
+import kotlinx.coroutines.Dispatchers
+import kotlinx.coroutines.flow.StateFlow
 import kotlinx.serialization.KSerializer
 import kotlinx.serialization.SerialName
 import kotlinx.serialization.Serializable
 import kotlinx.serialization.json.JsonObject
 
-@Serializable
 class JetstreamOptions internal constructor() : ConnectOptions() {
     /** For URLs without a path. */
     var wire: Wire? = null
@@ -59,7 +70,32 @@ typealias JetstreamItem<R> = Item<JetstreamEvent<R>, Long>
 typealias JetstreamSubscription<R> = Subscription<JetstreamEvent<R>, Long, JetstreamFilter>
 
 /** Each subscription has a socket of its own. */
-class JetstreamClient private constructor(link: Link) : Client(link) {
+class JetstreamClient private constructor(opening: Opening) :
+    Client(opening),
+    JetstreamApi {
+    override fun <R> items(
+        filter: JetstreamFilter,
+        record: KSerializer<R>,
+        replay: Boolean,
+        options: SubscribeOptions.() -> Unit,
+    ): ItemFlow<JetstreamItem<R>> = items(filter, record, replay, SubscribeOptions().apply(options))
+
+    private fun <R> items(filter: JetstreamFilter, record: KSerializer<R>, replay: Boolean, options: SubscribeOptions) =
+        ColdItems(link, NativeRequest.Subscribe(spell(filter), options.toNative()), replay, jetstreamItems(record))
+
+    override fun <R> list(
+        filter: JetstreamFilter,
+        record: KSerializer<R>,
+        scope: CoroutineScope,
+        maxSize: Int,
+        options: SubscribeOptions.() -> Unit,
+    ): StateFlow<EventList<JetstreamEvent<R>, Long>> {
+        val given = SubscribeOptions().apply(options)
+        val items = items(filter, record, given.prepareForList(), given)
+        return ListBuilder<JetstreamEvent<R>, Long>(maxSize, order = null).stateOf(items, scope, Dispatchers.Default)
+    }
+
+    /** Subscribes now, for a caller that will close the subscription or read it. A screen uses [items] or [list]. */
     fun subscribe(
         filter: JetstreamFilter = JetstreamFilter(),
         options: SubscribeOptions.() -> Unit = {},
@@ -70,23 +106,31 @@ class JetstreamClient private constructor(link: Link) : Client(link) {
         filter: JetstreamFilter,
         record: KSerializer<R>,
         options: SubscribeOptions.() -> Unit = {},
-    ): JetstreamSubscription<R> = Subscription(
-        link,
-        JetstreamEvent.serializer(record),
-        String::toLong,
-        { NativeFilter.Jetstream(it.collections, it.dids, it.kinds?.map(JetstreamKind::text), it.cursor?.wide()) },
-        filter,
-        SubscribeOptions().apply(options).toNative(),
-    )
+    ): JetstreamSubscription<R> =
+        Subscription(link, jetstreamItems(record), ::spell, filter, SubscribeOptions().apply(options).toNative())
 
     companion object {
-        /** [urls] are instances of one stream, tried in turn. Returns at once, without waiting for the network. */
-        fun connect(urls: List<String>, options: JetstreamOptions.() -> Unit = {}): JetstreamClient {
-            val given = JetstreamOptions().apply(options)
-            val own = with(given) {
-                NativeJetstreamOptions(urls, wire?.twin<NativeWire>(), failoverRewindMs?.wide(), retentionMs?.wide())
-            }
-            return JetstreamClient(Link(NativeProtocol.Jetstream(own), given))
+        /**
+         * Returns at once. If an option is wrong, the status is `FAILED` and every call throws why.
+         *
+         * @param urls instances of one stream, which are tried in turn.
+         */
+        fun connect(urls: List<String>, options: (JetstreamOptions.() -> Unit)? = null): JetstreamClient {
+            val given = JetstreamOptions()
+            options?.invoke(given)
+            return JetstreamClient(Opening(given, JetstreamWiring(ArrayList(urls), given)).begin())
         }
     }
 }
+
+private class JetstreamWiring(private val urls: List<String>, private val options: JetstreamOptions) : Wiring {
+    override fun protocol(causes: Causes): NativeProtocol = with(options) {
+        val own = NativeJetstreamOptions(urls, wire?.twin<NativeWire>(), failoverRewindMs?.wide(), retentionMs?.wide())
+        NativeProtocol.Jetstream(own)
+    }
+}
+
+private fun <R> jetstreamItems(record: KSerializer<R>) = itemMaker(JetstreamEvent.serializer(record), String::toLong)
+
+private fun spell(filter: JetstreamFilter): NativeFilter =
+    with(filter) { NativeFilter.Jetstream(collections, dids, kinds?.map(JetstreamKind::text), cursor?.wide()) }

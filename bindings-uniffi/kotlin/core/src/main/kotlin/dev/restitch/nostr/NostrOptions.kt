@@ -7,13 +7,13 @@ import dev.restitch.SubscribeOptions
 import kotlinx.serialization.SerialName
 import kotlinx.serialization.Serializable
 import kotlinx.serialization.Transient
+import kotlin.time.Duration
 
-@Serializable
 class NostrOptions internal constructor() : ConnectOptions() {
     /** Check every event's id and signature. */
     var verify: Boolean? = null
 
-    @Transient var signer: Signer? = null
+    var signer: Signer? = null
 
     /** When the [signer] answers a relay's AUTH challenge, which tells that relay who the user is. */
     var auth: AuthPolicy? = null
@@ -22,12 +22,12 @@ class NostrOptions internal constructor() : ConnectOptions() {
             authOfRelay = null
         }
 
-    @Transient internal var authOfRelay: (suspend (String) -> AuthPolicy)? = null
+    internal var authOfRelay: (suspend (String) -> AuthPolicy)? = null
     var resume: ResumeOptions? = null
     var repair: RepairOptions? = null
 
-    /** Milliseconds between checks for events that a healthy connection dropped. */
-    var audit: Long? = null
+    /** The time between checks for events that a healthy connection dropped. */
+    var audit: Duration? = null
     var limits: RelayLimits? = null
 
     /** In place of one policy for all, chooses one for each relay's URL. */
@@ -102,13 +102,12 @@ data class RelayLimits(
     val fetch: Boolean? = null,
 )
 
-@Serializable
 class NostrSubscribeOptions internal constructor() : SubscribeOptions() {
     /** In place of the client's relays. Others are dialled for as long as they are needed. */
     var relays: List<String>? = null
 
     /** The same, each with a filter that narrows what it is asked for. */
-    @Transient var routes: Map<String, Filter>? = null
+    var routes: Map<String, Filter>? = null
     var catchUp: CatchUp? = null
 
     /** [Keep.LATEST] spares a slow app the outdated versions of replaceable events. */

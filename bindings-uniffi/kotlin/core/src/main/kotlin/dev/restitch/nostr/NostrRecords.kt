@@ -7,6 +7,7 @@ import dev.restitch.RestitchException
 import dev.restitch.ffi.NativeAuth
 import dev.restitch.ffi.NativeBackdating
 import dev.restitch.ffi.NativeEventTemplate
+import dev.restitch.ffi.NativeFilter
 import dev.restitch.ffi.NativeFunction
 import dev.restitch.ffi.NativeNostrFilter
 import dev.restitch.ffi.NativeNostrOptions
@@ -24,11 +25,14 @@ import dev.restitch.ffi.NativeWaitingWrite
 import dev.restitch.internal.Fetcher
 import dev.restitch.internal.HostFunction
 import dev.restitch.internal.json
+import dev.restitch.internal.millis
+import dev.restitch.internal.toNative
 import dev.restitch.internal.twin
 import dev.restitch.internal.wide
 import kotlinx.serialization.json.jsonObject
 import kotlinx.serialization.json.jsonPrimitive
 import java.util.concurrent.atomic.AtomicReference
+import kotlin.time.Duration
 
 internal fun NostrOptions.toNative(relays: List<String>) = NativeNostrOptions(
     relays = relays,
@@ -40,7 +44,7 @@ internal fun NostrOptions.toNative(relays: List<String>) = NativeNostrOptions(
         val from = source?.twin<NativeRepairSource>()
         NativeRepairOptions(from, page != null, pageSize?.wide(), timeoutMs?.wide(), reconcile)
     },
-    audit = audit?.wide(),
+    audit = audit?.takeUnless { it == Duration.INFINITE }?.millis(),
     limits = with(limits ?: RelayLimits()) {
         NativeRelayLimits(maxSubscriptions?.wide(), maxFilters?.wide(), maxFrames?.wide(), frameWindowMs?.wide(), fetch)
     },
@@ -56,6 +60,10 @@ internal fun Filter.toNative() = NativeNostrFilter(
     limit = limit?.wide(),
     search = search,
 )
+
+internal fun List<Filter>.toNative() = NativeFilter.Nostr(map(Filter::toNative))
+
+internal fun NostrSubscribeOptions.toRecord() = toNative(relays, routes?.toRoutes(), catchUp, keep)
 
 internal fun Map<String, Filter>.toRoutes() = map { (relay, filter) -> NativeRoute(relay, filter.toNative()) }
 
@@ -81,6 +89,14 @@ internal fun publishResultOf(response: NativeResponse): PublishResult {
     val result = (response as NativeResponse.Published).v1
     val relays = result.relays.map(::relayResultOf)
     return PublishResult(json.decodeFromString<NostrEvent>(result.event), result.accepted, result.queued, relays)
+}
+
+/** Why a publish that has returned normally is no success. */
+internal fun refusalOf(response: NativeResponse): RestitchException? = with(publishResultOf(response)) {
+    if (accepted || queued) return null
+    val code = if (relays.any { it.status == PublishStatus.REJECTED }) ErrorCode.REFUSED else ErrorCode.OUTCOME_UNKNOWN
+    val answers = relays.joinToString { "${it.relay} ${it.status} ${it.message}".trim() }
+    RestitchException(code, "no relay has accepted event ${event.id}: $answers")
 }
 
 internal fun nostrFunctions(options: NostrOptions, signer: AtomicReference<Signer?>): HostFunction {

@@ -6,6 +6,7 @@ import dev.restitch.ffi.NativePreset
 import dev.restitch.ffi.presetJson
 import dev.restitch.internal.json
 import dev.restitch.internal.typed
+import kotlinx.serialization.json.JsonElement
 import kotlinx.serialization.json.JsonObject
 
 /** Server-Sent Events. A topic is an event's name. */
@@ -27,4 +28,9 @@ fun trpc(): JsonObject = descriptionOf(NativePreset.Trpc)
 fun graphqlWs(cursor: String? = null, resumeWith: String? = null): JsonObject =
     descriptionOf(NativePreset.GraphqlWs(cursor, resumeWith))
 
-private fun descriptionOf(preset: NativePreset): JsonObject = json.decodeFromString(typed { presetJson(preset) })
+/** It is read on first use, which for `connect` is off the caller's thread, since that loads the native library. */
+private fun descriptionOf(preset: NativePreset) = JsonObject(
+    object : AbstractMap<String, JsonElement>() {
+        override val entries by lazy { json.decodeFromString<JsonObject>(typed { presetJson(preset) }).entries }
+    },
+)
