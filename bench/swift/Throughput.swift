@@ -81,10 +81,42 @@ struct Backlog {
     try await client.close()
   }
 
+  func items(_ tally: Tally) async throws {
+    let client = try connect()
+    for try await case .event(let item) in client.items(filter, record: Post.self) {
+      tally.add(try item.event)
+      item.ack()
+      if tally.isComplete { break }
+    }
+    try await client.close()
+  }
+
+  func namedItems(_ tally: Tally) async throws {
+    let client = try connect()
+    try await client.items(filter, record: Post.self, name: "posts").handle { item in
+      if case .event(let item) = item { tally.add(try item.event) }
+      if tally.isComplete { try await client.close() }
+    }
+  }
+
+  /// Milliseconds on the caller's thread, with the default transport.
+  func timeConnect() async throws -> Double {
+    let started = ProcessInfo.processInfo.systemUptime
+    let client = try JetstreamClient.connect(urls: [url])
+    let seconds = ProcessInfo.processInfo.systemUptime - started
+    try await client.close()
+    return seconds * 1000
+  }
+
+  private var filter: JetstreamFilter { JetstreamFilter(cursor: startUs) }
+
+  private func connect() throws -> JetstreamClient {
+    try JetstreamClient.connect(urls: [url], options: ConnectOptions(transport: TestTransport()))
+  }
+
   private func subscribe() throws -> (Client, JetstreamSubscription<Post>) {
-    let client = try JetstreamClient.connect(
-      urls: [url], options: ConnectOptions(transport: TestTransport()))
-    return (client, try client.subscribe(JetstreamFilter(cursor: startUs), record: Post.self))
+    let client = try connect()
+    return (client, try client.subscribe(filter, record: Post.self))
   }
 }
 
@@ -110,9 +142,11 @@ enum Throughput {
     let numbers = CommandLine.arguments.dropFirst(2).compactMap { Int($0) }
     let backlog = Backlog(url: CommandLine.arguments[1], startUs: Int64(numbers[0]))
     let (events, rounds) = (numbers[1], numbers[2])
+    let firstConnect = try await backlog.timeConnect()
     let readers = [
       ("Bare transport", backlog.bare), ("restitch, `for try await`", backlog.loop),
-      ("restitch, `run`", backlog.run),
+      ("restitch, `run`", backlog.run), ("restitch, `items`", backlog.items),
+      ("restitch, named `items`", backlog.namedItems),
     ]
     var results = readers.map { _ in [Measurement]() }
     // Round 0 warms up, and each round starts with another reader.
@@ -132,6 +166,8 @@ enum Throughput {
         "| \(name) | \(median(own.map(\.perSecond))) | \(median(ratios)) % (\(range)) | \(median(own.map(\.cpuMicros))) µs |"
       )
     }
+    print(
+      String(format: "\nThe first `connect` took %.1f ms on its caller's thread.", firstConnect))
   }
 
   static func median(_ values: [Double]) -> Int { Int(values.sorted()[values.count / 2].rounded()) }

@@ -9,7 +9,8 @@ extension Item {
     source: Source = .live, redelivered: Bool = false
   ) throws -> Item {
     let body = try Offer.Body(event: event, id: id, topic: topic, cursor: cursor)
-    return try Item(Offer(body, source: source, redelivered: redelivered, checkpoint: Position(0)))
+    return try Item(
+      Offer(body, source: source, redelivered: redelivered, checkpoint: Checkpoint(count: 0)))
   }
 
   public static func fakeGap(
@@ -17,11 +18,12 @@ extension Item {
     suspected: Bool = false, topic: String? = nil
   ) throws -> Item {
     let body = Offer.Body(from: from, to: to, reason: reason, suspected: suspected, topic: topic)
-    return try Item(Offer(body, checkpoint: Position(0)))
+    return try Item(Offer(body, checkpoint: Checkpoint(count: 0)))
   }
 
   public static func fakeCaughtUp(unreachable: [String] = []) throws -> Item {
-    try Item(Offer(.caughtUp(unreachable: unreachable, topics: []), checkpoint: Position(0)))
+    try Item(
+      Offer(.caughtUp(unreachable: unreachable, topics: []), checkpoint: Checkpoint(count: 0)))
   }
 }
 
@@ -38,7 +40,7 @@ extension ResultItem {
     -> ResultItem
   {
     let outcome = WriteOutcome(id: id, partial: false, result: result, error: error)
-    return try ResultItem(Offer(.result(outcome), checkpoint: Position(0)))
+    return try ResultItem(Offer(.result(outcome), checkpoint: Checkpoint(count: 0)))
   }
 }
 
@@ -64,11 +66,13 @@ extension NostrEvent {
 
 let fakeServer = "wss://fake.invalid"
 
-/// A fake's checkpoint: how many items lie before it.
-final class Position: LazyText {
-  let text: String
+/// A fake's checkpoint is the number of items up to it.
+private final class Counter: CheckpointSource {
+  func text(at mark: Int) -> String { String(mark) }
+}
 
-  init(_ count: Int) { text = String(count) }
+extension Checkpoint {
+  init(count: Int) { self.init(Counter(), mark: count) }
 }
 
 extension Offer.Body {

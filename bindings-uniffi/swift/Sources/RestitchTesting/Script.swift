@@ -125,7 +125,8 @@ final class Script<Subject: Sendable>: Sendable {
         defer { state.open[id] = place }
         if let index = place.history.popLast() {
           let body = state.lines[index].body
-          return Offer(body, source: .journal, redelivered: true, checkpoint: Position(index + 1))
+          return Offer(
+            body, source: .journal, redelivered: true, checkpoint: Checkpoint(count: index + 1))
         }
         while place.next < state.lines.count {
           place.next += 1
@@ -138,7 +139,7 @@ final class Script<Subject: Sendable>: Sendable {
     private func offer(_ index: Int, _ place: inout Place, _ state: inout State) -> Offer? {
       let line = state.lines[index]
       guard line.subject.map(matches) != false else { return nil }
-      var offer = Offer(line.body, token: Int64(index), checkpoint: Position(index + 1))
+      var offer = Offer(line.body, token: Int64(index), checkpoint: Checkpoint(count: index + 1))
       if case .caughtUp = line.body {
         place.isCaughtUp = true
       } else if let name {

@@ -9,12 +9,13 @@ struct BatchReader {
   private static let sources: [Source] = [.initial, .live, .replay, .refresh, .journal]
 
   private let reader: Reader
-  private var checkpoint = Checkpoint()
+  private var steps = CheckpointSteps()
 
   init(_ reader: Reader) { self.reader = reader }
 
   mutating func read(_ batch: Data, bodies: [NativeBody]) throws -> [Offer] {
     var bodies = bodies[...]
+    steps = steps.successor
     return try batch.withUnsafeBytes { (bytes: UnsafeRawBufferPointer) in
       var (offers, start) = ([Offer](), 0)
       while start < bytes.count {
@@ -33,10 +34,6 @@ struct BatchReader {
     func number(at offset: Int) -> UInt32 {
       UInt32(littleEndian: bytes.loadUnaligned(fromByteOffset: offset, as: UInt32.self))
     }
-    func part(_ start: UInt32, _ end: UInt32) -> Data {
-      guard let base = bytes.baseAddress else { return Data() }
-      return Data(bytes: base + Self.headerBytes + Int(start), count: Int(end - start))
-    }
     let id = number(at: 16)
     let server = id + number(at: 20)
     let topic = server + number(at: 24)
@@ -44,14 +41,15 @@ struct BatchReader {
     let step = cursor + number(at: 32)
     let json = step + number(at: 36)
 
-    let startsCheckpoint = bytes[15] == 1
-    if startsCheckpoint || step > cursor {
-      checkpoint = Checkpoint(
-        previous: startsCheckpoint ? nil : checkpoint, step: part(cursor, step))
-    }
+    let parts = UnsafeRawBufferPointer(rebasing: bytes[Self.headerBytes...].prefix(Int(json)))
+    if bytes[15] == 1 { steps = CheckpointSteps() }
+    let checkpoint = steps.add(UnsafeRawBufferPointer(rebasing: parts[Int(cursor)..<Int(step)]))
     let body: Offer.Body =
       if bytes[12] == 0 {
-        .event(EventBytes(part(0, json), ends: (id, server, topic, cursor), jsonStart: step))
+        .event(
+          EventBytes(
+            Data(buffer: parts.assumingMemoryBound(to: UInt8.self)),
+            ends: (id, server, topic, cursor), jsonStart: step))
       } else {
         try Offer.Body(bodies.popFirst(), causes: reader.causes)
       }

@@ -3,9 +3,9 @@ internal import RestitchNative
 
 /// Asks the core what a loop or its handlers do next. One task uses it, and the core calls `hold`
 /// only from inside that task's `next`.
-final class Consumer<Element>: Holder {
+final class Consumer: Holder {
   enum Next {
-    case start(Int64, Element)
+    case start(Offer)
     case wait
     case yield
     case done
@@ -19,16 +19,17 @@ final class Consumer<Element>: Holder {
   }
 
   private let reader: Reader
-  private let build: ([Offer]) throws -> [Element]
+  private let prepare: (([Offer], _ forgetting: Bool) throws -> Void)?
   private var batches: BatchReader
-  private var held: [Int64: Element] = [:]
+  /// Last first, since they mostly start in order.
+  private var held: [Offer] = []
   private var lastToken: Int64 = -1
-  private var buildFailure: (any Error)?
+  private var holdFailure: (any Error)?
 
-  /// `build` is called for each batch as it arrives.
-  init(_ reader: Reader, build: @escaping ([Offer]) throws -> [Element]) {
+  /// `prepare` sees each batch as it arrives.
+  init(_ reader: Reader, prepare: (([Offer], _ forgetting: Bool) throws -> Void)? = nil) {
     self.reader = reader
-    self.build = build
+    self.prepare = prepare
     batches = BatchReader(reader)
     reader.allowance.setHolder(self)
   }
@@ -37,47 +38,48 @@ final class Consumer<Element>: Holder {
     if forgetting { held.removeAll() }
     do {
       let offers = try batches.read(batch, bodies: bodies)
-      for (offer, element) in zip(offers, try build(offers)) { held[offer.token] = element }
+      held.insert(contentsOf: offers.reversed(), at: 0)
+      try prepare?(offers, forgetting)
     } catch {
-      buildFailure = error
+      holdFailure = error
     }
   }
 
   /// The next event, if the core has allowed it ahead. For a handler, this acknowledges the last.
-  func goOn() -> (token: Int64, element: Element)? {
-    guard reader.allowance.startNext() else { return nil }
-    lastToken += 1
-    return held.removeValue(forKey: lastToken).map { (lastToken, $0) }
-  }
+  func goOn() -> Offer? { reader.allowance.startNext() ? take(lastToken + 1) : nil }
 
   func next() throws -> Next {
     if reader.isDetached { return .done }
     let token = try typed(as: reader.error) { try reader.core.next(sub: reader.sub) }
-    if let buildFailure { throw buildFailure }
+    if let holdFailure { throw holdFailure }
     switch Signal(rawValue: token) {
     case .yield: return .yield
     case .wait: return .wait
     case .done: return .done
     case nil:
-      guard let element = held.removeValue(forKey: token) else {
+      guard let offer = take(token) else {
         throw RestitchError(.hostFailed, "the core started an item that is not held")
       }
-      lastToken = token
-      return .start(token, element)
+      return .start(offer)
     }
   }
 
   /// For a loop. Nil once the subscription has ended or the task is cancelled.
-  func nextElement() async throws -> Element? {
+  func nextOffer() async throws -> Offer? {
     while !Task.isCancelled {
-      if let started = goOn() { return started.element }
+      if let offer = goOn() { return offer }
       switch try next() {
-      case .start(_, let element): return element
+      case .start(let offer): return offer
       case .wait: await reader.wakeup.waitUnlessCancelled()
       case .yield: await Task.yield()
       case .done: return nil
       }
     }
     return nil
+  }
+
+  private func take(_ token: Int64) -> Offer? {
+    lastToken = token
+    return held.lastIndex { $0.token == token }.map { held.remove(at: $0) }
   }
 }

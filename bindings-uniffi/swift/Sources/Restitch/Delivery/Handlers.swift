@@ -3,7 +3,16 @@ internal import RestitchNative
 /// Starts a handler for each item that the core releases, until the subscription ends.
 struct Handlers<Element: Sendable>: Sendable {
   /// A `key` that throws fails its item, as the handler would have.
-  private typealias Job = (item: Element, keyError: (any Error)?)
+  private struct Job {
+    let token: Int64
+    let item: Element
+    var keyError: (any Error)?
+  }
+
+  /// The items that were built ahead, to learn their keys.
+  private final class Keyed {
+    var jobs: [Int64: Job] = [:]
+  }
 
   let reader: Reader
   let build: @Sendable (Offer) throws -> Element
@@ -14,18 +23,23 @@ struct Handlers<Element: Sendable>: Sendable {
 
   /// Cancelling this cancels the handlers. Only the core ends it.
   func run() async throws {
-    let consumer = Consumer(reader, build: prepare)
+    let keyed = Keyed()
+    let consumer = Consumer(reader) { offers, forgetting in
+      if forgetting { keyed.jobs = [:] }
+      if let key { try setKeys(of: offers, by: key, keeping: keyed) }
+    }
     try await withThrowingTaskGroup(of: Void.self) { group in
       var uncollected = 0
       while true {
         switch try consumer.next() {
-        case .start(let token, let job) where concurrency == 1:
-          await handleInTurn(from: token, job, of: consumer)
-        case .start(let token, let job):
+        case .start(let offer) where concurrency == 1:
+          try await handleInTurn(from: offer, of: consumer, keyed)
+        case .start(let offer):
+          let job = try job(offer, keyed)
           // The core has freed a lane, so one of these has finished.
           if uncollected == concurrency { try await group.next() } else { uncollected += 1 }
           group.addTask {
-            if await handle(token, job) { reader.finish(token) }
+            if await handle(job) { reader.finish(job.token) }
             reader.wakeup.wake()
           }
         case .wait: await reader.wakeup.wait()
@@ -36,40 +50,49 @@ struct Handlers<Element: Sendable>: Sendable {
     }
   }
 
-  private func prepare(_ offers: [Offer]) throws -> [Job] {
+  private func setKeys(
+    of offers: [Offer], by key: (Element) throws -> String?, keeping keyed: Keyed
+  )
+    throws
+  {
     var (tokens, keys) = ([Int64](), [String]())
-    let jobs = try offers.map { offer -> Job in
-      let item = try build(offer)
+    for offer in offers {
+      var job = Job(token: offer.token, item: try build(offer))
       do {
-        guard let key = try key?(item) else { return (item, nil) }
-        tokens.append(offer.token)
-        keys.append(key)
-        return (item, nil)
+        if let key = try key(job.item) {
+          tokens.append(offer.token)
+          keys.append(key)
+        }
       } catch {
-        return (item, error)
+        job.keyError = error
       }
+      keyed.jobs[offer.token] = job
     }
     if !keys.isEmpty { reader.core.setKeys(sub: reader.sub, tokens: tokens, keys: keys) }
-    return jobs
   }
 
-  private func handleInTurn(from token: Int64, _ job: Job, of consumer: Consumer<Job>) async {
-    var current = (token: token, element: job)
-    while await handle(current.token, current.element) {
-      guard let next = consumer.goOn() else { return reader.finish(current.token) }
-      current = next
+  private func job(_ offer: Offer, _ keyed: Keyed) throws -> Job {
+    if key != nil, let job = keyed.jobs.removeValue(forKey: offer.token) { return job }
+    return Job(token: offer.token, item: try build(offer))
+  }
+
+  private func handleInTurn(from first: Offer, of consumer: Consumer, _ keyed: Keyed) async throws {
+    var offer = first
+    while await handle(try job(offer, keyed)) {
+      guard let next = consumer.goOn() else { return reader.finish(offer.token) }
+      offer = next
     }
   }
 
   /// Returns whether the handler succeeded. If not, the item is settled.
-  private func handle(_ token: Int64, _ job: Job) async -> Bool {
+  private func handle(_ job: Job) async -> Bool {
     await RunningHandler.mark(reader) {
       do {
         if let error = job.keyError { throw error }
         try await handler(job.item)
         return true
       } catch {
-        await fail(token, job.item, error)
+        await fail(job.token, job.item, error)
         return false
       }
     }

@@ -8,7 +8,7 @@ internal import RestitchNative
 public class ItemStream<Element: Sendable>: AsyncSequence, @unchecked Sendable {
   let channel: Channel
   let reader: Reader
-  private let build: @Sendable (Offer) throws -> Element
+  fileprivate let build: @Sendable (Offer) throws -> Element
   private let hasHadConsumer = Locked(false)
   /// The task that loops over it, which gets no further item while it waits for anything else.
   fileprivate let loopingTask = Locked<Int?>(nil)
@@ -119,9 +119,9 @@ public class ItemStream<Element: Sendable>: AsyncSequence, @unchecked Sendable {
     hasHadConsumer.with { $0 = true }
   }
 
-  func attachLoop(replay: Bool) throws -> Consumer<Element> {
+  func attachLoop(replay: Bool) throws -> Consumer {
     try attach(.iterate(sub: reader.sub, replay: replay))
-    return Consumer(reader) { [build] in try $0.map(build) }
+    return Consumer(reader)
   }
 
   private func close(throwing error: any Error) async throws -> Never {
@@ -174,8 +174,9 @@ public class ItemStream<Element: Sendable>: AsyncSequence, @unchecked Sendable {
     private let stream: ItemStream
     private let replay: Bool
     /// Set once this loop is the stream's one consumer.
-    private var consumer: Consumer<Element>?
+    private var consumer: Consumer?
     private var hasEnded = false
+    private var lastTask: Int?
 
     fileprivate init(_ stream: ItemStream, replay: Bool) {
       self.stream = stream
@@ -189,9 +190,12 @@ public class ItemStream<Element: Sendable>: AsyncSequence, @unchecked Sendable {
       if hasEnded { return nil }
       let consumer = try consumer ?? stream.attachLoop(replay: replay)
       self.consumer = consumer
-      stream.loopingTask.exchange(taskIdentity)
+      let task = taskIdentity
+      if task != lastTask { stream.loopingTask.exchange(task) }
+      lastTask = task
       do {
-        if let item = try await consumer.nextElement() { return item }
+        if !Task.isCancelled, let offer = consumer.goOn() { return try stream.build(offer) }
+        if let offer = try await consumer.nextOffer() { return try stream.build(offer) }
       } catch {
         hasEnded = true
         try await stream.close(throwing: error)

@@ -5,15 +5,15 @@ internal import RestitchNative
 final class NativeSource: SubscriptionSource, @unchecked Sendable {
   private let stream: ItemStream<Offer>
   /// Only the task that reads uses it.
-  private let consumer: Consumer<Offer>
+  private let consumer: Consumer
 
   init(_ stream: ItemStream<Offer>, replay: Bool) throws {
     self.stream = stream
     consumer = try stream.attachLoop(replay: replay)
   }
 
-  func next() async throws -> Offer? { try await consumer.nextElement() }
-  func nextIfReady() -> Offer? { consumer.goOn()?.element }
+  func next() async throws -> Offer? { try await consumer.nextOffer() }
+  func nextIfReady() -> Offer? { consumer.goOn() }
   func close() { stream.closeUnobserved() }
 
   var isClosed: Bool { stream.reader.isClosing.value }

@@ -2,23 +2,27 @@
 var taskIdentity: Int? { withUnsafeCurrentTask { $0?.hashValue } }
 
 /// Tells a call that it is made by a handler, which it must not wait for.
-final class RunningHandler: Sendable {
+final class RunningHandler: @unchecked Sendable {
   @TaskLocal private static var current: RunningHandler?
 
+  /// One lock for all, since a handler is marked for each item.
+  private static let lock = Locked(())
   private static let graceSteps = 50
   private static let stepNanoseconds: UInt64 = 10_000_000
 
   private let reader: Reader
   private let task = taskIdentity
   /// A handler may run another subscription, whose handlers are then inside both.
-  private let outer = RunningHandler.current.flatMap { $0.isRunning.value ? $0 : nil }
-  private let isRunning = Locked(true)
+  private let outer = RunningHandler.current.flatMap { $0.isRunning ? $0 : nil }
+  private var hasReturned = false
+
+  private var isRunning: Bool { Self.lock.with { _ in !hasReturned } }
 
   private init(_ reader: Reader) { self.reader = reader }
 
   static func mark(_ reader: Reader, during work: () async -> Bool) async -> Bool {
     let handler = RunningHandler(reader)
-    defer { handler.isRunning.exchange(false) }
+    defer { lock.with { _ in handler.hasReturned = true } }
     return await $current.withValue(handler, operation: work)
   }
 
@@ -34,13 +38,13 @@ final class RunningHandler: Sendable {
 
   /// Swift does not show whether a handler awaits a task that it began, except that it stays running.
   private func waitsForThisTask() async -> Bool {
-    if task == taskIdentity { return isRunning.value }
+    if task == taskIdentity { return isRunning }
     // A task of its own, since a cancelled one cannot sleep.
-    return await Task { [isRunning] in
-      for _ in 0..<Self.graceSteps where isRunning.value {
+    return await Task {
+      for _ in 0..<Self.graceSteps where isRunning {
         try? await Task.sleep(nanoseconds: Self.stepNanoseconds)
       }
-      return isRunning.value
+      return isRunning
     }.value
   }
 }

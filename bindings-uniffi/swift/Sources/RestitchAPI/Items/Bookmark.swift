@@ -1,7 +1,7 @@
 /// Where the next loop over unnamed items starts: at the first that was not acknowledged.
 final class Bookmark: Sendable {
   /// `unsettled` is the item that has this checkpoint, where there is no earlier one to start from.
-  private typealias Place = (checkpoint: any LazyText, unsettled: Offer?)
+  private typealias Place = (checkpoint: Checkpoint, unsettled: Offer?)
 
   private let place = Locked<Place?>(nil)
 
@@ -17,7 +17,7 @@ final class Bookmark: Sendable {
     private static let mostUnsettled = 10_000
 
     private struct State {
-      var checkpoints = Queue<any LazyText>()
+      var checkpoints = Queue<Checkpoint>()
       var firstToken: Int64 = 0
       var settledEarly: Set<Int64> = []
       var hasGivenUp = false

@@ -71,10 +71,14 @@ public enum Source: String, Codable, Sendable {
   case journal
 }
 
+/// One lock for all items, since making one for each would cost more than waiting for this.
+private let decodedEvents = Locked(())
+
 public final class EventItem<Event: Decodable & Sendable>: ItemBase, Identifiable,
   @unchecked Sendable
 {
-  private let decoded = Locked<Event?>(nil)
+  /// Guarded by `decodedEvents`.
+  private var decoded: Event?
   let bytes: EventBytes
 
   init(_ offer: Offer, _ bytes: EventBytes) {
@@ -85,9 +89,9 @@ public final class EventItem<Event: Decodable & Sendable>: ItemBase, Identifiabl
   /// Decoded on first use. Throws `badEvent` if the JSON does not fit the type.
   public var event: Event {
     get throws {
-      if let event = decoded.value { return event }
+      if let event = decodedEvents.with({ _ in decoded }) { return event }
       let event: Event = try fromJSON(bytes.json, orThrow: .badEvent)
-      decoded.with { $0 = event }
+      decodedEvents.with { _ in if decoded == nil { decoded = event } }
       return event
     }
   }

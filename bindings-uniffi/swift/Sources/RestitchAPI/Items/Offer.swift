@@ -9,26 +9,39 @@ package struct Offer: Sendable {
     case result(WriteOutcome)
   }
 
-  package var body: Body
-  package var token: Int64
+  /// Apart, so that a copy of an offer is cheap.
+  private final class Content: Sendable {
+    let body: Body
+    let attempt: Int
+    let checkpoint: Checkpoint
+
+    init(_ body: Body, attempt: Int, checkpoint: Checkpoint) {
+      self.body = body
+      self.attempt = attempt
+      self.checkpoint = checkpoint
+    }
+  }
+
+  private let content: Content
   /// Nil where there is nothing left to settle.
   package var settler: (any Settler)?
+  package var token: Int64
   package var source: Source
   package var redelivered: Bool
-  package let attempt: Int
-  package let checkpoint: any LazyText
+
+  var body: Body { content.body }
+  var attempt: Int { content.attempt }
+  var checkpoint: Checkpoint { content.checkpoint }
 
   package init(
     _ body: Body, token: Int64 = 0, settler: (any Settler)? = nil, source: Source = .live,
-    redelivered: Bool = false, attempt: Int = 1, checkpoint: any LazyText
+    redelivered: Bool = false, attempt: Int = 1, checkpoint: Checkpoint
   ) {
-    self.body = body
+    content = Content(body, attempt: attempt, checkpoint: checkpoint)
     self.token = token
     self.settler = settler
     self.source = source
     self.redelivered = redelivered
-    self.attempt = attempt
-    self.checkpoint = checkpoint
   }
 
   /// Equal for two deliveries of one event or gap.
@@ -46,9 +59,21 @@ package protocol Settler: AnyObject, Sendable {
   func discard(_ token: Int64)
 }
 
-/// Text that is put together only when it is asked for.
-package protocol LazyText: AnyObject, Sendable {
-  var text: String { get }
+/// Its text is put together only when it is asked for.
+package struct Checkpoint: Sendable {
+  private let source: any CheckpointSource
+  private let mark: Int
+
+  package init(_ source: any CheckpointSource, mark: Int) {
+    self.source = source
+    self.mark = mark
+  }
+
+  var text: String { source.text(at: mark) }
+}
+
+package protocol CheckpointSource: AnyObject, Sendable {
+  func text(at mark: Int) -> String
 }
 
 /// An event's labels and JSON in one piece of UTF-8, which is decoded only when the app reads it.

@@ -128,8 +128,9 @@ final class Share: Sendable {
   }
 
   /// Apart from its reader, so that an item which the app keeps does not keep the loop's place.
-  private final class Vote: Settler {
-    private let share: Share
+  private final class Vote: Settler, @unchecked Sendable {
+    /// Weak, or such an item would keep the client open. Only `init` sets it.
+    private weak var share: Share?
     private let reader: Int
 
     init(_ share: Share, reader: Int) {
@@ -137,8 +138,8 @@ final class Share: Sendable {
       self.reader = reader
     }
 
-    func ack(_ token: Int64) { share.change { $0.settle(token, by: reader, isUsed: true) } }
-    func discard(_ token: Int64) { share.change { $0.settle(token, by: reader, isUsed: false) } }
+    func ack(_ token: Int64) { share?.change { $0.settle(token, by: reader, isUsed: true) } }
+    func discard(_ token: Int64) { share?.change { $0.settle(token, by: reader, isUsed: false) } }
   }
 
   final class Reader: OfferSource {

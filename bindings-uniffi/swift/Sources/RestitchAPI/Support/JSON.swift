@@ -2,6 +2,8 @@
 
 import Foundation
 
+private let decoder = JSONDecoder()
+
 /// `field` names the value in an error.
 package func toJSON(_ value: some Encodable, field: String) throws -> String {
   let encoder = JSONEncoder()
@@ -35,7 +37,7 @@ package func fromJSON<Value: Decodable>(_ json: Data, orThrow code: ErrorCode = 
   -> Value
 {
   do {
-    return try JSONDecoder().decode(Value.self, from: json)
+    return try decoder.decode(Value.self, from: json)
   } catch {
     throw RestitchError(code, "the JSON is no \(Value.self): \(error)", cause: error)
   }

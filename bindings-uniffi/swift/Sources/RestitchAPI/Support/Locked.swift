@@ -1,16 +1,30 @@
 import Foundation
 
 /// A value behind a lock. Never call the core or the app while holding it: both may call back.
+///
+/// Every item passes several of these, so it is inlined, and leaner than `NSLock`.
+@usableFromInline
 package final class Locked<Value>: @unchecked Sendable {
-  private let lock = NSLock()
-  private var unguarded: Value
+  @usableFromInline let mutex = UnsafeMutablePointer<pthread_mutex_t>.allocate(capacity: 1)
+  @usableFromInline let unguarded = UnsafeMutablePointer<Value>.allocate(capacity: 1)
 
-  package init(_ value: Value) { unguarded = value }
+  package init(_ value: Value) {
+    pthread_mutex_init(mutex, nil)
+    unguarded.initialize(to: value)
+  }
 
+  deinit {
+    unguarded.deinitialize(count: 1)
+    unguarded.deallocate()
+    pthread_mutex_destroy(mutex)
+    mutex.deallocate()
+  }
+
+  @inlinable
   package var value: Value { with { $0 } }
 
   /// Returns the value that was there.
-  @discardableResult
+  @inlinable @discardableResult
   package func exchange(_ new: Value) -> Value {
     with { value in
       defer { value = new }
@@ -18,11 +32,11 @@ package final class Locked<Value>: @unchecked Sendable {
     }
   }
 
-  @discardableResult
+  @inlinable @discardableResult
   package func with<Result>(_ body: (inout Value) throws -> Result) rethrows -> Result {
-    lock.lock()
-    defer { lock.unlock() }
-    return try body(&unguarded)
+    pthread_mutex_lock(mutex)
+    defer { withExtendedLifetime(self) { _ = pthread_mutex_unlock(mutex) } }
+    return try body(&unguarded.pointee)
   }
 }
 
