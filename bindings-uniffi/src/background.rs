@@ -28,6 +28,7 @@ struct Wishes {
     /// The platform gives no more time, not even for a sync.
     is_out_of_time: bool,
     is_paused_by_app: bool,
+    unlocks_at_close: bool,
 }
 
 pub(crate) struct Background {
@@ -92,6 +93,18 @@ impl Background {
             Some(worker) => worker.run(then),
             None => then(),
         }
+    }
+
+    pub fn unlock_at_close(&self) {
+        locked(&self.wishes).unlocks_at_close = true;
+    }
+
+    /// The app may be suspended next, while its store is still open.
+    pub fn handle_closed(&self) {
+        let wishes = locked(&self.wishes);
+        let unlocks = wishes.unlocks_at_close || wishes.rest_at.is_some();
+        drop(wishes);
+        self.store.iter().filter(|_| unlocks).for_each(|store| store.0.release());
     }
 
     pub fn is_out_of_time(&self) -> bool {

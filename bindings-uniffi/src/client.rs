@@ -190,7 +190,10 @@ impl NativeClient {
         waiter: Arc<dyn NativeSyncWaiter>,
     ) -> Result<(), NativeError> {
         let sync = Sync::new(Asker(Arc::downgrade(&self.driver)), Duration::from_millis(timeout_ms), closes);
-        Worker::spawn("restitch-sync")?.run(move || sync.run(&*waiter));
+        let worker = Worker::spawn("restitch-sync")?;
+        // On this thread, so that a `rest_now` right after this call ends the sync.
+        self.driver.host().parts().inspect(|parts| parts.background.begin_sync());
+        worker.run(move || sync.run(&*waiter));
         Ok(())
     }
 

@@ -65,6 +65,7 @@ impl Parts {
         if let Storage::BuiltIn(session, _) = &self.storage {
             session.end();
         }
+        self.background.handle_closed();
     }
 
     /// If reporting throws too, there is nobody left to tell.

@@ -40,9 +40,9 @@ impl Sync {
         Self { asker, closes, give_up_at: deadline - (timeout / 5).min(LONGEST_COMMIT), deadline }
     }
 
-    /// Blocks until it has told the waiter.
+    /// Blocks until it has told the waiter. The caller has told the background policy to stay awake.
     pub fn run(&self, waiter: &dyn NativeSyncWaiter) {
-        let _ = match self.keep_awake_and_sync() {
+        let _ = match self.sync_and_end() {
             Ok(synced) => waiter.done(synced),
             Err(fault) => waiter.failed(fault),
         };
@@ -56,8 +56,7 @@ impl Sync {
         Instant::now() >= self.give_up_at || self.parts().is_ok_and(|parts| parts.background.is_out_of_time())
     }
 
-    fn keep_awake_and_sync(&self) -> Result<NativeSynced, Error> {
-        self.parts()?.background.begin_sync();
+    fn sync_and_end(&self) -> Result<NativeSynced, Error> {
         let synced = self.sync();
         let ended = if self.closes { self.close() } else { self.commit_and_rest() };
         synced.and_then(|synced| ended.map(|()| synced))
@@ -126,6 +125,7 @@ impl Sync {
     }
 
     fn close(&self) -> Result<(), Error> {
+        self.parts()?.background.unlock_at_close();
         let drain = self.deadline.saturating_duration_since(Instant::now()).min(LONGEST_COMMIT) / 2;
         let close = NativeRequest::Close { drain_ms: Some(drain.as_millis() as u64) };
         self.asker.ask_until(close, || Instant::now() >= self.deadline).map(drop)
