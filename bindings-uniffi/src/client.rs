@@ -25,6 +25,7 @@ use crate::messages::read_batch;
 use crate::records::{NativeBody, NativeHeader, NativeProtocol, NativeReply, NativeRequest, Speaks};
 use crate::store::NativeStore;
 use crate::sync::Sync;
+use crate::turns::{SLICE_FRAMES, Turns};
 use crate::worker::Worker;
 
 /// One client. When its `Close` request is answered, its threads end and it lets go of every
@@ -33,6 +34,7 @@ use crate::worker::Worker;
 pub struct NativeClient {
     driver: Arc<Driver<NativeHost>>,
     speaks: Speaks,
+    turns: Turns,
     #[cfg(feature = "test-hooks")]
     _counted: crate::census::Counted,
 }
@@ -82,6 +84,7 @@ impl NativeClient {
         Ok(Arc::new(Self {
             driver,
             speaks,
+            turns: Turns::default(),
             #[cfg(feature = "test-hooks")]
             _counted: crate::census::Counted::new(),
         }))
@@ -134,7 +137,8 @@ impl NativeClient {
                 held = self.hold(sub, taken);
             }
         };
-        let next = guarded(&self.driver, |driver| driver.next(sub, hold)).flatten()?;
+        let next =
+            self.turns.as_consumer(|| guarded(&self.driver, |driver| driver.next(sub, hold))).flatten()?;
         held.map(|()| next.to_number())
     }
 
@@ -157,7 +161,7 @@ impl NativeClient {
 
     /// Says what became of a started item. Ask for the next one afterwards.
     pub fn settle(&self, sub: u32, token: i64, outcome: Outcome) {
-        self.tell(|driver| driver.settle(sub, token as u64, &outcome));
+        self.turns.as_consumer(|| self.tell(|driver| driver.settle(sub, token as u64, &outcome)));
     }
 
     /// The device's state changed.
@@ -207,8 +211,12 @@ impl NativeClient {
     /// whose bytes the transport has kept to itself.
     pub fn socket_frames(&self, socket: u32, batch: Bytes) {
         let codec = self.driver.host().parts().and_then(|parts| parts.codec.clone());
-        let inputs = read_batch(socket, &batch.0, codec.as_deref());
-        self.tell(|driver| driver.handle_all(inputs));
+        let mut inputs = read_batch(socket, &batch.0, codec.as_deref()).into_iter();
+        while inputs.len() > 0 {
+            self.turns.let_consumers_in();
+            let slice: Vec<_> = inputs.by_ref().take(SLICE_FRAMES).collect();
+            self.tell(|driver| driver.handle_all(slice));
+        }
     }
 
     /// An event stream's request has its answer, whatever the status.

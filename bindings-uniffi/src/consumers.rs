@@ -1,16 +1,21 @@
 //! Lets a face go through a row of events without a call for each.
 //!
 //! When the engine starts an item for a consumer that takes one at a time, it would go on to start the
-//! events that are held behind it. The face is allowed to start those itself. Before anything else
+//! events that are held behind it. The face is allowed to start those itself. Before anything but frames
 //! reaches the engine, the allowance is taken back and the engine is stepped as far as the face has
-//! really come. So the engine never decides on an outdated state, and never runs ahead of the app.
+//! really come. So the engine closes and commits on the true state, and never runs ahead of the app.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use restitch_core::{Engine, ItemKind, Now, Outcome, Step, SubId, Taken, Token};
 
 use crate::foreign::NativeConsumer;
+
+/// How long a face may be ahead of the engine. A frame can start a rewind, which drops what the face
+/// holds, but only after a delay that is much longer.
+pub(crate) const RECALL_AFTER: Duration = Duration::from_millis(8);
 
 /// How a consumer's items are started.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -36,8 +41,8 @@ struct Consumer {
 #[derive(Default)]
 pub(crate) struct Consumers {
     by_sub: HashMap<SubId, Consumer>,
-    /// Those whose face may know more than the engine.
-    ahead: Vec<SubId>,
+    /// Those whose face may know more than the engine, and since when.
+    ahead: Vec<(SubId, Instant)>,
     has_alarm: bool,
 }
 
@@ -96,8 +101,8 @@ impl Consumers {
     }
 
     fn note_ahead(&mut self, sub: SubId) {
-        if !self.ahead.contains(&sub) {
-            self.ahead.push(sub);
+        if self.ahead.iter().all(|(other, _)| *other != sub) {
+            self.ahead.push((sub, Instant::now()));
         }
     }
 
@@ -115,9 +120,11 @@ impl Consumers {
         self.by_sub.get_mut(&sub).is_some_and(|consumer| std::mem::take(&mut consumer.must_yield))
     }
 
-    /// Tells the engine what one subscription's face has done, or every face.
-    pub fn catch_up(&mut self, engine: &mut Engine, now: Now, only: Option<SubId>) {
-        for sub in self.ahead.extract_if(.., |sub| only.is_none_or(|only| only == *sub)) {
+    /// Tells the engine what the faces have done that a change concerns, and those that are overdue.
+    pub fn catch_up(&mut self, engine: &mut Engine, now: Now, is_concerned: impl Fn(SubId) -> bool) {
+        let is_due =
+            |(sub, since): &mut (SubId, Instant)| is_concerned(*sub) || since.elapsed() >= RECALL_AFTER;
+        for (sub, _) in self.ahead.extract_if(.., is_due) {
             if let Some(consumer) = self.by_sub.get_mut(&sub) {
                 consumer.catch_up(engine, now, sub);
             }
@@ -135,9 +142,7 @@ impl Consumer {
                 if self.pace == Pace::OneHandler {
                     engine.settle(now, sub, token, &Outcome::Ack);
                 }
-                if !self.start_next(engine, now, sub) {
-                    break;
-                }
+                self.start(engine, now, sub, token + 1);
             }
         }
         for token in acks.into_iter().flatten() {
@@ -145,12 +150,12 @@ impl Consumer {
         }
     }
 
-    /// False if the subscription has failed meanwhile.
-    fn start_next(&mut self, engine: &mut Engine, now: Now, sub: SubId) -> bool {
+    fn start(&mut self, engine: &mut Engine, now: Now, sub: SubId, token: Token) {
         loop {
             match engine.step(now, sub) {
                 Step::Yield => self.must_yield = true,
-                step => return matches!(step, Step::Start(_)),
+                Step::Wait => return engine.start_held(sub, token),
+                _ => return,
             }
         }
     }

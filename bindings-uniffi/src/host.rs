@@ -12,7 +12,7 @@ use restitch_store::{Job, Session};
 
 use crate::background::Background;
 use crate::breakdown::guarded;
-use crate::consumers::Consumers;
+use crate::consumers::{Consumers, RECALL_AFTER};
 use crate::error::{NativeError, Result};
 use crate::foreign::{
     NativeAppStore, NativeCodec, NativeFunctions, NativeListener, NativeTransport, NativeWaiter,
@@ -21,9 +21,6 @@ use crate::messages::NativeMessage;
 use crate::outstanding::Outstanding;
 use crate::records::{NativeHeader, NativeRecord};
 use crate::worker::{Alarm, Worker};
-
-/// How long a face may go on with its items before the engine hears how far it has come.
-const RECALL_AFTER: Duration = Duration::from_millis(8);
 
 static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
 
@@ -121,7 +118,7 @@ impl NativeHost {
         if consumers.claim_alarm() {
             let recall = self.later(|driver, ()| {
                 driver.host().parts().inspect(|parts| locked(&parts.consumers).note_alarm_rang());
-                driver.handle_all([]);
+                driver.handle(Input::Timer);
             });
             parts.worker.set_alarm(Alarm::Recall, Some(Instant::now() + RECALL_AFTER), || recall(()));
         }
@@ -291,7 +288,13 @@ impl Host for NativeHost {
         self.let_ahead(|consumers| consumers.allow_after(sub, token));
     }
 
+    fn catch_up_for_frames(&self, engine: &mut Engine, now: Now) {
+        self.parts().inspect(|parts| locked(&parts.consumers).catch_up(engine, now, |_| false));
+    }
+
     fn catch_up(&self, engine: &mut Engine, now: Now, sub: Option<SubId>) {
-        self.parts().inspect(|parts| locked(&parts.consumers).catch_up(engine, now, sub));
+        self.parts().inspect(|parts| {
+            locked(&parts.consumers).catch_up(engine, now, |other| sub.is_none_or(|sub| sub == other))
+        });
     }
 }

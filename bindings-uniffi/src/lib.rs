@@ -26,6 +26,7 @@ mod outstanding;
 mod records;
 mod store;
 mod sync;
+mod turns;
 mod worker;
 
 pub use bytes::Bytes;

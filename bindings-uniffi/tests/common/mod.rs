@@ -11,7 +11,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use restitch_core::{
     Asked, ConnectOptions, ConnectionState, Error, ErrorCode, Function, Named, Response, RetryOptions,
-    Status, nostr,
+    Status, jetstream, nostr,
 };
 use restitch_uniffi::{
     Bytes, NativeAppStore, NativeClient, NativeCredentials, NativeError, NativeFilter, NativeFunctions,
@@ -49,6 +49,8 @@ pub fn thrown(reason: &str) -> NativeError {
 pub struct Setup {
     pub events: u64,
     pub credentials: bool,
+    /// The test sends the frames itself.
+    pub is_jetstream: bool,
     pub store: Option<Arc<NativeStore>>,
     pub app_store: Option<Arc<dyn NativeAppStore>>,
     pub hook: Option<Hook>,
@@ -84,9 +86,17 @@ pub fn connect(setup: Setup) -> (Arc<NativeClient>, Arc<Face>) {
         ..nostr::Options::default()
     };
     let (transport, functions, listener) = (face.clone(), face.clone(), face.clone());
-    let nostr = NativeProtocol::Nostr { options: own };
+    let wire = match setup.is_jetstream {
+        true => NativeProtocol::Jetstream {
+            options: jetstream::Options {
+                urls: vec!["ws://jetstream.test/subscribe".into()],
+                ..Default::default()
+            },
+        },
+        false => NativeProtocol::Nostr { options: own },
+    };
     let client =
-        NativeClient::new(nostr, options, transport, functions, listener, setup.store, setup.app_store)
+        NativeClient::new(wire, options, transport, functions, listener, setup.store, setup.app_store)
             .unwrap();
     face.client.set(Arc::downgrade(&client)).unwrap();
     client.start();
@@ -122,9 +132,12 @@ impl Face {
 
     pub fn subscribe(&self, name: Option<&str>) -> Result<u32, Error> {
         let filters = vec![NativeNostrFilter { kinds: Some(vec![1]), ..NativeNostrFilter::default() }];
+        self.subscribe_to(NativeFilter::Nostr { filters }, name)
+    }
+
+    pub fn subscribe_to(&self, filter: NativeFilter, name: Option<&str>) -> Result<u32, Error> {
         let options = NativeSubscribeOptions { name: name.map(String::from), ..Default::default() };
-        let response =
-            self.request(NativeRequest::Subscribe { filter: NativeFilter::Nostr { filters }, options })?;
+        let response = self.request(NativeRequest::Subscribe { filter, options })?;
         let Response::Subscribed(sub) = response else { panic!("{response:?}") };
         let reader = Arc::new(Reader::new(self.me.clone()));
         self.readers.lock().unwrap().insert(sub, reader.clone());

@@ -168,13 +168,16 @@ impl Consumer {
             return Step::Yield;
         }
         self.held.remove(position);
-        let token = lane.token;
+        self.start(lane.token, lane.key, lane.alone);
+        Step::Start(lane.token)
+    }
+
+    pub fn start(&mut self, token: Token, key: Option<u64>, alone: bool) {
         match self.mode {
-            Mode::Run => self.lanes.push(lane),
+            Mode::Run => self.lanes.push(Lane { token, key, alone, retry_at: None }),
             Mode::OnNext => self.current = Some(token),
             Mode::Auto | Mode::Manual => {}
         }
-        Step::Start(token)
     }
 
     /// The first held item that overtakes nothing which it must follow.

@@ -347,6 +347,15 @@ impl Outlet {
         self.failure.clone().map_or(Step::Done, Step::Failed)
     }
 
+    /// See [`Engine::start_held`](crate::Engine::start_held).
+    pub fn start_held(&mut self, io: &mut Io, token: Token) {
+        let is_held = self.inbox.get(token).is_some_and(|entry| entry.state == State::Held);
+        if let Some(consumer) = self.consumer.as_mut().filter(|_| is_held) {
+            consumer.start(token, None, false);
+            self.begin(io, token);
+        }
+    }
+
     fn begin(&mut self, io: &mut Io, token: Token) -> Option<ItemKind> {
         let entry = self.inbox.get_mut(token)?;
         (entry.state, entry.starts) = (State::Running, entry.starts + 1);

@@ -141,9 +141,13 @@ impl<H: Host> Driver<H> {
         self.enter(None, |state, now| state.engine.handle(now, input));
     }
 
-    /// Handles several inputs as one, so that the consumer wakes once for all of them.
+    /// Handles several of a socket's inputs as one, so that the consumer wakes once for all of them.
     pub fn handle_all(&self, inputs: impl IntoIterator<Item = Input>) {
-        self.enter(None, |state, now| inputs.into_iter().for_each(|input| state.engine.handle(now, input)));
+        let now = self.host.now();
+        let mut state = self.lock();
+        self.host.catch_up_for_frames(&mut state.engine, now);
+        inputs.into_iter().for_each(|input| state.engine.handle(now, input));
+        self.drain(state);
     }
 
     /// Makes a request. An answer that does not come at once goes to the waiter, if there is one.

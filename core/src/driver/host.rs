@@ -28,4 +28,7 @@ pub trait Host {
     /// Steps the engine as far as such a consumer has come, before a change that concerns this
     /// subscription or any. It runs under the driver's lock.
     fn catch_up(&self, _engine: &mut Engine, _now: Now, _sub: Option<SubId>) {}
+
+    /// In place of [`Host::catch_up`] before a batch of frames, beside which a consumer may go on.
+    fn catch_up_for_frames(&self, _engine: &mut Engine, _now: Now) {}
 }

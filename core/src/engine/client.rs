@@ -356,6 +356,12 @@ impl Engine {
         }
     }
 
+    /// Starts a taken item that the consumer began on its own, before it could hear of a halt.
+    pub fn start_held(&mut self, sub: SubId, token: Token) {
+        let Mechanisms { io, subs, .. } = &mut self.mechanisms;
+        subs.get_mut(sub).into_iter().for_each(|sub| sub.outlet_mut().start_held(io, token));
+    }
+
     /// Gives a taken item the key within which handlers keep order.
     pub fn set_key(&mut self, sub: SubId, token: Token, key: &str) {
         if let Some((Holder::Outlet(outlet), _)) =
