@@ -40,12 +40,11 @@ private class Counter(private val events: Int) {
     }
 }
 
-private suspend fun bareOkHttp(url: String, counter: Counter) {
-    val decoder = JetstreamEvent.serializer(JsonObject.serializer())
+private suspend fun readUntil(url: String, isLast: (String) -> Boolean) {
     val done = CompletableDeferred<Unit>()
     val listener = object : WebSocketListener() {
         override fun onMessage(webSocket: WebSocket, text: String) {
-            if (counter.isLast(json.decodeFromString(decoder, text))) done.complete(Unit)
+            if (isLast(text)) done.complete(Unit)
         }
 
         override fun onFailure(webSocket: WebSocket, t: Throwable, response: Response?) {
@@ -55,6 +54,11 @@ private suspend fun bareOkHttp(url: String, counter: Counter) {
     val socket = http.newWebSocket(Request.Builder().url("$url?cursor=$startUs").build(), listener)
     done.await()
     socket.cancel()
+}
+
+private suspend fun bareOkHttp(url: String, counter: Counter) {
+    val decoder = JetstreamEvent.serializer(JsonObject.serializer())
+    readUntil(url) { counter.isLast(json.decodeFromString(decoder, it)) }
 }
 
 private suspend fun subscribed(url: String, read: suspend (JetstreamSubscription<JsonObject>) -> Unit) =
@@ -93,6 +97,20 @@ private fun report(rounds: List<Map<String, Double>>) {
     }
 }
 
+private suspend fun compare(source: String, url: String, events: Int, rounds: Int) {
+    val rates = List(WARM_UP_ROUNDS + rounds) { round ->
+        // The order turns, so that a change in the machine's load favours nobody.
+        val names = CONTENDERS.keys.toList()
+        names.indices.map { names[(it + round) % names.size] }.associateWith { name ->
+            val started = System.nanoTime()
+            CONTENDERS.getValue(name)(url, Counter(events))
+            events * 1e9 / (System.nanoTime() - started)
+        }
+    }
+    println("\nFrom $source (load %.1f)".format(ManagementFactory.getOperatingSystemMXBean().systemLoadAverage))
+    report(rates.drop(WARM_UP_ROUNDS))
+}
+
 /** Takes the path of the test kit's Jetstream program, and the counts of events and rounds. */
 fun main(args: Array<String>): Unit = runBlocking {
     val (events, rounds) = args.drop(1).map(String::toInt)
@@ -100,18 +118,10 @@ fun main(args: Array<String>): Unit = runBlocking {
         .redirectError(ProcessBuilder.Redirect.INHERIT).start()
     try {
         val url = server.inputStream.bufferedReader().readLine()
-        val rates = List(WARM_UP_ROUNDS + rounds) { round ->
-            // The order turns, so that a change in the machine's load favours nobody.
-            val names = CONTENDERS.keys.toList()
-            names.indices.map { names[(it + round) % names.size] }.associateWith { name ->
-                val started = System.nanoTime()
-                CONTENDERS.getValue(name)(url, Counter(events))
-                events * 1e9 / (System.nanoTime() - started)
-            }
-        }
-        val load = "%.1f".format(ManagementFactory.getOperatingSystemMXBean().systemLoadAverage)
-        println("$events events, $rounds rounds, Java ${Runtime.version().feature()}, load $load")
-        report(rates.drop(WARM_UP_ROUNDS))
+        println("$events events, $rounds rounds, Java ${Runtime.version().feature()}")
+        compare("the test kit's server, which takes a core of this machine", url, events, rounds)
+        val recorded = RecordedServer(buildList { readUntil(url) { add(it) && size == events } })
+        recorded.use { compare("a recording of it, which takes next to no CPU", it.url, events, rounds) }
         reportFirstConnect()
     } finally {
         server.outputStream.close()

@@ -42,6 +42,10 @@ interface ClientApi : Closeable {
 
 /** What every protocol's client can do. Any method may be called from any thread or callback. */
 abstract class Client internal constructor(private val opening: Opening) : ClientApi {
+    init {
+        opening.begin()
+    }
+
     internal val link: Link get() = opening.link
 
     override val status: StateFlow<Status> get() = link.status

@@ -176,7 +176,7 @@ class CustomClient private constructor(opening: Opening) :
         private fun open(url: String, protocol: Any, options: (CustomOptions.() -> Unit)?): CustomClient {
             val given = CustomOptions()
             options?.invoke(given)
-            return CustomClient(Opening(given, CustomWiring(url, protocol, given)).begin())
+            return CustomClient(Opening(given, CustomWiring(url, protocol, given)))
         }
     }
 }

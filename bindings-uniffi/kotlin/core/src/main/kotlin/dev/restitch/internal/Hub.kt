@@ -89,7 +89,7 @@ internal class Hub(private val mostRecent: Int, private val keepsHistory: Boolea
     private fun keep(entry: Entry) {
         recent += entry
         recentBytes += entry.offer.size
-        while (recent.size > mostRecent || !keepsHistory && recentBytes > MOST_RECENT_BYTES) {
+        while (recent.size > mostRecent || (!keepsHistory && recentBytes > MOST_RECENT_BYTES)) {
             recentBytes -= recent.removeFirst().offer.size
         }
     }
@@ -107,7 +107,7 @@ internal class Hub(private val mostRecent: Int, private val keepsHistory: Boolea
         }
 
         private fun settle(member: Member, isUsed: Boolean): Boolean = synchronized(this@Hub) {
-            if (this !in unsettled || member.owner in settledBy && member !in owing) return false
+            if (this !in unsettled || (member.owner in settledBy && member !in owing)) return false
             settledBy += member.owner
             wasUsed = isUsed || wasUsed == true
             release(member)

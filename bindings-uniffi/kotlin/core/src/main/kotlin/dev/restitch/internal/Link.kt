@@ -183,7 +183,7 @@ internal class Link(val options: ConnectOptions, opener: Thread) {
         return closed
     }
 
-    /** The core has begun a close of its own, and may have ended it. */
+    /** The core may have closed by itself, and then nobody else would release the rest. */
     fun closeAfterSync() {
         runCatching { begin(NativeRequest.Close(0u)).answer.invokeOnCompletion(::release) }
     }

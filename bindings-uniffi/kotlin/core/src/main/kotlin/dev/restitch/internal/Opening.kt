@@ -21,7 +21,7 @@ internal class Opening(private val options: ConnectOptions, private val wiring: 
     val link: Link
         @Synchronized get() = made ?: Link(options, opener = this).also { made = it }
 
-    fun begin(): Opening = apply {
+    fun begin() {
         (options.store as? FileStore)?.openers?.add(this)
         isDaemon = true
         start()

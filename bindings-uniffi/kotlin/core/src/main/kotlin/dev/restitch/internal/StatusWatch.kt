@@ -5,9 +5,13 @@ import dev.restitch.RestitchException
 import dev.restitch.SubscriptionStatus
 import dev.restitch.ffi.NativeRequest
 import dev.restitch.ffi.NativeResponse
+import kotlinx.coroutines.CoroutineScope
+import kotlinx.coroutines.CoroutineStart
+import kotlinx.coroutines.Dispatchers
 import kotlinx.coroutines.flow.MutableStateFlow
 import kotlinx.coroutines.flow.asStateFlow
 import kotlinx.coroutines.flow.update
+import kotlinx.coroutines.launch
 
 /** The status of one subscription after another. A failure stays in it until the next one opens. */
 internal class StatusWatch {
@@ -18,7 +22,11 @@ internal class StatusWatch {
 
     fun follow(reader: Reader) {
         followed = reader
-        ask(reader, after = null)
+        // Not in the client's scope, since it must hear of the close. The first answer comes at once.
+        CoroutineScope(Dispatchers.IO).launch(start = CoroutineStart.UNDISPATCHED) {
+            val failure = runCatching { unlessClosed { watch(reader) } }.exceptionOrNull()
+            if (followed === reader) end(failure)
+        }
     }
 
     /** Shows the status of a subscription that another watch follows. */
@@ -40,19 +48,15 @@ internal class StatusWatch {
         }
     }
 
-    private fun ask(reader: Reader, after: UInt?) {
-        val waiter = unlessClosed { reader.link.begin(NativeRequest.SubscriptionStatus(reader.sub, after)) }
-        if (waiter == null) return endOf(reader)
-        waiter.answer.whenDone { answer ->
-            val versioned = (answer.getOrNull() as? NativeResponse.Status)?.v1
-            val status = versioned?.status?.toPublic(reader.link.causes)
-            if (status == null || status.phase == Phase.CLOSED) return@whenDone endOf(reader)
+    private suspend fun watch(reader: Reader) {
+        var version: UInt? = null
+        while (true) {
+            val answer = reader.link.begin(NativeRequest.SubscriptionStatus(reader.sub, version)).answer.await()
+            val versioned = (answer as NativeResponse.Status).v1
+            val status = versioned.status.toPublic(reader.link.causes)
+            if (status.phase == Phase.CLOSED) return
             current.update { if (followed === reader) status else it }
-            runCatching { ask(reader, versioned.version) }.onFailure(::end)
+            version = versioned.version
         }
-    }
-
-    private fun endOf(reader: Reader) {
-        if (followed === reader) end(thrown = null)
     }
 }

@@ -26,16 +26,19 @@ internal suspend fun Link.sync(timeout: Duration, flows: List<ItemFlow<*>>, clos
         val result = CompletableDeferred<SyncResult>()
         val waiter = object : NativeSyncWaiter {
             override fun done(synced: NativeSynced) {
-                if (closes) closeAfterSync()
                 result.complete(SyncResult(synced.caughtUp, synced.unsent.toInt()))
             }
 
             override fun failed(fault: NativeFault) {
-                if (closes) closeAfterSync()
                 result.completeExceptionally(causes.exceptionOf(fault))
             }
         }
         causes.typed { core.sync(timeLeft().millis(), closes, waiter) }
-        result.await().also { coroutineContext.cancelChildren() }
+        try {
+            result.await()
+        } finally {
+            if (closes) closeAfterSync()
+            coroutineContext.cancelChildren()
+        }
     }
 }

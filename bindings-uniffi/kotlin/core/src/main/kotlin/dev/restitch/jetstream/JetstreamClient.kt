@@ -118,7 +118,7 @@ class JetstreamClient private constructor(opening: Opening) :
         fun connect(urls: List<String>, options: (JetstreamOptions.() -> Unit)? = null): JetstreamClient {
             val given = JetstreamOptions()
             options?.invoke(given)
-            return JetstreamClient(Opening(given, JetstreamWiring(ArrayList(urls), given)).begin())
+            return JetstreamClient(Opening(given, JetstreamWiring(ArrayList(urls), given)))
         }
     }
 }

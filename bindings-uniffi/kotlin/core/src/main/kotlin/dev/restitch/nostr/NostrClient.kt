@@ -188,7 +188,7 @@ class NostrClient private constructor(opening: Opening, private val signer: Atom
             val given = NostrOptions()
             options?.invoke(given)
             val wiring = NostrWiring(ArrayList(relays), given)
-            return NostrClient(Opening(given, wiring).begin(), wiring.signer)
+            return NostrClient(Opening(given, wiring), wiring.signer)
         }
     }
 }

@@ -54,7 +54,7 @@ class FakeJetstreamClient :
 private fun JetstreamFilter.matches(event: JetstreamEvent<*>): Boolean {
     val collection = event.commit?.collection
     fun fits(wanted: String) = collection == null || collection == wanted ||
-        wanted.endsWith("*") && collection.startsWith(wanted.dropLast(1))
+        (wanted.endsWith("*") && collection.startsWith(wanted.dropLast(1)))
     return dids?.contains(event.did) != false && kinds?.contains(event.kind) != false &&
         collections?.any(::fits) != false && event.timeUs >= (cursor ?: 0)
 }
