@@ -1,6 +1,6 @@
 //! Keeps items that no server can be asked for again, and the order in which the app used them.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 
 use crate::api::{Item, Result, Source};
 use crate::storage::stored::{RECEIVED, Received, SETTLED, Settled, number_of, numbered};
@@ -11,8 +11,12 @@ pub(super) struct Journal {
     keep: usize,
     next_number: u64,
     next_position: u64,
-    /// The position and number of each settled item that is still stored.
-    settled: VecDeque<(u64, u64)>,
+    /// The number of each settled item that is still stored, by rank and position. The first goes first.
+    settled: BTreeMap<(u64, u64), u64>,
+    /// Where cursors are dates and events come in any order: that of each unsettled event, by its number.
+    dates: Option<BTreeMap<u64, u64>>,
+    /// A gap has no date, and ranks with the event that was used before it.
+    last_date: u64,
     /// What `replay()` shows before anything new.
     history: Vec<Item>,
     /// How many restored items are results of cancelled calls. Those go ahead of the history, since
@@ -25,6 +29,25 @@ impl Journal {
         Self { keep, ..Self::default() }
     }
 
+    /// Makes it keep the newest events, and not those that were settled last.
+    pub fn keep_newest(&mut self) {
+        self.dates = Some(BTreeMap::new());
+    }
+
+    fn note_date(&mut self, number: u64, item: &Item) {
+        if let (Some(dates), Ok(date)) = (&mut self.dates, item.cursor.parse()) {
+            dates.insert(number, date);
+        }
+    }
+
+    /// Without dates every rank is 0, which leaves the order of settling.
+    fn note_settled(&mut self, position: u64, number: u64, delivered: bool) {
+        let date = self.dates.as_mut().and_then(|dates| dates.remove(&number));
+        self.last_date = date.filter(|_| delivered).unwrap_or(self.last_date);
+        self.settled.insert((if delivered { self.last_date } else { 0 }, position), number);
+        self.next_position = position.saturating_add(1);
+    }
+
     /// Returns the items that were received and never settled, with their numbers.
     pub fn restore(&mut self, restored: &Restored) -> Result<Vec<(u64, Item)>> {
         let mut received = BTreeMap::new();
@@ -34,13 +57,13 @@ impl Journal {
         }
         for (key, body) in restored.under(SETTLED) {
             let (position, Settled { number, delivered }) = (number_of(key)?, decode(body)?);
-            self.settled.push_back((position, number));
-            self.next_position = position.saturating_add(1);
             let body = received.get_mut(&numbered("", number)).and_then(Option::take);
             if let Some(body) = body.filter(|_| delivered) {
                 let item = decode::<Received>(&body)?.to_item()?;
+                self.note_date(number, &item);
                 self.history.push(Item { source: Source::Journal, redelivered: true, ..item });
             }
+            self.note_settled(position, number, delivered);
         }
         let mut unsettled = Vec::new();
         for (key, body) in &received {
@@ -48,6 +71,7 @@ impl Journal {
             let record: Received = decode(body)?;
             let mut item = record.to_item()?;
             item.redelivered |= restored.unclean;
+            self.note_date(number_of(key)?, &item);
             unsettled
                 .insert(if record.partial { self.partial } else { unsettled.len() }, (number_of(key)?, item));
             self.partial += usize::from(record.partial);
@@ -63,6 +87,7 @@ impl Journal {
     pub fn receive(&mut self, ledger: &mut Ledger, item: &Item, partial: bool) -> u64 {
         let number = self.next_number;
         self.next_number = number.saturating_add(1);
+        self.note_date(number, item);
         Self::write(ledger, number, item, partial);
         number
     }
@@ -74,10 +99,9 @@ impl Journal {
 
     pub fn settle(&mut self, ledger: &mut Ledger, number: u64, delivered: bool) {
         ledger.put(&numbered(SETTLED, self.next_position), &encode(&Settled { number, delivered }));
-        self.settled.push_back((self.next_position, number));
-        self.next_position = self.next_position.saturating_add(1);
+        self.note_settled(self.next_position, number, delivered);
         while self.settled.len() > self.keep
-            && let Some((position, number)) = self.settled.pop_front()
+            && let Some(((_, position), number)) = self.settled.pop_first()
         {
             ledger.delete(&numbered(SETTLED, position));
             ledger.delete(&numbered(RECEIVED, number));

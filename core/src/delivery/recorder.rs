@@ -36,6 +36,10 @@ impl Recorder {
         self.journal.is_some()
     }
 
+    pub fn journal_newest(&mut self) {
+        self.journal.iter_mut().for_each(Journal::keep_newest);
+    }
+
     pub fn last_commit_wall_ms(&self) -> Option<u64> {
         self.last_commit_wall_ms
     }

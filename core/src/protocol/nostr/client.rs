@@ -372,6 +372,7 @@ impl Protocol for Nostr {
         };
         cx.sub(id).check_start(read_checkpoint)?;
         cx.sub(id).set_keep(options.keep);
+        cx.sub(id).journal_newest();
         self.subs.insert(Sub::new(cx, id, mode, filters, routes, self.relays.config().lookback));
         Ok(())
     }

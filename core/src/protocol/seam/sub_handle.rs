@@ -39,6 +39,12 @@ impl<'a> SubHandle<'a> {
         }
     }
 
+    /// For a new subscription whose cursors are dates and whose events come in any order. Its journal
+    /// then keeps the newest events, and not the last to be handled.
+    pub fn journal_newest(&mut self) {
+        self.with(|sub, _| sub.outlet_mut().recorder_mut().journal_newest());
+    }
+
     /// Whether a newer value replaces one that waits in its slot.
     pub fn keeps_latest(&self) -> bool {
         self.is(Subscription::keeps_latest)

@@ -166,6 +166,27 @@ fn a_journal_keeps_ephemeral_events_that_no_relay_can_send_again() {
 }
 
 #[test]
+fn a_full_journal_keeps_the_newest_events_though_a_load_reads_them_first() {
+    let mut world = client(json!({ "journalKeep": 3 }));
+    let now = world.second();
+    let mut ids: Vec<_> = (0..6).map(|age| world.publish(Note::at(now - 60 + age)).id.clone()).collect();
+    let sub = world.subscribe(named(&json!({ "journal": true })), Consume::run(1));
+    for _ in 0..2 {
+        world.run_for(MINUTE);
+        world.crash(SECOND);
+        world.run_for(MINUTE);
+        ids.push(world.publish(Note::at(world.second())).id.clone());
+    }
+    world.run_for(MINUTE);
+    world.subs[0].args["options"]["ack"] = "onNext".into();
+    world.subs[0].consume = Consume::iterate().option("replay", true);
+    world.crash(SECOND);
+    world.run_for(MINUTE);
+    let history = world.sub(sub).events().filter(|had| had.item.source == Source::Journal);
+    assert_eq!(Vec::from_iter(history.map(|had| had.item.id.clone())), ids[5..]);
+}
+
+#[test]
 fn an_event_that_a_limit_left_out_after_a_crash_is_flagged_when_an_update_brings_it() {
     let mut world = client(json!({}));
     let filter = |name: &str| json!({ "kinds": [1], "#h": [name], "limit": 1 });
