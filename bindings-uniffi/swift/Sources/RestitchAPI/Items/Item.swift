@@ -90,10 +90,15 @@ public final class EventItem<Event: Decodable & Sendable>: ItemBase, Identifiabl
   public var event: Event {
     get throws {
       if let event = decodedEvents.with({ _ in decoded }) { return event }
-      let event: Event = try fromJSON(bytes.json, orThrow: .badEvent)
+      let event = try scanned ?? (fromJSON(bytes.json, orThrow: .badEvent) as Event)
       decodedEvents.with { _ in if decoded == nil { decoded = event } }
       return event
     }
+  }
+
+  private var scanned: Event? {
+    guard let type = Event.self as? any Scannable.Type else { return nil }
+    return bytes.json.withUnsafeBytes { type.init(scanning: JSONSpan(bytes: $0)) as? Event }
   }
 
   /// The event's JSON, with every digit of its numbers.
