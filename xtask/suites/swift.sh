@@ -17,9 +17,9 @@ step() {
 
 lint_swift() {
   "${IN_SWIFT[@]}" swift format lint --strict --recursive --configuration bindings-uniffi/swift/.swift-format \
-    bindings-uniffi/swift examples/swift/{Package.swift,Sources} bench/swift
+    bindings-uniffi/swift examples/swift/{Package.swift,Sources,Tests} bench/swift
   if grep -rniE 'unsafe|unchecked|preconcurrency|assumeIsolated' \
-    "$work"/consumer/Sources/{MainActorApp,Manual} "$work/examples/swift/Sources"; then
+    "$work"/consumer/Sources/{MainActorApp,Manual} "$work"/examples/swift/{Sources,Tests}; then
     echo "App code must need no escape from Swift's concurrency checks." >&2
     return 1
   fi
@@ -27,13 +27,13 @@ lint_swift() {
 
 # SwiftPM hides the warnings of a dependency by URL, so this is the build that finds the package's.
 build_example() {
-  swift_build "$work/examples/swift" -Xswiftc -warnings-as-errors \
+  swift_build "$work/examples/swift" --build-tests -Xswiftc -warnings-as-errors \
     -Xswiftc -emit-symbol-graph -Xswiftc -emit-symbol-graph-dir -Xswiftc "$work/symbols"
 }
 
 compare_api() {
   local recorded=bindings-uniffi/swift/api.txt
-  node xtask/swift/api.ts "$work/symbols/Restitch.symbols.json" >"$work/api.txt"
+  node xtask/swift/api.ts "$work/symbols" Restitch RestitchAPI RestitchUI RestitchTesting >"$work/api.txt"
   [[ -z ${UPDATE_API:-} ]] || cp "$work/api.txt" "$recorded"
   diff -u "$recorded" "$work/api.txt" && return
   echo "The public API changed. A line with - breaks apps. If that is meant: UPDATE_API=1 ./x test swift" >&2
@@ -43,6 +43,16 @@ compare_api() {
 run_example() {
   RESTITCH_EXAMPLE=$(printf '%s\n' "${IN_SWIFT[@]}" "$work/examples/swift/.build/debug/Notes") \
     node --test xtask/swift/example.test.ts
+}
+
+run_example_tests() {
+  local tests=("$work"/examples/swift/.build/debug/*.xctest)
+  if grep -rq uniffi "${tests[@]}"; then
+    echo "Tests on the fakes must not link the native library." >&2
+    return 1
+  fi
+  "${IN_SWIFT[@]}" swift test --skip-build --package-path "$work/examples/swift" \
+    --cache-path "$work/examples/swift/.cache"
 }
 
 run_checks() {
@@ -61,6 +71,7 @@ step lint_swift
 step build_example
 step compare_api
 step run_example
+step run_example_tests
 step swift_build "$work/consumer" --build-tests
 step run_checks
 step run_scenarios test .

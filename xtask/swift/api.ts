@@ -1,7 +1,8 @@
-// node xtask/swift/api.ts <symbol graph>
-// Prints a module's public API, one sorted line for each declaration.
+// node xtask/swift/api.ts <folder of symbol graphs> <module>...
+// Prints the modules' public API, one sorted line for each declaration.
 
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
 
 interface SymbolGraph {
   symbols: {
@@ -12,7 +13,15 @@ interface SymbolGraph {
   relationships: { kind: string; source: string; target: string; targetFallback?: string }[];
 }
 
-const graph = JSON.parse(readFileSync(process.argv[2] ?? "", "utf8")) as SymbolGraph;
+const [folder = "", ...modules] = process.argv.slice(2);
+// What a module adds to another's types is in a file named <module>@<other>.
+const graphs = readdirSync(folder)
+  .filter((name) => modules.includes(name.split(/[.@]/)[0] ?? ""))
+  .map((name) => JSON.parse(readFileSync(join(folder, name), "utf8")) as SymbolGraph);
+const graph: SymbolGraph = {
+  symbols: graphs.flatMap(({ symbols }) => symbols),
+  relationships: graphs.flatMap(({ relationships }) => relationships),
+};
 // What the standard library's protocols add to a type depends on the compiler's version. A mirror
 // shows as its conformance.
 const symbols = graph.symbols.filter(
@@ -37,4 +46,5 @@ const lines = symbols.map(({ identifier, pathComponents, declarationFragments })
   const owner = pathComponents.slice(0, Math.max(1, pathComponents.length - 1)).join(".");
   return `${owner}: ${declaration.replaceAll(/\s+/g, " ")}${notes.length > 0 ? ` [${notes.join(", ")}]` : ""}`;
 });
-console.log(lines.sort().join("\n"));
+// A module that exports another repeats its symbols.
+console.log([...new Set(lines)].sort().join("\n"));

@@ -1,6 +1,6 @@
 // node xtask/swift/samples.ts <page> <directory>
-// Writes each Swift sample of a page to a file of its own. One that needs SwiftUI is compiled
-// where that exists, and elsewhere only parsed.
+// Writes each Swift sample of a page to a file of its own. One that needs SwiftUI is compiled for
+// iOS, and elsewhere only parsed. One that names a file of the examples must be part of that file.
 
 import assert from "node:assert/strict";
 import { readFileSync, writeFileSync } from "node:fs";
@@ -13,7 +13,16 @@ const samples = [...blocks]
   .filter((code) => !code.startsWith("// Package.swift"));
 assert(samples.length > 0, `${page} has no Swift sample.`);
 
+const unindented = (code: string) => code.replaceAll(/^ +/gm, "");
+
 samples.forEach((code, index) => {
-  const body = code.includes("import SwiftUI") ? `#if canImport(SwiftUI)\n${code}#endif\n` : code;
+  const [heading, example] = /^\/\/ (examples\/\S+)\n/.exec(code) ?? [];
+  if (heading && example) {
+    const source = readFileSync(join(import.meta.dirname, "../..", example), "utf8");
+    const isQuoted = unindented(source).includes(unindented(code.slice(heading.length)));
+    assert(isQuoted, `${page} differs from ${example}.`);
+    return;
+  }
+  const body = code.includes("import SwiftUI") ? `#if os(iOS)\n${code}#endif\n` : code;
   writeFileSync(join(directory, `Sample${index}.swift`), `import Restitch\n${body}`);
 });

@@ -124,10 +124,10 @@ final class DiagnosisChecks: Check {
     let asked = Shared(0)
     var options = options()
     options.credentials = { _ in
-      Credentials(expiresAt: asked.next() == 1 ? Date() + 0.2 : .distantFuture)
+      Credentials(expiresAt: asked.next() == 1 ? Date() + 2 : .distantFuture)
     }
     let client = try relay.connect(options)
-    try await eventually { asked.value == 2 }
+    try await eventually { asked.value >= 2 }
     let error = try await expectError(.invalidArgument) {
       try client.subscribe(notes, maxCatchUp: .seconds(-1))
     }

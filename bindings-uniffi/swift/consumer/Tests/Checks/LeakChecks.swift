@@ -61,6 +61,26 @@ final class LeakChecks: Check {
     try await cycle(100, over: TestTransport(), closing: false)
   }
 
+  func testAClientClosesThoughTheAppKeepsAnItemOfItsSharedName() async throws {
+    let relay = try await start(.nostr)
+    try await relay.publish(1)
+    let before = liveObjects()
+    var kept: NostrItem?
+    var status: ObservableStatus?
+    do {
+      let client = try NostrClient.connect(relays: [relay.url], options: options())
+      status = client.status
+      let results = Task { try await client.outbox.results.handle { _ in } }
+      _ = await client.list(notes).first { $0.isCaughtUp }
+      kept = try await client.items(notes, name: "notes").first { _ in true }
+      results.cancel()
+      try await results.value
+    }
+    try await eventually { status?.current.state == .closed }
+    XCTAssertNotNil(kept.take())
+    try await eventually { liveObjects() <= before }
+  }
+
   private func cycle(
     _ count: Int, over transport: any Transport, closing: Bool, spareSockets: Int = 0
   ) async throws {

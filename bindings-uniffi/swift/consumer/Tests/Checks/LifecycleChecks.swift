@@ -57,6 +57,15 @@ final class LifecycleChecks: Check {
     let (relay, file) = (try await start(.nostr), temporaryFile())
     let client = try await connect(to: relay, file: file)
     let screen = Latest(client.chat(in: "lobby"))
+    let (results, isWatching) = (Shared<[String]>([]), Shared(true))
+    let reading = Task {
+      try await client.outbox.results.handle { item in results.with { $0.append(item.id) } }
+    }
+    Task {
+      defer { isWatching.value = false }
+      for try await _ in client.outbox.watch() {}
+    }
+    try await client.connected()
     try await client.publish(message("before"), outbox: true)
     try await screen.shows(["before"])
     expect(try await ChatProcess(relay: relay, store: file).close(), ChatProcess.storeLocked)
@@ -83,11 +92,14 @@ final class LifecycleChecks: Check {
     expect(try await client.publish(message("after"), outbox: true).accepted, true)
     try await screen.shows(all + ["after"])
     expect(screen.value.error, nil)
+    try await eventually("the other's result") { results.value.contains(shared.id) }
+    XCTAssert(isWatching.value)
     XCTAssert(isLocked(file))
 
     await screen.leave()
     try await Latest(client.chat(in: "lobby")).shows(all + ["after"])
     try await client.close()
+    try await reading.value
   }
 
   func testAPublishInTheBackgroundIsStoredAndLeavesTheFileUnlocked() async throws {
@@ -211,6 +223,18 @@ final class LifecycleChecks: Check {
     let size = try XCTUnwrap(file.resourceValues(forKeys: [.fileSizeKey]).fileSize)
     print("1,000 events of \(tape.events[0].raw.utf8.count) bytes take \(size) bytes")
     XCTAssertLessThan(size, 4_000_000)
+  }
+
+  func testAListComesBackWithItsNewestEventsAfterALoadThatExceedsItsJournal() async throws {
+    let relay = try await start(.nostr)
+    try await relay.publish(30)
+    var options = options(store: .memory())
+    options.journalKeep = 10
+    for _ in 0..<2 {
+      let client = try NostrClient.connect(relays: [relay.url], options: options)
+      try await Latest(client.list(notes, name: "notes", limit: 10)).shows(contents(20..<30))
+      try await client.close()
+    }
   }
 
   func testThePackageHasAPrivacyManifest() throws {

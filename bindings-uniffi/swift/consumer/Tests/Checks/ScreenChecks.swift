@@ -1,3 +1,4 @@
+import Foundation
 import Restitch
 import XCTest
 
@@ -127,9 +128,10 @@ final class ScreenChecks: Check {
       var (quick, slow) = (items.makeAsyncIterator(), items.makeAsyncIterator())
       for _ in 0..<10 { try await quick.next()?.ack() }
       for _ in 0..<4 { try await slow.next()?.ack() }
-      try await client.pause()
-      try await eventually { client.stats().buffered <= 31 - 4 }
-      XCTAssertGreaterThanOrEqual(client.stats().buffered, 30 - 4)
+      var late = items.makeAsyncIterator()
+      guard case .event(let note)? = try await late.next() else { throw Trouble("no event came") }
+      expect(try note.event.content, "4")
+      XCTAssert(note.redelivered)
       withExtendedLifetime((quick, slow)) {}
     }
     try await client.close()
@@ -184,6 +186,24 @@ final class ScreenChecks: Check {
       }
     }
     expect(seen, ["0", "1", "2", "3", "3", "4", "5"])
+    try await client.close()
+  }
+
+  func testItemsCanBeAcknowledgedLate() async throws {
+    let (_, client) = try await connect(events: 5)
+    let past = NostrFilter(kinds: [1], until: Int64(Date().timeIntervalSince1970) - 100)
+    var counts: [Int] = []
+    for _ in 0..<2 {
+      var events: [EventItem<NostrEvent>] = []
+      for try await item in client.items([past], name: "past") {
+        if case .event(let note) = item { events.append(note) }
+        guard case .caughtUp = item else { continue }
+        for note in events { note.ack() }
+        break
+      }
+      counts.append(events.count)
+    }
+    expect(counts, [5, 0])
     try await client.close()
   }
 
