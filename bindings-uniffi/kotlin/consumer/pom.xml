@@ -33,6 +33,12 @@
       <artifactId>restitch-jvm</artifactId>
       <version>0.2.0</version>
     </dependency>
+    <!-- Or Maven takes the older one that kotlinx-coroutines-test names. -->
+    <dependency>
+      <groupId>org.jetbrains.kotlin</groupId>
+      <artifactId>kotlin-stdlib</artifactId>
+      <version>${kotlin.version}</version>
+    </dependency>
   </dependencies>
 
   <build>

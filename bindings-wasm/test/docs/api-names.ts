@@ -40,14 +40,16 @@ export function javascriptNames(): Names {
   );
 }
 
-const SWIFT_PLUMBING = /^(rawValue|description|errorDescription|makeAsyncIterator)$/;
+const SWIFT_PLUMBING = /^(rawValue|description|errorDescription|makeAsyncIterator|fake\w*)$/;
 
 export function swiftNames(): Names {
   const lines = read("bindings-uniffi/swift/api.txt").trim().split("\n");
   return collect(
     lines.map((line) => {
-      const inner = /(?:class|struct|enum|protocol|typealias) (\w+)[^[]*(?:\[(\w+))?/.exec(line);
-      if (inner && !line.includes("func ")) return { type: inner[1]!, parents: [inner[2] ?? ""] };
+      const inner = /(?:class|struct|enum|protocol|typealias) (\w+)[^[]*(?:\[(.*)\])?/.exec(line);
+      if (inner && !line.includes("func ")) {
+        return { type: inner[1]!, parents: inner[2]?.split(", ") };
+      }
       const members = all(line, / (?:case|let|var|func) (\w+)/g);
       const type = /(\w+):/.exec(line)![1]!;
       return {

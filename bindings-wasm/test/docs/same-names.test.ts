@@ -16,6 +16,13 @@ const SWIFT_RENAMES = {
   NostrResumeOptions: "ResumeOptions",
   NostrRepairOptions: "RepairOptions",
   CustomStore: "Store",
+  SubscriptionPhase: "Phase",
+  Kind: "LogType",
+  Gap: "LoggedGap",
+  ClientAPI: "ClientApi",
+  NostrAPI: "NostrApi",
+  JetstreamAPI: "JetstreamApi",
+  CustomAPI: "CustomApi",
 };
 
 const KOTLIN_RENAMES = {
@@ -35,8 +42,10 @@ const IDIOMS = [
   // JavaScript takes routes in `relays`.
   /^NostrSubscribeOptions\.routes$/,
   /^EventItem\.(cursor|relay|topic)$/,
-  /^(Status\.url|Start\.checkpoint|Filter\.tags|PageRequest\.beforeid)$/,
+  /^((Subscription)?Status\.url|Start\.checkpoint|Filter\.tags|PageRequest\.beforeid)$/,
 ];
+/** Swift and Kotlin both have these. A web page has React's hooks and its own lifecycle. */
+const PHONES = [/Client\.(items|list|sync|syncandclose)$/, /Options\.background$/];
 const SWIFT_IDIOMS = [
   // JavaScript has it as a function of the module.
   /^NostrClient\.normalizeurl$/,
@@ -44,12 +53,21 @@ const SWIFT_IDIOMS = [
   /^CatchUp\.(none|off)$/,
   // Each protocol's subscription has it, with its own type of filter.
   /^Subscription\.update$/,
+  // Its `results(ack:)` has one consumer, so the shared results have a name of their own.
+  /^Outbox\.results$/,
+  // These carry a protocol requirement's arguments. Apps use the methods with labels.
+  /^(Call|Publish|Query)Options\./,
+  // The entry has it.
+  /^LoggedGap\.server$/,
   // Kotlin has these as classes.
   /^Item\.(event|gap|caughtup)$/,
 ];
 const KOTLIN_IDIOMS = [
   /\.(closeandjoin|collect|httpclient|signals)$/,
   /^Stream\.run$/,
+  // Swift has the results on the outbox, and `count` only on the client.
+  /^(Nostr|Custom)Api\.(results|count)$/,
+  /^Outbox\.state$/,
   // A JVM socket pauses by blocking its reader.
   /^(SocketListener\.(hasroom|awaitroom)|TransportSocket\.pausereads)$/,
   // These are arguments of `connect`.
@@ -58,12 +76,13 @@ const KOTLIN_IDIOMS = [
 
 const javascript = javascriptNames();
 
-/** Under JavaScript's names for the types. The built-in stores differ by platform. */
+/** Under JavaScript's names for the types. The built-in stores and the fakes differ by platform. */
 function translated(names: Names, renames: Record<string, string>): Names {
   const result: Names = new Map();
   for (const [own, members] of names) {
     const type = renames[own] ?? own;
-    if (own !== "Store") result.set(type, members.union(result.get(type) ?? new Set()));
+    if (own !== "Store" && !own.startsWith("Fake"))
+      result.set(type, members.union(result.get(type) ?? new Set()));
   }
   return result;
 }
@@ -86,11 +105,11 @@ const onlyIn = (names: Names, ...others: Names[]) =>
   [...names.keys()].filter((type) => !others.some((other) => other.has(type))).sort();
 
 test("Swift's members are JavaScript's", () => {
-  assert.deepEqual(differences(javascript, swift, SWIFT_IDIOMS), []);
+  assert.deepEqual(differences(javascript, swift, [...PHONES, ...SWIFT_IDIOMS]), []);
 });
 
 test("Kotlin's members are JavaScript's", () => {
-  assert.deepEqual(differences(javascript, kotlin, KOTLIN_IDIOMS), []);
+  assert.deepEqual(differences(javascript, kotlin, [...PHONES, ...KOTLIN_IDIOMS]), []);
 });
 
 test("what JavaScript leaves unnamed is the same in Swift and Kotlin", () => {
@@ -113,12 +132,27 @@ test("every option is an argument label in Swift", () => {
 
 test("a type is in one language alone only where its platform calls for it", () => {
   assert.deepEqual(onlyIn(swift, javascript, kotlin), [
+    "Acknowledgeable",
     "AsyncIterator",
+    "EventLists",
+    "Items",
+    "ItemsOptions",
     "JSONValue",
+    "LiveValue",
+    "NostrList",
     "ObservableStatus",
+    "ObservableSubscriptionStatus",
     "QueryBound",
     "Replay",
+    "StoreProtection",
+    "Syncable",
     "URLSessionTransport",
   ]);
-  assert.deepEqual(onlyIn(kotlin, javascript, swift), ["Binary", "FileStore", "Results", "Text"]);
+  assert.deepEqual(onlyIn(kotlin, javascript, swift), [
+    "Binary",
+    "FileStore",
+    "ItemFlow",
+    "Results",
+    "Text",
+  ]);
 });

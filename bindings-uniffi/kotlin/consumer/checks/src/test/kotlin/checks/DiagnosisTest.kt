@@ -148,12 +148,15 @@ class DiagnosisTest : Checks() {
 
     @Test fun `credentials are asked again before the instant at which they expire`() = test {
         val asked = CopyOnWriteArrayList<Instant>()
-        nostr(Server("relay").url) {
+        val relay = Server("relay")
+        nostr(relay.url) {
+            limits = RelayLimits(fetch = false)
             credentials = {
                 val expiry = if (asked.isEmpty()) Instant.now().plusSeconds(2) else Instant.MAX
                 Credentials(expiresAt = expiry.also(asked::add))
             }
         }
-        until { asked.size == 2 }
+        until({ "a second connection, after $asked" }) { relay.connections >= 2 }
+        assertEquals(Instant.MAX, asked.last())
     }
 }

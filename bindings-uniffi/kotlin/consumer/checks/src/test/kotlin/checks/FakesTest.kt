@@ -38,6 +38,8 @@ class FakesTest {
         assertEquals(listOf(1 to true, 2 to false), line().firstEvents(2).map { it.event to it.redelivered })
         assertEquals(0 to Source.JOURNAL, line(replay = true).firstEvents(1).single().run { event to source })
         assertEquals(listOf(JsonPrimitive(0)) to 0, client.acknowledged.map { it.event } to client.collectors)
+        client.forget("line")
+        assertEquals(0 to false, line().firstEvents(1).single().run { event to redelivered })
     }
 
     @Test fun `a write fails or waits while the fake is offline`() = runTest {

@@ -202,8 +202,26 @@ class FlowsTest : Checks() {
         client.closeAndJoin()
 
         val offline = nostr(relay.url) { store = kept }.apply { pause() }
-        val newest = offline.list(NOTES, this, maxSize = 2) { name = "notes" }.first { it.events == events.drop(2) }
+        val newest = offline.list(NOTES, this, limit = 2) { name = "notes" }.first { it.events == events.drop(2) }
         assertEquals(false, newest.isCaughtUp)
+    }
+
+    @Test fun `a history that overflows keeps the newest events, for a late list and for the next client`() = test {
+        val (relay, kept) = Server("relay") to memoryStore()
+        fun connect() = nostr(relay.url) {
+            store = kept
+            journalKeep = 3
+        }
+        val client = connect().apply { connected() }
+        val now = System.currentTimeMillis() / 1000
+        val notes = List(6) { sign(EventTemplate(1, "$it", createdAt = now - 10 + it)) }.onEach { client.publish(it) }
+        val early = client.list(NOTES, this) { name = "notes" }
+        launch { early.collect {} }
+        early.first { it.isCaughtUp }
+        assertEquals(notes.drop(3), client.list(NOTES, this) { name = "notes" }.first { it.isCaughtUp }.events)
+        client.closeAndJoin()
+        val offline = connect().apply { pause() }.list(NOTES, this) { name = "notes" }
+        assertEquals(notes.drop(3), offline.first { it.events.size == 3 }.events)
     }
 
     @Test fun `a list holds its failure, and a flow throws it`() = test {

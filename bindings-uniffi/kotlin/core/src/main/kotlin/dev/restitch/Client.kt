@@ -30,6 +30,15 @@ interface ClientApi : Closeable {
     /** Returns once a server is connected, and throws if every one has failed for good. */
     suspend fun connected()
 
+    /** Disconnects and commits. Subscriptions stay. */
+    suspend fun pause()
+
+    /** Dials at once, also after a failure. */
+    fun resume()
+
+    /** Deletes what is stored under a subscription's name. */
+    suspend fun forget(name: String)
+
     /**
      * Connects, also in the background, and returns once every open subscription has caught up and the
      * outbox is empty, or else within [timeout]. It keeps [flows] open meanwhile, so that their journals fill.
@@ -65,16 +74,13 @@ abstract class Client internal constructor(private val opening: Opening) : Clien
 
     fun stats(): Stats = link.stats(sub = null)
 
-    /** Disconnects and commits. Subscriptions stay. */
-    suspend fun pause() {
+    override suspend fun pause() {
         link.request(NativeRequest.Pause)
     }
 
-    /** Dials at once, also after a failure. */
-    fun resume(): Unit = link.whenOpen { link.call(NativeRequest.Resume) }
+    override fun resume(): Unit = link.whenOpen { link.call(NativeRequest.Resume) }
 
-    /** Deletes what is stored under a subscription's name. */
-    suspend fun forget(name: String) {
+    override suspend fun forget(name: String) {
         link.request(NativeRequest.Forget(name))
     }
 

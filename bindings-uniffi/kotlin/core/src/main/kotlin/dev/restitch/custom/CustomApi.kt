@@ -32,12 +32,12 @@ interface CustomApi : ClientApi {
         options: CustomSubscribeOptions.() -> Unit = {},
     ): ItemFlow<CustomItem<E>>
 
-    /** The newest [maxSize] events, for as long as the state is collected. With a name it is kept in the store. */
+    /** The newest [limit] events, for as long as the state is collected. With a name it is kept in the store. */
     fun <E> list(
         topics: List<String>?,
         event: DeserializationStrategy<E>,
         scope: CoroutineScope,
-        maxSize: Int = DEFAULT_LIST_SIZE,
+        limit: Int = DEFAULT_LIST_SIZE,
         options: CustomSubscribeOptions.() -> Unit = {},
     ): StateFlow<EventList<E, String>>
 

@@ -115,12 +115,12 @@ class CustomClient private constructor(opening: Opening) :
         topics: List<String>?,
         event: DeserializationStrategy<E>,
         scope: CoroutineScope,
-        maxSize: Int,
+        limit: Int,
         options: CustomSubscribeOptions.() -> Unit,
     ): StateFlow<EventList<E, String>> {
         val given = CustomSubscribeOptions().apply(options)
         val items = items(topics, event, given.prepareForList(), given)
-        return ListBuilder<E, String>(maxSize, order = null).stateOf(items, scope, Dispatchers.Default)
+        return ListBuilder<E, String>(limit, order = null).stateOf(items, scope, Dispatchers.Default)
     }
 
     /** Subscribes now, for a caller that will close the subscription or read it. A screen uses [items] or [list]. */

@@ -3,6 +3,7 @@ package dev.restitch.internal
 import dev.restitch.Source
 import dev.restitch.ffi.NativeBody
 import kotlinx.coroutines.channels.Channel
+import java.util.PriorityQueue
 
 private const val MOST_RECENT_BYTES = 8 shl 20
 
@@ -21,11 +22,13 @@ internal class Member(val owner: Any, val wantsHistory: Boolean) {
  *
  * @param mostRecent how many settled items it keeps for a member that comes late.
  * @param keepsHistory whether those stand in for the journal, and so have no limit in bytes.
+ * @param isDated whether a cursor is a date. Nostr reads the newest first, so those must not be the first to go.
  */
-internal class Hub(private val mostRecent: Int, private val keepsHistory: Boolean) {
+internal class Hub(private val mostRecent: Int, private val keepsHistory: Boolean, private val isDated: Boolean) {
     private val members = ArrayList<Member>()
     private val unsettled = LinkedHashSet<Entry>()
-    private val recent = ArrayDeque<Entry>()
+    private val recent = LinkedHashSet<Entry>()
+    private val nextToGo = PriorityQueue<Entry>(compareBy({ it.date }, { it.offer.token }))
     private var recentBytes = 0L
     private var caughtUp: Offer? = null
 
@@ -88,14 +91,18 @@ internal class Hub(private val mostRecent: Int, private val keepsHistory: Boolea
 
     private fun keep(entry: Entry) {
         recent += entry
+        nextToGo += entry
         recentBytes += entry.offer.size
         while (recent.size > mostRecent || (!keepsHistory && recentBytes > MOST_RECENT_BYTES)) {
-            recentBytes -= recent.removeFirst().offer.size
+            recentBytes -= nextToGo.remove().also(recent::remove).offer.size
         }
     }
 
     private inner class Entry(val offer: Offer) {
         private val owing = ArrayList<Member>(1)
+
+        /** A gap has none, and outlasts the events. */
+        val date = if (isDated) offer.cursor.toLongOrNull() ?: Long.MAX_VALUE else 0
         val settledBy = ArrayList<Any>(1)
 
         /** Null until a member has settled it. */

@@ -2,6 +2,7 @@ package dev.restitch.internal
 
 import dev.restitch.ErrorCode
 import dev.restitch.RestitchException
+import dev.restitch.ffi.NativeFilter
 import dev.restitch.ffi.NativeRequest
 import kotlinx.coroutines.CancellationException
 import kotlinx.coroutines.CoroutineStart
@@ -10,6 +11,7 @@ import kotlinx.coroutines.NonCancellable
 import kotlinx.coroutines.cancelAndJoin
 import kotlinx.coroutines.coroutineScope
 import kotlinx.coroutines.flow.FlowCollector
+import kotlinx.coroutines.isActive
 import kotlinx.coroutines.launch
 import kotlinx.coroutines.withContext
 
@@ -20,7 +22,8 @@ internal class Hubs(private val link: Link) {
     /** [request] is null for the results of writes. */
     private inner class Share(val request: NativeRequest.Subscribe?, private val earlier: Job?) {
         val isJournalled = request?.isJournalled() ?: true
-        val hub = Hub(link.options.journalKeep?.takeIf { isJournalled } ?: MOST_RECENT, isJournalled)
+        private val mostRecent = link.options.journalKeep?.takeIf { isJournalled } ?: MOST_RECENT
+        val hub = Hub(mostRecent, keepsHistory = isJournalled, isDated = request?.filter is NativeFilter.Nostr)
         val watch = StatusWatch()
         val pump = link.scope.launch(start = CoroutineStart.LAZY) { runCatching { pump() }.onFailure(::fail) }
 
@@ -86,7 +89,8 @@ internal class Hubs(private val link: Link) {
         val mirror = watch?.let { launch { share.watch.status.collect(watch::show) } }
         try {
             var next = member.queue.receiveCatching()
-            while (next.isSuccess) {
+            // After the client's close, nothing could be acknowledged.
+            while (next.isSuccess && link.scope.isActive) {
                 collector.emit(next.getOrThrow())
                 next = member.queue.receiveCatching()
             }

@@ -32,7 +32,7 @@ internal fun <T> Flow<T>.whileWatched(scope: CoroutineScope, initial: T): StateF
 internal fun SubscribeOptions.prepareForList(): Boolean = (name != null).also { if (it) journal = true }
 
 /** Folds items into a list. It acknowledges each as it takes it in, and outlives a collection. */
-internal class ListBuilder<E, C>(private val maxSize: Int, private val order: Comparator<in E>?) {
+internal class ListBuilder<E, C>(private val limit: Int, private val order: Comparator<in E>?) {
     private class Row<E>(val identity: String?, val event: E)
 
     private val rows = ArrayDeque<Row<E>>()
@@ -42,7 +42,7 @@ internal class ListBuilder<E, C>(private val maxSize: Int, private val order: Co
     private var list = EventList<E, C>()
 
     init {
-        if (maxSize < 1) throw RestitchException(ErrorCode.INVALID_ARGUMENT, "maxSize must be at least 1", "maxSize")
+        if (limit < 1) throw RestitchException(ErrorCode.INVALID_ARGUMENT, "limit must be at least 1", "limit")
     }
 
     /** [worker] is where events are decoded and sorted. */
@@ -87,13 +87,9 @@ internal class ListBuilder<E, C>(private val maxSize: Int, private val order: Co
         // An id alone may come again as news, after a server has started its cursors over.
         val identity = item.id.takeIf { it.isNotEmpty() }?.let { "${item.topic} $it ${flavourOf(item)}" }
         if (identity == null || identities.add(identity)) {
-            rows.add(
-                rows.indexOfLast {
-                    order == null || order.compare(it.event, event) <= 0
-                } + 1,
-                Row(identity, event),
-            )
-            if (rows.size > maxSize) identities.remove(rows.removeFirst().identity)
+            val before = rows.indexOfLast { order == null || order.compare(it.event, event) <= 0 }
+            rows.add(before + 1, Row(identity, event))
+            if (rows.size > limit) identities.remove(rows.removeFirst().identity)
         }
         item.ack()
         return change { copy(events = rows.map { it.event }) }

@@ -6,6 +6,7 @@ import dev.restitch.RestitchException
 import kotlinx.coroutines.CoroutineScope
 import kotlinx.coroutines.Dispatchers
 import kotlinx.coroutines.launch
+import java.io.IOException
 import java.util.concurrent.atomic.AtomicInteger
 import java.util.concurrent.atomic.AtomicReference
 import java.util.logging.Level
@@ -49,6 +50,14 @@ internal class Reporter(private val onError: ((RestitchException) -> Unit)?, pri
     /** Only what the app threw has a stack worth showing. */
     private fun warn(error: RestitchException) {
         val line = listOfNotNull(error.code.text, error.server, error.message).joinToString(": ")
-        Logger.getLogger("restitch").logp(Level.WARNING, "restitch", null, line, error.cause)
+        Logger.getLogger("restitch").logp(
+            Level.WARNING,
+            "restitch",
+            null,
+            line,
+            error.cause?.takeUnless {
+                it is IOException
+            },
+        )
     }
 }

@@ -26,12 +26,12 @@ interface JetstreamApi : ClientApi {
         options: SubscribeOptions.() -> Unit = {},
     ): ItemFlow<JetstreamItem<R>>
 
-    /** The newest [maxSize] events, for as long as the state is collected. With a name it is kept in the store. */
+    /** The newest [limit] events, for as long as the state is collected. With a name it is kept in the store. */
     fun <R> list(
         filter: JetstreamFilter,
         record: KSerializer<R>,
         scope: CoroutineScope,
-        maxSize: Int = DEFAULT_LIST_SIZE,
+        limit: Int = DEFAULT_LIST_SIZE,
         options: SubscribeOptions.() -> Unit = {},
     ): StateFlow<EventList<JetstreamEvent<R>, Long>>
 }

@@ -87,12 +87,12 @@ class JetstreamClient private constructor(opening: Opening) :
         filter: JetstreamFilter,
         record: KSerializer<R>,
         scope: CoroutineScope,
-        maxSize: Int,
+        limit: Int,
         options: SubscribeOptions.() -> Unit,
     ): StateFlow<EventList<JetstreamEvent<R>, Long>> {
         val given = SubscribeOptions().apply(options)
         val items = items(filter, record, given.prepareForList(), given)
-        return ListBuilder<JetstreamEvent<R>, Long>(maxSize, order = null).stateOf(items, scope, Dispatchers.Default)
+        return ListBuilder<JetstreamEvent<R>, Long>(limit, order = null).stateOf(items, scope, Dispatchers.Default)
     }
 
     /** Subscribes now, for a caller that will close the subscription or read it. A screen uses [items] or [list]. */

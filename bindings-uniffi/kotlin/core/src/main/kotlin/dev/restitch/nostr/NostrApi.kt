@@ -32,20 +32,20 @@ interface NostrApi : ClientApi {
         options: NostrSubscribeOptions.() -> Unit = {},
     ): ItemFlow<NostrItem> = items(listOf(filter), replay, options)
 
-    /** The newest [maxSize] events, for as long as the state is collected. With a name it is kept in the store. */
+    /** The newest [limit] events, for as long as the state is collected. With a name it is kept in the store. */
     fun list(
         filters: List<Filter>,
         scope: CoroutineScope,
-        maxSize: Int = DEFAULT_LIST_SIZE,
+        limit: Int = DEFAULT_LIST_SIZE,
         options: NostrSubscribeOptions.() -> Unit = {},
     ): StateFlow<NostrList>
 
     fun list(
         filter: Filter,
         scope: CoroutineScope,
-        maxSize: Int = DEFAULT_LIST_SIZE,
+        limit: Int = DEFAULT_LIST_SIZE,
         options: NostrSubscribeOptions.() -> Unit = {},
-    ): StateFlow<NostrList> = list(listOf(filter), scope, maxSize, options)
+    ): StateFlow<NostrList> = list(listOf(filter), scope, limit, options)
 
     /** Reads one page of stored events from every relay. [before] is the `next` of the page before. */
     suspend fun query(

@@ -79,12 +79,12 @@ class NostrClient private constructor(opening: Opening, private val signer: Atom
     override fun list(
         filters: List<Filter>,
         scope: CoroutineScope,
-        maxSize: Int,
+        limit: Int,
         options: NostrSubscribeOptions.() -> Unit,
     ): StateFlow<NostrList> {
         val given = NostrSubscribeOptions().apply(options)
         val items = items(filters, given.prepareForList(), given)
-        return ListBuilder<NostrEvent, Long>(maxSize, OLDEST_FIRST).stateOf(items, scope, Dispatchers.Default)
+        return ListBuilder<NostrEvent, Long>(limit, OLDEST_FIRST).stateOf(items, scope, Dispatchers.Default)
     }
 
     /** Subscribes now, for a caller that will close the subscription or read it. A screen uses [items] or [list]. */

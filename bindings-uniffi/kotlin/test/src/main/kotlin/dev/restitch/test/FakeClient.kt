@@ -75,6 +75,12 @@ abstract class FakeClient<E, C> internal constructor() : ClientApi {
         }
     }
 
+    override suspend fun pause(): Unit = setState(ConnectionState.PAUSED)
+
+    override fun resume(): Unit = setState(ConnectionState.CONNECTED)
+
+    override suspend fun forget(name: String): Unit = stream.forget(name)
+
     override suspend fun sync(timeout: Duration, vararg flows: ItemFlow<*>): SyncResult {
         val caughtUp = withTimeoutOrNull(timeout) {
             connected()

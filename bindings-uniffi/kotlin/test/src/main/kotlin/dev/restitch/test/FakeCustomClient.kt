@@ -25,10 +25,10 @@ import java.util.concurrent.atomic.AtomicLong
 import kotlin.coroutines.EmptyCoroutineContext
 
 /** An event of a [FakeCustomClient]. */
-data class TopicEvent(val topic: String, val event: JsonElement)
+data class FakeTopicEvent(val topic: String, val event: JsonElement)
 
 class FakeCustomClient :
-    FakeClient<TopicEvent, String>(),
+    FakeClient<FakeTopicEvent, String>(),
     CustomApi {
     override val writes = FakeOutbox<WaitingCall, CallResult>(this)
     private val received = CopyOnWriteArrayList<WaitingCall>()
@@ -45,7 +45,10 @@ class FakeCustomClient :
 
     fun emit(topic: String, event: JsonElement) {
         val cursor = "${lastCursor.incrementAndGet()}"
-        stream.add(FakeContent(raw = "$event", id = cursor, topic = topic, cursor = cursor), TopicEvent(topic, event))
+        stream.add(
+            FakeContent(raw = "$event", id = cursor, topic = topic, cursor = cursor),
+            FakeTopicEvent(topic, event),
+        )
     }
 
     fun <E> emit(topic: String, event: E, type: SerializationStrategy<E>): Unit =
@@ -69,12 +72,12 @@ class FakeCustomClient :
         topics: List<String>?,
         event: DeserializationStrategy<E>,
         scope: CoroutineScope,
-        maxSize: Int,
+        limit: Int,
         options: CustomSubscribeOptions.() -> Unit,
     ): StateFlow<EventList<E, String>> {
         val given = CustomSubscribeOptions().apply(options)
         val items = items(topics, event, given.prepareForList(), given)
-        return ListBuilder<E, String>(maxSize, order = null).stateOf(items, scope, EmptyCoroutineContext)
+        return ListBuilder<E, String>(limit, order = null).stateOf(items, scope, EmptyCoroutineContext)
     }
 
     override suspend fun call(

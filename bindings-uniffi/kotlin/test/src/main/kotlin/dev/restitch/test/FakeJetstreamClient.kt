@@ -42,12 +42,12 @@ class FakeJetstreamClient :
         filter: JetstreamFilter,
         record: KSerializer<R>,
         scope: CoroutineScope,
-        maxSize: Int,
+        limit: Int,
         options: SubscribeOptions.() -> Unit,
     ): StateFlow<EventList<JetstreamEvent<R>, Long>> {
         val given = SubscribeOptions().apply(options)
         val items = items(filter, record, given.prepareForList(), given)
-        return ListBuilder<JetstreamEvent<R>, Long>(maxSize, order = null).stateOf(items, scope, EmptyCoroutineContext)
+        return ListBuilder<JetstreamEvent<R>, Long>(limit, order = null).stateOf(items, scope, EmptyCoroutineContext)
     }
 }
 

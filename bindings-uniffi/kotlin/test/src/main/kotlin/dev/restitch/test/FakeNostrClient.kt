@@ -70,12 +70,12 @@ class FakeNostrClient :
     override fun list(
         filters: List<Filter>,
         scope: CoroutineScope,
-        maxSize: Int,
+        limit: Int,
         options: NostrSubscribeOptions.() -> Unit,
     ): StateFlow<NostrList> {
         val given = NostrSubscribeOptions().apply(options)
         val items = items(filters, given.prepareForList(), given)
-        return ListBuilder<NostrEvent, Long>(maxSize, OLDEST_FIRST).stateOf(items, scope, EmptyCoroutineContext)
+        return ListBuilder<NostrEvent, Long>(limit, OLDEST_FIRST).stateOf(items, scope, EmptyCoroutineContext)
     }
 
     override suspend fun query(

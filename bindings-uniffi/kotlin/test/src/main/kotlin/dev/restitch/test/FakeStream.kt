@@ -59,6 +59,10 @@ internal class FakeStream<S> {
         collections.toList().forEach { it.queue.close(error) }
     }
 
+    @Synchronized fun forget(name: String) {
+        places -= name
+    }
+
     @Synchronized fun close() {
         isClosed = true
         collections.toList().forEach { it.queue.close() }
