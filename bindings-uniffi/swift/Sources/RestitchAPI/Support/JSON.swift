@@ -37,7 +37,7 @@ package func fromJSON<Value: Decodable>(_ json: Data, orThrow code: ErrorCode = 
   -> Value
 {
   do {
-    return try decoder.decode(Value.self, from: json)
+    return try decoder.decode(Value.self, from: replacingLoneSurrogates(in: json))
   } catch {
     throw RestitchError(code, "the JSON is no \(Value.self): \(error)", cause: error)
   }

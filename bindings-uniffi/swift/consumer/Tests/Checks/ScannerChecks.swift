@@ -43,6 +43,11 @@ final class ScannerChecks: XCTestCase {
     }
   }
 
+  func testHalfOfASurrogatePairBecomesAReplacementCharacter() throws {
+    let json: JSONValue = try fromJSON(#"{"\ud800":"\udc00\ud83d\ude00\\ud800\uD83D"}"#)
+    expect(json, ["\u{fffd}": "\u{fffd}\u{1f600}\\ud800\u{fffd}"])
+  }
+
   func testNoChangeOfOneByteMakesTheTwoDisagreeOnValidJSON() {
     let whole = Array(usual.utf8)
     var compared = 0
@@ -51,8 +56,8 @@ final class ScannerChecks: XCTestCase {
       for replacement in [[]] + #""\{}[],: 0-x"#.utf8.map({ [$0] }) {
         var json = whole
         json.replaceSubrange(index...index, with: replacement)
-        guard let scanned = scan(json), String(bytes: json, encoding: .utf8) != nil,
-          (try? JSONSerialization.jsonObject(with: Data(json))) != nil
+        guard String(bytes: json, encoding: .utf8) != nil,
+          (try? JSONSerialization.jsonObject(with: Data(json))) != nil, let scanned = scan(json)
         else { continue }
         expect(scanned, decode(json))
         compared += 1
