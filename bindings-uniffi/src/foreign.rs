@@ -6,7 +6,8 @@ use restitch_core::{Error, Function, Response, Status};
 use crate::bytes::Bytes;
 use crate::error::NativeError;
 use crate::messages::NativeMessage;
-use crate::records::{NativeHeader, NativeItem, NativeRecord};
+use crate::records::{NativeBody, NativeHeader, NativeLogEntry, NativeRecord};
+use crate::sync::NativeSynced;
 
 /// WebSockets and event streams. A throw is reported as `host-failed` and ends that connection.
 #[uniffi::export(with_foreign)]
@@ -74,13 +75,45 @@ pub trait NativeWaiter: Send + Sync {
     fn failed(&self, fault: Error) -> Result<(), NativeError>;
 }
 
+/// Whoever waits for a sync.
+#[uniffi::export(with_foreign)]
+pub trait NativeSyncWaiter: Send + Sync {
+    /// The sync has ended, perhaps at its deadline.
+    fn done(&self, synced: NativeSynced) -> Result<(), NativeError>;
+    /// The client or its store has failed.
+    fn failed(&self, fault: Error) -> Result<(), NativeError>;
+}
+
+/// The reader of one subscription.
+///
+/// All but `hold` run under the client's lock. They must not call the client, nor wait for a lock
+/// that is held during such a call.
+#[uniffi::export(with_foreign)]
+pub trait NativeConsumer: Send + Sync {
+    /// Hold these items until their turns. If `forgets`, first drop those held already. `batch.rs` has
+    /// the layout, and `bodies` are those of the items that are not events.
+    ///
+    /// It runs inside the consumer's own call to `next`, which fails if it throws.
+    fn hold(&self, forgets: bool, batch: Bytes, bodies: Vec<NativeBody>) -> Result<(), NativeError>;
+    /// After the token that `next` is about to return, start up to this many of the following tokens in
+    /// turn, without asking. For a handler, going on acknowledges the item before, so do it only after a success.
+    fn allow(&self, count: u32) -> Result<(), NativeError>;
+    /// Start no more without asking. Returns how many were started since `allow`.
+    fn recall(&self) -> Result<u32, NativeError>;
+    /// Hand over the acknowledgements that were announced with `expect_acks`.
+    fn take_acks(&self) -> Result<Vec<i64>, NativeError>;
+}
+
+/// News of the background policy. It comes on a thread of its own, so it may block.
+#[uniffi::export(with_foreign)]
+pub trait NativeLifecycle: Send + Sync {
+    /// The client has paused, committed and unlocked its file. The platform may suspend the app.
+    fn rested(&self) -> Result<(), NativeError>;
+}
+
 /// News for the face.
 #[uniffi::export(with_foreign)]
 pub trait NativeListener: Send + Sync {
-    /// Hold these items until `next` names their tokens. If `forgets`, first drop those held already.
-    ///
-    /// Unlike the others, it runs inside the consumer's own call to `next`, which fails if it throws.
-    fn hold(&self, sub: u32, forgets: bool, items: Vec<NativeItem>) -> Result<(), NativeError>;
     /// A consumer that was told to wait should ask again. It may come before `next` returns.
     fn ready(&self, sub: u32) -> Result<(), NativeError>;
     /// The subscription's running handlers should give up.
@@ -89,6 +122,8 @@ pub trait NativeListener: Send + Sync {
     fn status(&self, status: Status) -> Result<(), NativeError>;
     /// A problem that the client carries on from.
     fn report(&self, fault: Error) -> Result<(), NativeError>;
+    /// An entry for the app's `log`.
+    fn log(&self, entry: NativeLogEntry) -> Result<(), NativeError>;
     /// The client has closed after a panic. Interrupt and wake every consumer: its `next` will throw.
     fn broke_down(&self) -> Result<(), NativeError>;
 }

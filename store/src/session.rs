@@ -28,7 +28,10 @@ impl Session {
     /// Keeps the store open until the session ends or is dropped.
     pub fn open(store: &Store) -> Self {
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
-        Self { id, store: Mutex::new(locked(&store.shared).clone()) }
+        let store = locked(&store.shared).clone();
+        #[cfg(not(target_family = "wasm"))]
+        store.as_deref().and_then(Shared::lease).inspect(|lease| lease.begin_session());
+        Self { id, store: Mutex::new(store) }
     }
 
     fn store(&self) -> Result<Arc<Shared>> {
@@ -49,20 +52,20 @@ impl Session {
     /// Frees the name that this call holds or waits for, if there is one.
     pub fn unlock(&self, call: CallId) {
         if let Ok(store) = self.store() {
-            store.names.unlock(Ticket { session: self.id, call });
+            store.unlock(Ticket { session: self.id, call });
         }
     }
 
     /// The job that reads every record whose key starts with the prefix.
     pub fn load(&self, prefix: String) -> Job {
-        let store = self.store();
-        Box::new(move || Ok(Reply::Records(store?.load(&prefix)?)))
+        let (store, id) = (self.store(), self.id);
+        Box::new(move || Ok(Reply::Records(store?.load(id, &prefix)?)))
     }
 
     /// The job that writes all of this or none of it.
     pub fn commit(&self, puts: Vec<Record>, deletes: Vec<String>) -> Job {
-        let store = self.store();
-        Box::new(move || Ok(store?.commit(puts, &deletes).map(|()| Reply::Done)?))
+        let (store, id) = (self.store(), self.id);
+        Box::new(move || Ok(store?.commit(id, puts, &deletes).map(|()| Reply::Done)?))
     }
 
     /// Says that the client is closing, so that other sessions wait for its names.
@@ -77,7 +80,7 @@ impl Session {
     pub fn end(&self) {
         let store = locked(&self.store).take();
         if let Some(store) = store {
-            store.names.end(self.id);
+            store.end(self.id);
         }
     }
 }

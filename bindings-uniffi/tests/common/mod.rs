@@ -2,6 +2,8 @@
 
 #![allow(dead_code, reason = "each test file uses a part")]
 
+mod reader;
+
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, OnceLock, Weak};
@@ -9,14 +11,16 @@ use std::time::{Duration, Instant, SystemTime};
 
 use restitch_core::{
     Asked, ConnectOptions, ConnectionState, Error, ErrorCode, Function, Named, Response, RetryOptions,
-    Status, nostr,
+    Status, jetstream, nostr,
 };
 use restitch_uniffi::{
-    Bytes, NativeAppStore, NativeBody, NativeClient, NativeCredentials, NativeError, NativeFilter,
-    NativeFunctions, NativeHeader, NativeItem, NativeListener, NativeNostrFilter, NativeProtocol,
-    NativeReply, NativeRequest, NativeStore, NativeSubscribeOptions, NativeTransport, NativeWaiter,
+    Bytes, NativeAppStore, NativeClient, NativeCredentials, NativeError, NativeFilter, NativeFunctions,
+    NativeHeader, NativeListener, NativeLogEntry, NativeNostrFilter, NativeProtocol, NativeReply,
+    NativeRequest, NativeStore, NativeSubscribeOptions, NativeTransport, NativeWaiter,
 };
 use serde_json::{Value, json};
+
+use self::reader::Reader;
 
 pub type Answer = Result<(), NativeError>;
 /// Runs at the start of each callback, with its name. An error is what the callback throws.
@@ -45,6 +49,8 @@ pub fn thrown(reason: &str) -> NativeError {
 pub struct Setup {
     pub events: u64,
     pub credentials: bool,
+    /// The test sends the frames itself.
+    pub is_jetstream: bool,
     pub store: Option<Arc<NativeStore>>,
     pub app_store: Option<Arc<dyn NativeAppStore>>,
     pub hook: Option<Hook>,
@@ -53,10 +59,10 @@ pub struct Setup {
 #[derive(Default)]
 pub struct Face {
     client: OnceLock<Weak<NativeClient>>,
+    me: Weak<Self>,
     hook: Option<Hook>,
     events: Vec<Value>,
-    /// By subscription and token.
-    held: Mutex<HashMap<(u32, i64), NativeItem>>,
+    readers: Mutex<HashMap<u32, Arc<Reader>>>,
     pub reports: Mutex<Vec<Error>>,
     pub status: Mutex<Status>,
     pub open_sockets: Mutex<Vec<u32>>,
@@ -69,7 +75,7 @@ pub fn connect(setup: Setup) -> (Arc<NativeClient>, Arc<Face>) {
             "created_at": *NEWEST_EVENT_AT - index, "kind": 1, "tags": [], "content": "" })
     };
     let events = (0..setup.events).map(event).collect();
-    let face = Arc::new(Face { hook: setup.hook, events, ..Face::default() });
+    let face = Arc::new_cyclic(|me| Face { me: me.clone(), hook: setup.hook, events, ..Face::default() });
     let retry = RetryOptions { initial_delay_ms: Some(5), max_delay_ms: Some(20), ..RetryOptions::default() };
     let options = ConnectOptions { retry, has_credentials: setup.credentials, ..ConnectOptions::default() };
     let own = nostr::Options {
@@ -80,9 +86,17 @@ pub fn connect(setup: Setup) -> (Arc<NativeClient>, Arc<Face>) {
         ..nostr::Options::default()
     };
     let (transport, functions, listener) = (face.clone(), face.clone(), face.clone());
-    let nostr = NativeProtocol::Nostr { options: own };
+    let wire = match setup.is_jetstream {
+        true => NativeProtocol::Jetstream {
+            options: jetstream::Options {
+                urls: vec!["ws://jetstream.test/subscribe".into()],
+                ..Default::default()
+            },
+        },
+        false => NativeProtocol::Nostr { options: own },
+    };
     let client =
-        NativeClient::new(nostr, options, transport, functions, listener, setup.store, setup.app_store)
+        NativeClient::new(wire, options, transport, functions, listener, setup.store, setup.app_store)
             .unwrap();
     face.client.set(Arc::downgrade(&client)).unwrap();
     client.start();
@@ -118,12 +132,36 @@ impl Face {
 
     pub fn subscribe(&self, name: Option<&str>) -> Result<u32, Error> {
         let filters = vec![NativeNostrFilter { kinds: Some(vec![1]), ..NativeNostrFilter::default() }];
+        self.subscribe_to(NativeFilter::Nostr { filters }, name)
+    }
+
+    pub fn subscribe_to(&self, filter: NativeFilter, name: Option<&str>) -> Result<u32, Error> {
         let options = NativeSubscribeOptions { name: name.map(String::from), ..Default::default() };
-        let response =
-            self.request(NativeRequest::Subscribe { filter: NativeFilter::Nostr { filters }, options })?;
+        let response = self.request(NativeRequest::Subscribe { filter, options })?;
         let Response::Subscribed(sub) = response else { panic!("{response:?}") };
-        self.request(NativeRequest::Run { sub, concurrency: 1, max_attempts: None })?;
+        let reader = Arc::new(Reader::new(self.me.clone()));
+        self.readers.lock().unwrap().insert(sub, reader.clone());
+        let run = NativeRequest::Run { sub, concurrency: 1, max_attempts: None };
+        self.client().consume(run, reader).map_err(NativeError::into_fault)?;
         Ok(sub)
+    }
+
+    pub fn reader(&self, sub: u32) -> Arc<Reader> {
+        self.readers.lock().unwrap()[&sub].clone()
+    }
+
+    pub fn await_buffered(&self, sub: u32, count: u64) {
+        let stats = || self.request(NativeRequest::Stats { sub: Some(sub) });
+        wait_until("all is buffered", || matches!(stats(), Ok(Response::Stats(it)) if it.buffered == count));
+    }
+
+    /// Goes on from a handled item as a face does, and returns the next one's token.
+    pub fn finish_and_start(&self, sub: u32, token: i64) -> i64 {
+        if self.reader(sub).go_on() {
+            return token + 1;
+        }
+        self.client().ack(sub, token);
+        self.start_one(sub)
     }
 
     /// Waits for an item to start, and returns its token.
@@ -146,9 +184,9 @@ impl Face {
                     Ok(..0) => break,
                     Ok(token) => {
                         client.ack(sub, token);
-                        let body = self.held.lock().unwrap().remove(&(sub, token)).unwrap().body;
-                        events += u64::from(matches!(body, NativeBody::Event { .. }));
-                        ending = matches!(body, NativeBody::CaughtUp { .. }).then_some(Ok(events));
+                        let is_event = self.reader(sub).is_event(token);
+                        events += u64::from(is_event);
+                        ending = (!is_event).then_some(Ok(events));
                     }
                     Err(error) => ending = Some(Err(error.into_fault())),
                 }
@@ -267,9 +305,8 @@ impl NativeFunctions for Face {
 }
 
 impl NativeListener for Face {
-    fn hold(&self, sub: u32, _: bool, items: Vec<NativeItem>) -> Answer {
-        self.held.lock().unwrap().extend(items.into_iter().map(|item| ((sub, item.token), item)));
-        self.enter("hold")
+    fn log(&self, _: NativeLogEntry) -> Answer {
+        self.enter("log")
     }
 
     fn ready(&self, _: u32) -> Answer {
