@@ -16,7 +16,7 @@
 //! # }
 //! ```
 
-pub use restitch_core::jetstream::{Kind, Wire};
+pub use restitch_core::jetstream::{Kind, Wire, Zstd};
 pub use restitch_core::protocol::Jetstream;
 use restitch_core::{Request, jetstream};
 use serde::Deserialize;
@@ -54,6 +54,8 @@ impl Options {
         failover_rewind_ms(ms: u64) => own.failover_rewind_ms = Some(ms);
         /// How long the instances keep events.
         retention_ms(ms: u64) => own.retention_ms = Some(ms);
+        /// Asks for compressed frames. It needs the `zstd` feature.
+        compression(zstd: Zstd) => own.compression = Some(zstd);
     }
 }
 

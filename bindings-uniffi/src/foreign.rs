@@ -19,6 +19,7 @@ pub trait NativeTransport: Send + Sync {
         url: String,
         headers: Vec<NativeHeader>,
         protocols: Vec<String>,
+        deflate: bool,
     ) -> Result<(), NativeError>;
     /// Starts a `GET` that follows no redirect and can be paused. Its news goes to the client's
     /// `stream_*` methods, and its end to `socket_closed`.

@@ -201,9 +201,13 @@ impl NativeHost {
             Action::Dial { socket, target } => {
                 let headers = target.headers.into_iter().map(|(name, value)| NativeHeader { name, value });
                 let dialled = match target.transport {
-                    Transport::WebSocket => {
-                        transport.dial(socket, target.url, headers.collect(), target.protocols)
-                    }
+                    Transport::WebSocket => transport.dial(
+                        socket,
+                        target.url,
+                        headers.collect(),
+                        target.protocols,
+                        !target.refuses_deflate,
+                    ),
                     Transport::EventStream => transport.open_stream(socket, target.url, headers.collect()),
                 };
                 self.on_socket(socket, dialled)

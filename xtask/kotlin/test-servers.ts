@@ -4,6 +4,7 @@ import { createInterface } from "node:readline";
 import { type DoorOptions, startDoor } from "../../bindings-uniffi/test-servers/door.ts";
 import { startFeed } from "../../bindings-uniffi/test-servers/feed.ts";
 import { ScriptedJetstream } from "../../testkit/servers/jetstream/server.ts";
+import { dictionaryOf } from "../../testkit/servers/jetstream/zstd.ts";
 import { signedEvent, signedEvents } from "../../testkit/servers/nostr/events.ts";
 import { BUZZ, ScriptedRelay } from "../../testkit/servers/nostr/relay.ts";
 import { PlantServer } from "../../testkit/servers/plant/server.ts";
@@ -17,6 +18,7 @@ const STARTERS = {
   punctual: () => ScriptedRelay.start({ maxDriftSeconds: 900 }),
   buzz: () => ScriptedRelay.start(BUZZ),
   jetstream: () => ScriptedJetstream.start(),
+  compressing: () => ScriptedJetstream.start({ dictionary: dictionaryOf("v1", 100_001) }),
   plant: () => PlantServer.start({ forbid: (topic) => topic === "secret" }),
   lossyPlant: () => PlantServer.start({ dropLive: ({ value }) => value === 1 }),
 };
@@ -54,6 +56,10 @@ const COMMANDS = {
     return feed.url;
   },
 
+  dictionary: (url: string) => [
+    ...new Int8Array((at(url) as ScriptedJetstream).options.dictionary!),
+  ],
+  isCompressed: (url: string) => !!(at(url) as ScriptedJetstream).requests.at(-1)?.dictionary,
   seen: (url: string) => feeds.get(url)?.seen,
   visits: (url: string) => doors.get(url)?.visits,
   publishLarge(url: string, length: number): void {

@@ -7,7 +7,7 @@ target=${CARGO_TARGET_DIR:-target}
 ensure_chromium &
 installing_chromium=$!
 # This builds the examples too, which the tests below run.
-cargo test --locked --package restitch
+cargo test --locked --package restitch --features zstd
 cargo build --quiet --locked --package restitch --example page --profile tool \
   --target wasm32-unknown-unknown --no-default-features --features nostr,custom
 cargo run --quiet --locked --package xtask --profile tool -- \

@@ -11,6 +11,7 @@ import { startFeed } from "../../bindings-uniffi/test-servers/feed.ts";
 import { FaultProxy } from "../../testkit/net/fault-proxy.ts";
 import { listen } from "../../testkit/net/listen.ts";
 import { ScriptedJetstream } from "../../testkit/servers/jetstream/server.ts";
+import { dictionaryOf } from "../../testkit/servers/jetstream/zstd.ts";
 import type { Filter } from "../../testkit/servers/nostr/event-store.ts";
 import { type EventTemplate, nowSeconds, signedEvent } from "../../testkit/servers/nostr/events.ts";
 import { ScriptedRelay } from "../../testkit/servers/nostr/relay.ts";
@@ -53,6 +54,8 @@ const SERVERS: Record<string, (options: object) => Promise<Server>> = {
   async jetstream(options) {
     const server = await ScriptedJetstream.start(options);
     const actions = {
+      compress: () => void (server.options.dictionary = dictionaryOf("v2", 100_001)),
+      isCompressed: () => !!server.requests.at(-1)?.dictionary,
       publishLarge: (textLength: number) => server.events.generate(1, { textLength }),
       publishMany: ({ count, textLength }: { count: number; textLength: number }) =>
         void server.events.generate(count, { textLength }),

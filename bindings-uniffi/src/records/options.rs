@@ -1,7 +1,7 @@
 //! The core's options, as records. `None` means the default.
 
 use restitch_core::custom::CallOptions as NativeCallOptions;
-use restitch_core::jetstream::{Options as NativeJetstreamOptions, Wire as NativeWire};
+use restitch_core::jetstream::{Options as NativeJetstreamOptions, Wire as NativeWire, Zstd as NativeZstd};
 use restitch_core::nostr::{
     Auth as NativeAuth, AuthPolicy as NativeAuthPolicy, Backdating as NativeBackdating,
     Before as NativeBefore, CountOptions as NativeCountOptions, Options as NativeNostrOptions,
@@ -86,6 +86,12 @@ struct NativeJetstreamOptions {
     wire: Option<NativeWire>,
     failover_rewind_ms: Option<u64>,
     retention_ms: Option<u64>,
+    compression: Option<NativeZstd>,
+}
+
+#[uniffi::remote(Record)]
+struct NativeZstd {
+    dictionary: Option<Vec<u8>>,
 }
 
 #[uniffi::remote(Enum)]

@@ -240,7 +240,7 @@ pub fn pack(frames: impl IntoIterator<Item = Vec<u8>>) -> Vec<u8> {
 }
 
 impl NativeTransport for Face {
-    fn dial(&self, socket: u32, _: String, _: Vec<NativeHeader>, _: Vec<String>) -> Answer {
+    fn dial(&self, socket: u32, _: String, _: Vec<NativeHeader>, _: Vec<String>, _: bool) -> Answer {
         self.enter("dial")?;
         self.open_sockets.lock().unwrap().push(socket);
         self.client().socket_opened(socket, false, false);

@@ -2,24 +2,13 @@ import assert from "node:assert/strict";
 import { test, type TestContext } from "node:test";
 import type { JetstreamItem, JetstreamOptions } from "restitch/jetstream";
 import { zstd } from "restitch/zstd";
-import { EventLog } from "../../../testkit/servers/jetstream/event-log.ts";
 import {
   type JetstreamOptions as ServerOptions,
   ScriptedJetstream,
 } from "../../../testkit/servers/jetstream/server.ts";
-import { eventFrame } from "../../../testkit/servers/jetstream/wire.ts";
-import { compress, trainDictionary } from "../../../testkit/servers/jetstream/zstd.ts";
+import { compress, dictionaryOf } from "../../../testkit/servers/jetstream/zstd.ts";
 import { range, Tape } from "../store/support/harness.ts";
 import { indexOf, openJetstream, WIRES } from "./setup.ts";
-
-function dictionaryOf(wire: (typeof WIRES)[number], id: number): Buffer {
-  const log = new EventLog();
-  log.generate(400);
-  const frames = Array.from({ length: log.length }, (_, at) =>
-    eventFrame(wire, log.at(at), at, at)!,
-  );
-  return trainDictionary(frames, id);
-}
 
 const [FIRST, SECOND] = [dictionaryOf("v1", 100_001), dictionaryOf("v2", 100_002)];
 

@@ -26,8 +26,8 @@ export function matches(filter: StreamFilter, event: JetstreamEvent): boolean {
 
 /** Returns the filter, or what is wrong with it. */
 export function filterFromQuery(wire: Wire, query: URLSearchParams): StreamFilter | string {
-  if (query.get("compress") === "true") return "compress=true is not supported";
   const v2 = wire === "v2";
+  if (v2 && query.get("compress") === "true") return "compress=true is not supported";
   if (v2 && [...query.keys()].some((name) => name.startsWith("wanted"))) {
     return "wanted* parameters belong to /subscribe";
   }

@@ -5,6 +5,8 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { constants, zstdCompressSync } from "node:zlib";
+import { EventLog } from "./event-log.ts";
+import { eventFrame, type Wire } from "./wire.ts";
 
 export const DICTIONARY_PATH = "/xrpc/network.bsky.jetstream.getZstdDictionary";
 
@@ -22,6 +24,14 @@ export function trainDictionary(frames: string[], id: number): Buffer {
   } finally {
     rmSync(folder, { recursive: true });
   }
+}
+
+/** One that is trained on the kit's own events. */
+export function dictionaryOf(wire: Wire, id: number): Buffer {
+  const log = new EventLog();
+  log.generate(400);
+  const frameAt = (_: unknown, at: number) => eventFrame(wire, log.at(at), at, at)!;
+  return trainDictionary(Array.from({ length: log.length }, frameAt), id);
 }
 
 export const idOf = (dictionary: Uint8Array): number => Buffer.from(dictionary).readUInt32LE(4);

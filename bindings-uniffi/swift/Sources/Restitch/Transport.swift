@@ -12,6 +12,8 @@ public struct DialTarget: Sendable {
   public var url: URL
   public var headers: [String: String]
   public var protocols: [String]
+  /// It is false where the socket should not offer permessage-deflate.
+  public var deflate = true
 
   public init(url: URL, headers: [String: String] = [:], protocols: [String] = []) {
     self.url = url

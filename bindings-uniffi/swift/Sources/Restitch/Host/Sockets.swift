@@ -19,10 +19,14 @@ final class Sockets: NativeTransport {
     self.leaveOpen = leaveOpen
   }
 
-  func dial(socket: UInt32, url: String, headers: [NativeHeader], protocols: [String]) throws {
+  func dial(
+    socket: UInt32, url: String, headers: [NativeHeader], protocols: [String], deflate: Bool
+  ) throws {
     try reference.causes.catching {
       let inlet = Inlet(reference: reference, socket: socket)
-      let dialled = try transport.dial(DialTarget(url, headers, protocols), listener: inlet)
+      var target = try DialTarget(url, headers, protocols)
+      target.deflate = deflate
+      let dialled = try transport.dial(target, listener: inlet)
       open.with { $0[socket] = dialled }
     }
   }

@@ -1,4 +1,13 @@
+import Foundation
 internal import RestitchNative
+
+/// Jetstream's compression.
+public struct Zstd: Sendable {
+  /// The server's dictionary. The v1 wire needs it, and a v2 server is asked for its own.
+  public var dictionary: Data?
+
+  public init(dictionary: Data? = nil) { self.dictionary = dictionary }
+}
 
 public final class JetstreamClient: Client, JetstreamAPI, @unchecked Sendable {
   /// `legacy` and `v1` share a path, and are told apart by their frames.
@@ -11,13 +20,15 @@ public final class JetstreamClient: Client, JetstreamAPI, @unchecked Sendable {
   ///   - failoverRewindMs: How far to rewind on another instance, whose clock and order differ.
   ///   - retentionMs: How long the servers keep events. Only used to suspect a gap before any
   ///     event has arrived.
+  ///   - compression: Asks for compressed frames.
   public static func connect(
     urls: [String], wire: Wire? = nil, failoverRewindMs: Int? = nil, retentionMs: Int? = nil,
-    options: ConnectOptions = ConnectOptions()
+    compression: Zstd? = nil, options: ConnectOptions = ConnectOptions()
   ) throws -> JetstreamClient {
     let own = NativeJetstreamOptions(
       urls: urls, wire: wire?.native, failoverRewindMs: failoverRewindMs?.wide,
-      retentionMs: retentionMs?.wide)
+      retentionMs: retentionMs?.wide,
+      compression: compression.map { NativeZstd(dictionary: $0.dictionary) })
     return JetstreamClient(try Channel(.jetstream(options: own), options: options))
   }
 

@@ -27,20 +27,19 @@ struct Roster {
     var isUsed: Bool?
   }
 
-  private let keep: Int
   private var readers: [Int: Reader] = [:]
   private var lastReader = 0
   /// By tokens of its own, since those of the subscription start over with it.
   private var unsettled: [Int64: Unsettled] = [:]
   private var lastToken: Int64 = 0
-  private var history = Queue<Offer>()
+  private var history: History
   /// After a start over, the history that the readers have had already.
   private var known: Set<AnyHashable> = []
   private var lastCaughtUp: Offer?
   private var effects = Effects()
   private var hasNews = false
 
-  init(keep: Int) { self.keep = keep }
+  init(history: History = History(keep: 0)) { self.history = history }
 
   var hasReaders: Bool { !readers.isEmpty }
   var hasIdleReader: Bool { readers.values.contains { $0.unread.count == 0 } }
@@ -123,7 +122,7 @@ struct Roster {
     }
     unsettled[token] = nil
     effects.settled.append((entry.offer, isUsed))
-    if isUsed, keep > 0 { remember(entry.offer) }
+    if isUsed, history.keep > 0 { remember(entry.offer) }
   }
 
   /// A new subscription takes over, and brings again whatever is still unsettled.
@@ -143,7 +142,6 @@ struct Roster {
     var kept = offer
     (kept.settler, kept.source, kept.redelivered) = (nil, .journal, true)
     history.append(kept)
-    if history.count > keep { _ = history.popFirst() }
     return kept
   }
 }

@@ -19,12 +19,11 @@ final class Share: Sendable {
   private let onEnd: @Sendable () -> Void
   private let demand = Wakeup()
 
-  /// `keep` is how much history a late reader can get.
   init(
-    keep: Int, subscribe: @escaping @Sendable () throws -> any SubscriptionSource,
+    history: History, subscribe: @escaping @Sendable () throws -> any SubscriptionSource,
     onEnd: @escaping @Sendable () -> Void
   ) {
-    state = Locked(State(roster: Roster(keep: keep)))
+    state = Locked(State(roster: Roster(history: history)))
     self.subscribe = subscribe
     self.onEnd = onEnd
   }
@@ -118,7 +117,7 @@ final class Share: Sendable {
     change { $0.leave(reader) }
     let last = state.with { state -> State? in
       if state.roster.hasReaders { return nil }
-      defer { state = State(roster: Roster(keep: 0), outcome: .success(()), hasEnded: true) }
+      defer { state = State(roster: Roster(), outcome: .success(()), hasEnded: true) }
       return state
     }
     guard let last else { return }

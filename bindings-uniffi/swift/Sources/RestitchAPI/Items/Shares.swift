@@ -55,9 +55,11 @@ package final class Shares: Sendable {
   ) -> Share.Reader {
     while true {
       let share = open.with { open in
-        guard let key else { return Share(keep: 0, subscribe: subscribe) {} }
+        guard let key else { return Share(history: History(keep: 0), subscribe: subscribe) {} }
         if let share = open[key], !share.hasEnded { return share }
-        let share = Share(keep: key.options.replay ? journalKeep : 0, subscribe: subscribe) {
+        let history = History(
+          keep: key.options.replay ? journalKeep : 0, keepsNewest: key.filter.base is [NostrFilter])
+        let share = Share(history: history, subscribe: subscribe) {
           [weak self] in self?.forgetEnded(key)
         }
         open[key] = share

@@ -42,6 +42,20 @@ final class JetstreamChecks: Check {
     try await client.close()
   }
 
+  func testZstdGivesTheEventsWithTheServersDictionary() async throws {
+    let server = try await start(.jetstream, ["wire": "v2"])
+    try await server.tell("compress")
+    let client = try JetstreamClient.connect(
+      urls: [server.url], compression: Zstd(), options: options())
+    let tape = Tape(try client.subscribe(record: Post.self))
+    try await tape.caughtUp()
+    try await server.publish(3)
+
+    expect(try await tape.take(3).map(\.commit?.record?.index), [0, 1, 2])
+    expect(try await server.ask("isCompressed"), true)
+    try await client.close()
+  }
+
   func testUpdateNarrowsTheStream() async throws {
     let server = try await start(.jetstream)
     let client = try JetstreamClient.connect(urls: [server.url], options: options())

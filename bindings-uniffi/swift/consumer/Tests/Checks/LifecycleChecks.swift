@@ -232,7 +232,10 @@ final class LifecycleChecks: Check {
     options.journalKeep = 10
     for _ in 0..<2 {
       let client = try NostrClient.connect(relays: [relay.url], options: options)
-      try await Latest(client.list(notes, name: "notes", limit: 10)).shows(contents(20..<30))
+      // The second joins late, and gets its history from the first.
+      for _ in 0..<2 {
+        try await Latest(client.list(notes, name: "notes", limit: 10)).shows(contents(20..<30))
+      }
       try await client.close()
     }
   }

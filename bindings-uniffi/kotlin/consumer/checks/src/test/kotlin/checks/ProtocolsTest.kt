@@ -10,6 +10,8 @@ import dev.restitch.jetstream.Commit
 import dev.restitch.jetstream.JetstreamFilter
 import dev.restitch.jetstream.JetstreamItem
 import dev.restitch.jetstream.JetstreamKind
+import dev.restitch.jetstream.Wire
+import dev.restitch.jetstream.Zstd
 import dev.restitch.nostr.EventTemplate
 import dev.restitch.nostr.Filter
 import dev.restitch.nostr.NostrEvent
@@ -127,6 +129,18 @@ class ProtocolsTest : Checks() {
         val item: JetstreamItem<*> = client.subscribe(onlyCommits) { maxCatchUp = 5.minutes }.first()
         val gap = item as Item.Gap
         assertEquals(GapReason.MAX_CATCH_UP to since.cursor, gap.reason to gap.from)
+    }
+
+    @Test fun `jetstream reads zstd on both wires`() = test {
+        val server = Server("compressing").publish(3)
+        for ((asked, zstd) in listOf(Wire.V1 to Zstd(server.dictionary), Wire.V2 to Zstd())) {
+            val client = jetstream(server.url.removeSuffix("/subscribe")) {
+                wire = asked
+                compression = zstd
+            }
+            assertEquals(3, client.subscribe(JetstreamFilter(cursor = 0)).firstEvents(3).distinctBy { it.id }.size)
+            assertTrue(server.isCompressed)
+        }
     }
 
     @Test fun `custom writes, reads and calls, with every digit`() = test {

@@ -69,6 +69,8 @@ class Server(kind: String) {
     val connections: Int get() = ask("connections", url).jsonPrimitive.int
     val openConnections: Int get() = ask("openConnections", url).jsonPrimitive.int
     val subscriptions: Int get() = ask("subscriptions", url).jsonPrimitive.int
+    val isCompressed: Boolean get() = Json.decodeFromJsonElement(ask("isCompressed", url))
+    val dictionary: ByteArray get() = Json.decodeFromJsonElement(ask("dictionary", url))
     private var published = 0
 
     fun publish(count: Int) = apply { ask("publish", url, published, count).also { published += count } }

@@ -10,7 +10,13 @@ fun interface Transport {
 }
 
 /** Not a data class, so that a log line cannot print a token. */
-class DialTarget(val url: String, val headers: Map<String, String>, val protocols: List<String>)
+class DialTarget(
+    val url: String,
+    val headers: Map<String, String>,
+    val protocols: List<String>,
+    /** It is false where the socket should not offer permessage-deflate. */
+    val deflate: Boolean = true,
+)
 
 /** One connection of a [Transport]. */
 interface TransportSocket {

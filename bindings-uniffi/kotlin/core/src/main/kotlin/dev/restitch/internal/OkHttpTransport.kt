@@ -40,13 +40,21 @@ internal class OkHttpTransport(lent: OkHttpClient?, maxFrameBytes: Int) : Transp
         }
     }
 
+    /** OkHttp offers permessage-deflate on every socket, and has no option against that. */
+    private val plainClient by lazy {
+        client.newBuilder()
+            .addInterceptor { it.proceed(it.request().newBuilder().removeHeader("Sec-WebSocket-Extensions").build()) }
+            .build()
+    }
+
     /** OkHttp holds a message twice while it decodes it, and the app needs room as well. */
     private val mostMessageBytes = maxOf(Runtime.getRuntime().maxMemory() / 3, maxFrameBytes + READ_AHEAD_BYTES)
 
     override fun dial(target: DialTarget, listener: SocketListener): TransportSocket {
         val request = requestTo(target.url, target.headers)
         if (target.protocols.isNotEmpty()) request.header("Sec-WebSocket-Protocol", target.protocols.joinToString())
-        return OkHttpSocket(listener, mostMessageBytes).apply { webSocket = client.newWebSocket(request.build(), this) }
+        val dialer = if (target.deflate) client else plainClient
+        return OkHttpSocket(listener, mostMessageBytes).apply { webSocket = dialer.newWebSocket(request.build(), this) }
     }
 }
 

@@ -23,9 +23,15 @@ internal class Sockets(private val link: Link, options: ConnectOptions, hasCodec
     private val sockets = ConcurrentHashMap<UInt, TransportSocket>()
     private val streams = ConcurrentHashMap<UInt, EventStream>()
 
-    override fun dial(socket: UInt, url: String, headers: List<NativeHeader>, protocols: List<String>) {
+    override fun dial(
+        socket: UInt,
+        url: String,
+        headers: List<NativeHeader>,
+        protocols: List<String>,
+        deflate: Boolean,
+    ) {
         val inlet = Inlet(link, socket, mostBytes).also { inlets[socket] = it }
-        val target = DialTarget(url, headers.associate { it.name to it.value }, protocols)
+        val target = DialTarget(url, headers.associate { it.name to it.value }, protocols, deflate)
         link.causes.untyped { sockets[socket] = transport.dial(target, inlet) }
     }
 

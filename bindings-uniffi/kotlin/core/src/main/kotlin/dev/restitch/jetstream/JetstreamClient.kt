@@ -12,6 +12,7 @@ import dev.restitch.ffi.NativeJetstreamOptions
 import dev.restitch.ffi.NativeProtocol
 import dev.restitch.ffi.NativeRequest
 import dev.restitch.ffi.NativeWire
+import dev.restitch.ffi.NativeZstd
 import dev.restitch.internal.Causes
 import dev.restitch.internal.ColdItems
 import dev.restitch.internal.ListBuilder
@@ -39,7 +40,13 @@ class JetstreamOptions internal constructor() : ConnectOptions() {
 
     /** How long the servers keep events. Only used to suspect a gap before any event has arrived. */
     var retentionMs: Long? = null
+
+    /** Asks for compressed frames. */
+    var compression: Zstd? = null
 }
+
+/** Jetstream's compression. The v1 wire needs the server's [dictionary], and a v2 server is asked for its own. */
+class Zstd(val dictionary: ByteArray? = null)
 
 @Serializable
 enum class Wire {
@@ -125,7 +132,13 @@ class JetstreamClient private constructor(opening: Opening) :
 
 private class JetstreamWiring(private val urls: List<String>, private val options: JetstreamOptions) : Wiring {
     override fun protocol(causes: Causes): NativeProtocol = with(options) {
-        val own = NativeJetstreamOptions(urls, wire?.twin<NativeWire>(), failoverRewindMs?.wide(), retentionMs?.wide())
+        val own = NativeJetstreamOptions(
+            urls,
+            wire?.twin<NativeWire>(),
+            failoverRewindMs?.wide(),
+            retentionMs?.wide(),
+            compression?.let { NativeZstd(it.dictionary) },
+        )
         NativeProtocol.Jetstream(own)
     }
 }
