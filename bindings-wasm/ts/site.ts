@@ -1,5 +1,5 @@
-// How a store that a site's tabs share takes part in `connect`. Its code is in `tabs/`, and only an app
-// that has such a store pays for it.
+// How a store that tabs or replicas share takes part in `connect`. Its code is in `tabs/` and `postgres/`,
+// and only an app that has such a store pays for it.
 
 import type { Channel, Setup } from "./channel.ts";
 import type { ConnectOptions } from "./types.ts";

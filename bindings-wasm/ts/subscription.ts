@@ -21,7 +21,7 @@ const RESULTS = 0;
 const isInvalidArgument = (error: unknown): boolean =>
   error instanceof RestitchError && error.code === "invalid-argument";
 
-/** Another tab has taken the name while this one was frozen. */
+/** Another tab or replica has taken the name while this one was frozen or cut off. */
 const isTakenOver = (error: unknown): boolean =>
   error instanceof RestitchError &&
   error.code === "store-locked" &&
@@ -262,6 +262,12 @@ export class Subscription<I, F> extends Stream<I> {
     this.#filterName = filterName;
     this.#args = args;
     this.closeOn(signal);
+  }
+
+  /** @internal For a store that consumes it. */
+  get internals(): { channel: Channel; name?: string; handlers?: HandlerCalls } {
+    const { name } = this.#args.options as SubscribeOptions;
+    return { channel: this.channel, name, handlers: this.handlers };
   }
 
   /** @internal */

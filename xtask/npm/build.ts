@@ -15,6 +15,7 @@ import { buildWasm, GENERATED, PROTOCOLS, run, sourceDigest } from "./wasm.ts";
 const ENTRIES = [
   "index",
   "sqlite",
+  "postgres",
   "indexeddb",
   "react",
   "protocols",

@@ -22,7 +22,16 @@ for (const name of watched) {
 }
 const globals = new Set(Reflect.ownKeys(globalThis));
 
-for (const entry of ["", "/nostr", "/jetstream", "/custom", "/sqlite", "/indexeddb", "/react"]) {
+for (const entry of [
+  "",
+  "/nostr",
+  "/jetstream",
+  "/custom",
+  "/sqlite",
+  "/postgres",
+  "/indexeddb",
+  "/react",
+]) {
   await import(`restitch${entry}`);
 }
 const added = Reflect.ownKeys(globalThis).filter((name) => !globals.has(name));
