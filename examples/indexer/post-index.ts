@@ -1,9 +1,6 @@
 import { DatabaseSync, type StatementSync } from "node:sqlite";
 import type { JetstreamItem } from "restitch/jetstream";
-
-export interface Post {
-  text?: unknown;
-}
+import { type Post, rowOf } from "./posts.ts";
 
 // No table has a unique key: only the checkpoint keeps a row from being written twice.
 const SCHEMA = `
@@ -39,11 +36,8 @@ export class PostIndex {
     this.#database.exec("BEGIN IMMEDIATE");
     try {
       if (item.type === "gap") this.#addGap.run(item.from, item.to, item.reason);
-      if (item.type === "event" && item.event.kind === "commit") {
-        const { did, commit } = item.event;
-        const text = commit.operation === "delete" ? null : String(commit.record.text ?? "");
-        this.#addPost.run(did, commit.rkey, commit.operation, text);
-      }
+      const row = rowOf(item);
+      if (row) this.#addPost.run(row.did, row.rkey, row.operation, row.text);
       this.#setCheckpoint.run(item.checkpoint);
       this.#database.exec("COMMIT");
     } catch (error) {

@@ -7,6 +7,7 @@ source xtask/swift/toolchain.sh
 NATIVE_FEATURES=test-hooks
 
 node testkit/servers/real/install-all.ts >/dev/null
+node testkit/servers/real/install-service.ts >/dev/null
 build_native
 use_swift
 compile_for_phones >/dev/null

@@ -15,16 +15,20 @@ function cacheDir(): string {
 }
 
 /** Returns the cache folder `name`, after `install` has filled it once for all processes. */
-export async function installOnce(name: string, install: (dir: string) => Promise<void>) {
-  const dir = join(cacheDir(), name);
+export async function installOnce(
+  name: string,
+  install: (dir: string) => Promise<void>,
+  cache = cacheDir(),
+) {
+  const dir = join(cache, name);
   const marker = join(dir, ".installed");
   if (existsSync(marker)) return dir;
 
-  await mkdir(cacheDir(), { recursive: true });
+  await mkdir(cache, { recursive: true });
   const lock = await acquireLock(dir);
   try {
     if (!existsSync(marker)) {
-      console.error(`Installing ${name} into ${cacheDir()}. This happens once.`);
+      console.error(`Installing ${name} into ${cache}. This happens once.`);
       await rm(dir, { recursive: true, force: true });
       await install(dir);
       await writeFile(marker, "");
@@ -77,15 +81,16 @@ export async function run(program: string, ...args: string[]): Promise<void> {
 }
 
 /** Returns the prefix that holds a package of conda-forge. */
-export function condaPackage(name: string, version: string): Promise<string> {
-  return installOnce(`${name}-${version}`, async (dir) => {
+export function condaPackage(name: string, version: string, cache?: string): Promise<string> {
+  const install = async (dir: string) => {
     const conda = ["micromamba", "mamba", "conda"].find((c) => !spawnSync(c, ["--version"]).error);
     if (!conda) {
       throw new Error(`${name} comes from conda-forge. Install micromamba, mamba or conda.`);
     }
     const channel = ["--override-channels", "--channel", "conda-forge"];
     await run(conda, "create", "--yes", "--prefix", dir, ...channel, `${name}=${version}`);
-  });
+  };
+  return installOnce(`${name}-${version}`, install, cache);
 }
 
 /** A short name for the content of these files. */

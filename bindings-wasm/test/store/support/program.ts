@@ -26,6 +26,7 @@ export function startProgram(t: TestContext, file: URL, args: string[], prefix: 
         throw new Error(`It never printed ${pattern}. Its errors:\n${errorLines.join("\n")}`);
       });
     },
+    signal: (name: "SIGSTOP" | "SIGCONT") => void child.kill(name),
     stop(signal: "SIGTERM" | "SIGKILL"): Promise<number | string> {
       child.kill(signal);
       return ended;

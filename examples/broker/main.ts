@@ -1,0 +1,14 @@
+// restitch feeds a NATS stream, and a group of workers shares the load. Run it with `./x broker`.
+// The parts to copy are feeder.ts, worker.ts and stream.ts.
+import { play, POSTS } from "./stage.ts";
+
+const { counts, shares, gaps, stored, deliveries } = await play(console.log);
+const counted = counts.reduce((sum, count) => sum + count, 0);
+const byWorker = Object.entries(shares).map(([worker, share]) => `${worker} ${share}`);
+
+console.log(`
+Posts counted:  ${counted} of ${POSTS}
+Gaps recorded:  ${gaps.join(", ")}
+Messages:       ${stored} stored, ${deliveries} delivered
+By worker:      ${byWorker.join(", ")}`);
+process.exitCode = counted === POSTS ? 0 : 1;
