@@ -17,9 +17,14 @@ const client = await connect({
   onError: (error) => console.warn(error.message),
 });
 
+let repeats = 0;
+
 /** It returns once the stream has stored the message, and only then can the position pass it. */
 async function forward(item: JetstreamItem): Promise<void> {
-  if (item.type === "event") await stream.publish(EVENTS, item.raw, { msgID: item.id });
+  if (item.type === "event") {
+    const { duplicate } = await stream.publish(EVENTS, item.raw, { msgID: item.id });
+    if (duplicate) repeats++;
+  }
   if (item.type === "gap") {
     const { from, to, reason, suspected, server } = item;
     const gap: Gap = { from, to, reason, suspected, server };
@@ -33,6 +38,7 @@ process.once("SIGTERM", () => void posts.close().catch(() => {}));
 try {
   // While the broker is down or full, the feeder waits. The position stays, so nothing is lost.
   await posts.run(forward, { concurrency: 64, onError: () => "retry", maxAttempts: 1_000_000 });
+  console.log(`the stream dropped ${repeats} repeats`);
 } finally {
   await client.close();
   await Promise.all([nats.close(), pool.end()]);

@@ -1,5 +1,5 @@
 // The NATS stream between the feeder and the workers, and the messages on it.
-import { AckPolicy, jetstreamManager, RetentionPolicy, DiscardPolicy } from "@nats-io/jetstream";
+import { AckPolicy, DiscardPolicy, jetstreamManager, RetentionPolicy } from "@nats-io/jetstream";
 import { connect, nanos, type NatsConnection } from "@nats-io/transport-node";
 import type { GapItem } from "restitch";
 

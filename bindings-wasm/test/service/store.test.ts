@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 import pg from "pg";
 import { connect } from "restitch/jetstream";
 import { connect as connectNostr } from "restitch/nostr";
@@ -89,7 +90,8 @@ describe("store.run", () => {
     "swallows an SQL error": [(db) => db.query("SELECT 1 / 0").catch(() => {}), /aborted/],
     "passes too few values": [(db) => db.query("SELECT $1::int, $2::int", [1]), /bind message/],
     "breaks a deferred constraint": [(db) => db.query("INSERT INTO rows VALUES (70)"), /unique/],
-    "ends the transaction": [(db) => db.query("ROLLBACK"), /ended the transaction/],
+    "ends the transaction": [(db) => db.query("ROLLBACK"), /use a savepoint/],
+    commits: [(db) => db.query({ text: " commit" }), /use a savepoint/],
   };
   for (const [name, [fault, message]] of Object.entries(FAULTS)) {
     test(`a handler that ${name} fails the run, and loses nothing`, async (t) => {
@@ -123,6 +125,20 @@ describe("store.run", () => {
     assert.deepEqual(await rows(), range(0, 100));
     assert.match(client.problems[0]!.message, /deadlock/);
     assert.throws(() => used[0]!.query("SELECT"), { code: "invalid-state" });
+  });
+
+  test("a slow handler gets smaller batches", async (t) => {
+    const { source, written, replica } = await service(t, postgres());
+    const sizes: number[] = [];
+    source.events.generate(200);
+    const handler: typeof insert = async (items, db) => {
+      sizes.push(items.length);
+      await sleep(items.length * 25);
+      await insert(items, db);
+    };
+    await replica(handler, { leaseMs: 10_000 });
+    await written(200);
+    assert.ok(Math.max(...sizes) > 40 && sizes.slice(-2).every((size) => size <= 40), `${sizes}`);
   });
 
   test("a handler may await a close, which writes the rest of what was taken", async (t) => {

@@ -18,7 +18,8 @@ describe("takeovers and outages", { concurrency: 4 }, () => {
   test("a database that is down for longer than the core waits loses nothing", async (t) => {
     const own = await startPostgres();
     const { source, url, rows, written, filter, replica } = await service(t, own);
-    const batches = await replica(insert, { leaseMs: 60_000 });
+    // This lease outlasts the patience of a commit, and the default one below does not.
+    const batches = await replica(insert, { leaseMs: 36_000 });
     // The store alone listens for this pool's errors.
     const pool = new pg.Pool({ connectionString: url });
     const store = await postgresStore(pool);

@@ -21,6 +21,9 @@ const MOST_CHARACTERS = 16 << 20;
 const AIM_MS = 1000;
 /** What the app's work can leave for `COMMIT` to find: a deferred constraint or trigger. */
 const DEFERRED = /^(22|23|P0)/;
+/** An ORM's own transaction would commit the rows without the position. */
+const COMMITS = /^\s*(begin|start\s+transaction|commit|end)\b/i;
+const ENDS = "it must not begin or end a transaction; use a savepoint";
 
 class Batches<I extends ItemBase, F> {
   failure?: RestitchError;
@@ -106,6 +109,8 @@ class Batches<I extends ItemBase, F> {
     const query = (...args: unknown[]): unknown => {
       // By now the connection may be in another's transaction, or in none.
       if (!call.running) throw new RestitchError("invalid-state", "the handler has returned");
+      const [text] = args as [string | { text?: string } | undefined];
+      if (COMMITS.test(String(typeof text === "object" ? text?.text : text))) throw new Error(ENDS);
       return Reflect.apply(db.query, db, args);
     };
     try {
@@ -116,8 +121,7 @@ class Batches<I extends ItemBase, F> {
         void calls.wait(result, done, failed);
       }).finally(() => calls.end(call));
       // This also fails if the handler has caught an error that broke the transaction.
-      if ((await this.#replica.tables.transactionId(db)) !== transactionId)
-        throw new Error("it ended the transaction; use a savepoint in place of BEGIN and COMMIT");
+      if ((await this.#replica.tables.transactionId(db)) !== transactionId) throw new Error(ENDS);
     } catch (thrown) {
       throw handlerFailed(thrown);
     }

@@ -17,15 +17,16 @@ export interface Postgres extends RealServer {
 export const installPostgres = (): Promise<string> =>
   condaPackage("postgresql", VERSION, unprivileged.cache);
 
-export async function queryOnce(url: string, sql: string): Promise<void> {
+async function queryOnce(url: string, sql: string): Promise<void> {
   const client = new pg.Client(url);
   await client.connect();
   await client.query(sql).finally(() => client.end());
 }
 
+// Only the server crashes in a test, never the machine, so it need not wait for the disk.
 const START = `
 test -d data || "$1/initdb" --pgdata data --username restitch --pwfile password --auth scram-sha-256 \\
-  --encoding UTF8 --no-locale --no-sync || exit
+  --encoding UTF8 --no-locale --no-sync -c fsync=off || exit
 exec "$1/postgres" -D data -p "$2" -c listen_addresses=127.0.0.1 -c unix_socket_directories= \\
   -c shared_buffers=32MB -c max_connections=200
 `;
