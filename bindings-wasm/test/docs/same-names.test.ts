@@ -100,7 +100,8 @@ test("what JavaScript leaves unnamed is the same in Swift and Kotlin", () => {
 test("every option is an argument label in Swift", () => {
   const labels = read("bindings-uniffi/swift/api.txt").matchAll(/(?:\(|, )(\w+)(?: \w+)?:/g);
   const known = new Set([...labels].map(([, label]) => spelling(label!)));
-  const options = [...javascript].filter(([type]) => type.endsWith("Options"));
+  // Only JavaScript has the PostgreSQL store.
+  const options = [...javascript].filter(([type]) => /(?<!Postgres)Options$/.test(type));
   const missing = new Set(options.flatMap(([, members]) => [...members.difference(known)]));
   assert.deepEqual([...missing].sort(), [
     "ongap",
