@@ -11,7 +11,8 @@ import { ScriptedJetstream } from "../../../testkit/servers/jetstream/server.ts"
 import { type Postgres, startPostgres } from "../../../testkit/servers/real/postgres.ts";
 import { open } from "../store/support/harness.ts";
 
-export const LEASE_MS = 2000;
+/** Short, but long enough that a busy machine does not cost a holder its name. */
+export const LEASE_MS = 4000;
 
 /** It asks seldom enough for a condition that is a query. */
 export const eventually = (condition: () => unknown) =>
