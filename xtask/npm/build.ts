@@ -17,6 +17,7 @@ import { buildWasm, GENERATED, PROTOCOLS, run, sourceDigest } from "./wasm.ts";
 const ENTRIES = [
   "index",
   "sqlite",
+  "postgres",
   "indexeddb",
   "react",
   "protocols",
