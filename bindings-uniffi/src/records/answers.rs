@@ -1,5 +1,6 @@
 //! The core's answers to requests.
 
+use super::functions::NativeHeaders;
 use std::collections::HashMap;
 
 use restitch_core::custom::CallResult as NativeCallResult;
@@ -32,6 +33,9 @@ enum NativeResponse {
     Found(bool),
     Status(VersionedStatus),
     Called(NativeCallResult),
+    // Only a browser's hooks and tabs ask for these.
+    Recalled(NativeHeaders),
+    Bytes(Vec<u8>),
 }
 
 #[uniffi::remote(Record)]

@@ -13,7 +13,7 @@ use restitch_core::{
 
 use super::json::{NativeValue, read_values, without_nulls};
 
-type NativeHeaders = Named<String>;
+pub(super) type NativeHeaders = Named<String>;
 
 uniffi::custom_type!(NativeHeaders, Vec<NativeHeader>, {
     remote,

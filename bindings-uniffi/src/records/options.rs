@@ -12,7 +12,7 @@ use restitch_core::nostr::{
 use restitch_core::{
     Ack as NativeAck, BufferOptions as NativeBufferOptions, CatchUp as NativeCatchUp,
     ConnectOptions as NativeConnectOptions, Keep as NativeKeep, RetryOptions as NativeRetryOptions,
-    WatchdogOptions as NativeWatchdogOptions,
+    Role as NativeRole, WatchdogOptions as NativeWatchdogOptions,
 };
 
 #[uniffi::remote(Record)]
@@ -32,6 +32,15 @@ struct NativeConnectOptions {
     has_transport: bool,
     log_errors: bool,
     has_log: bool,
+    /// Only a browser's tabs have one.
+    #[uniffi(default = None)]
+    role: Option<NativeRole>,
+}
+
+#[uniffi::remote(Enum)]
+enum NativeRole {
+    Hub,
+    Member,
 }
 
 #[uniffi::remote(Record)]

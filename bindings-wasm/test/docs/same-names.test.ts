@@ -38,6 +38,8 @@ const IDIOMS = [
   /\.(signal|type|connect|attempt|tojson|websocket)$/,
   /^RestitchError\.(name|message|cause)$/,
   /^ErrorCode\.(wasmblocked|loadfailed)$/,
+  // These are for a browser's tabs.
+  /Options\.(tabs|user)$|^Signer\.getpublickey$/,
   /^CustomOptions\.(fetch|withcredentials)$/,
   // JavaScript takes routes in `relays`.
   /^NostrSubscribeOptions\.routes$/,
