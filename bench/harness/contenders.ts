@@ -22,9 +22,7 @@ export type ProfileLoader = (
 export interface JetstreamJob {
   url: string;
   startUs: number;
-  /** Asked before each event: whether the app looks inside it. */
-  wants(): boolean;
-  /** Takes the record of a wanted event, or nothing for another. Returns whether to go on. */
+  /** Takes an event's record. Returns whether to go on. */
   handle(record: unknown): boolean;
 }
 

@@ -12,10 +12,10 @@ export const follow: NostrFollower = async (url, onEvent) => {
 
 const recordOf = (event: object) => (event as { commit: { record: unknown } }).commit.record;
 
-export const read: JetstreamReader = async ({ url, startUs, wants, handle }) => {
+export const read: JetstreamReader = async ({ url, startUs, handle }) => {
   const client = await jetstream.connect({ urls: url });
   for await (const item of client.subscribe({ cursor: startUs })) {
-    if (item.type === "event" && !handle(wants() ? recordOf(item.event) : undefined)) break;
+    if (item.type === "event" && !handle(recordOf(item.event))) break;
   }
   await client.close();
 };

@@ -8,23 +8,22 @@ export interface Job {
   startUs: number;
   stepUs: number;
   events: number;
-  readEvery: number;
 }
 
-const { library, url, startUs, stepUs, events, readEvery } = job<Job>();
+const { library, url, startUs, stepUs, events } = job<Job>();
 const read = await loadReader(library);
 
 async function readFrom(first: number): Promise<void> {
   let next = first;
-  const wants = () => (events - 1 - next) % readEvery === 0;
+
   const handle = (record: unknown) => {
-    if (wants() && (record as { index: number } | undefined)?.index !== next) {
+    if ((record as { index: number } | undefined)?.index !== next) {
       console.error(`${library} gave ${JSON.stringify(record)} in place of event ${next}.`);
       process.exit(1);
     }
     return ++next < events;
   };
-  await read({ url, startUs: startUs + first * stepUs, wants, handle });
+  await read({ url, startUs: startUs + first * stepUs, handle });
   if (next !== events) throw new Error(`${library} stopped at event ${next} of ${events}.`);
 }
 

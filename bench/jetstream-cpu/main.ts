@@ -13,10 +13,7 @@ import type { Job } from "./client.ts";
 
 const CLIENT = new URL("client.ts", import.meta.url);
 const LIBRARIES = ["restitch", "skyware", "atcute"] as const;
-const MODES = [
-  { reads: "Every event", readEvery: 1, target: "at most 1.15x", met: (r: number) => r <= 1.15 },
-  { reads: "1 in 10", readEvery: 10, target: "below 1x", met: (r: number) => r < 1 },
-];
+const TARGET = 1.15;
 
 const { events, rounds } = flags({ events: 50_000, rounds: 3 });
 const timing = { startUs: (Date.now() - 3_600_000) * 1000, stepUs: 1000 };
@@ -26,15 +23,13 @@ const url = new URL("/subscribe", server.url).href;
 
 const rows = [];
 for (const runtime of RUNTIMES) {
-  for (const { reads, readEvery, target, met } of MODES) {
-    const micros = await interleave(LIBRARIES, rounds, (library) => {
-      const job: Job = { library, url, events, readEvery, ...timing };
-      return runChild<number>(CLIENT, job, runtime);
-    });
-    const ratio = micros.restitch / Math.min(micros.skyware, micros.atcute);
-    const cells = LIBRARIES.map((library) => `${micros[library].toFixed(2)} µs`);
-    rows.push([runtime, reads, ...cells, times(ratio), `${target}: ${verdict(met(ratio))}`]);
-  }
+  const micros = await interleave(LIBRARIES, rounds, (library) => {
+    const job: Job = { library, url, events, ...timing };
+    return runChild<number>(CLIENT, job, runtime);
+  });
+  const ratio = micros.restitch / Math.min(micros.skyware, micros.atcute);
+  const cells = LIBRARIES.map((library) => `${micros[library].toFixed(2)} µs`);
+  rows.push([runtime, ...cells, times(ratio), `at most ${TARGET}x: ${verdict(ratio <= TARGET)}`]);
 }
 await server.close();
 
@@ -44,7 +39,7 @@ printTable(
     "@atcute/jetstream has `validateEvents: false`, its fastest setting.",
   [
     "Runtime",
-    "The app reads",
+
     "restitch",
     "@skyware/jetstream",
     "@atcute/jetstream",

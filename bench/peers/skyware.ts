@@ -1,12 +1,12 @@
 import { Jetstream } from "@skyware/jetstream";
 import type { JetstreamReader } from "../harness/contenders.ts";
 
-export const read: JetstreamReader = ({ url, startUs, wants, handle }) =>
+export const read: JetstreamReader = ({ url, startUs, handle }) =>
   new Promise((resolve) => {
     // Without `endpoint` it dials Bluesky.
     const stream = new Jetstream({ endpoint: url, cursor: startUs });
     stream.on("commit", ({ commit }) => {
-      if (handle(wants() && "record" in commit ? commit.record : undefined)) return;
+      if (handle("record" in commit ? commit.record : undefined)) return;
       stream.close();
       resolve();
     });

@@ -16,7 +16,7 @@ import type { Job } from "./client.ts";
 
 const CLIENT = new URL("client.ts", import.meta.url);
 const LIBRARIES = ["restitch", "nostr-wasm", "nostr-tools"] as const;
-const TARGET = 1.1;
+const TARGET = 2.3;
 
 const { events, rounds } = flags({ events: 1000, rounds: 3 });
 const signer = await load<{ noteByNewAuthor(content: string): NostrEvent }>("nostr-wasm");

@@ -9,9 +9,6 @@ use wasm_bindgen::prelude::*;
 
 use crate::Core;
 
-/// It ends each frame's texts.
-const FRAME_END: u8 = 0x1e;
-
 #[wasm_bindgen]
 extern "C" {
     /// `Frame` in `ts/jetstream/frames.ts`.
@@ -41,17 +38,13 @@ pub fn event_text(frame: &str) -> String {
 
 #[wasm_bindgen]
 impl Core {
-    /// Each frame has its texts in `utf8`, and in `numbers` its length, its brackets and its two numbers.
-    pub fn parsed(&self, socket: u32, frames: &Frames, utf8: &[u8], numbers: &[f64]) {
-        let (rows, texts) = (numbers.as_chunks().0, str::from_utf8(utf8).unwrap_or_default());
-        let mut ends: Vec<_> = memchr::memchr_iter(FRAME_END, utf8).collect();
-        // A text holds that character, so there is no telling whose each is.
-        if ends.len() != rows.len() {
-            ends.clear();
-        }
-        self.driver.handle_all(rows.iter().enumerate().map(|(at, &[length, brackets, first, second])| {
-            let start = at.checked_sub(1).and_then(|before| ends.get(before)).map_or(0, |end| end + 1);
-            let texts = ends.get(at).and_then(|&end| texts.get(start..end)).unwrap_or_default().to_owned();
+    /// Each frame has in `numbers` where its texts end in `ascii`, its length, its brackets and its two numbers.
+    pub fn parsed(&self, socket: u32, frames: &Frames, ascii: &[u8], numbers: &[f64]) {
+        let (all_texts, mut start) = (str::from_utf8(ascii).unwrap_or_default(), 0);
+        let rows = numbers.as_chunks().0.iter().enumerate();
+        self.driver.handle_all(rows.map(|(at, &[end, length, brackets, first, second])| {
+            let texts = all_texts.get(start..end as usize).unwrap_or_default().to_owned();
+            start = end as usize;
             let kept = KeptFrame { frame: Arc::new(frames.at(at)), length: length as usize };
             let frame = ParsedFrame { texts, numbers: [first, second], brackets: brackets as usize, kept };
             Input::Parsed { socket, frame }

@@ -10,6 +10,7 @@ node --test --test-force-exit "bench/adapter/*.test.ts"
 export RESTITCH_BENCH_RESULTS=target/bench-trial
 ./x bench jetstream-cpu --events 500 --rounds 1
 ./x bench verify --events 20 --rounds 1
+./x bench compression --events 200 --rounds 1
 ./x bench caught-up --rounds 1
 ./x bench profiles --profiles 20 --rounds 1
 ./x bench scaling --factor 2 --subscriptions 4 --topics 4 --writes 4 --events 200 --rounds 1

@@ -7,13 +7,14 @@ import type { Message } from "../host/inbound.ts";
 import { isBun } from "../host/runtime.ts";
 import type { Translator } from "../host/socket.ts";
 import { nextTurn } from "../host/turn.ts";
-import { toUtf8 } from "../host/utf8.ts";
 
 const MOST_FRAMES = 128;
 const MOST_LENGTH = 256 << 10;
-/** A frame's length, its brackets and the two numbers that the core asks for. */
-const NUMBERS_IN_A_ROW = 4;
-const [TEXT_END, FRAME_END] = ["\x1f", "\x1e"];
+/** Where a frame's texts end, its length, its brackets, and the two numbers that the core asks for. */
+const NUMBERS_IN_A_ROW = 5;
+/** A frame with more, which is rare, goes as text. */
+const MOST_TEXT_BYTES = 512;
+const TEXT_END = 0x1f;
 
 export interface Frame {
   readonly text: string;
@@ -56,10 +57,11 @@ export class FrameParser implements Translator {
   readonly #numberPaths: string[][];
   readonly #eventText: Frame["eventText"];
   readonly #numbers = new Float64Array(MOST_FRAMES * NUMBERS_IN_A_ROW);
+  readonly #texts = new Uint8Array(MOST_FRAMES * MOST_TEXT_BYTES);
   /** Bun runs microtasks after each message, and the others after each read. */
   readonly #later = isBun() ? nextTurn : queueMicrotask.bind(globalThis);
   #frames: Frame[] = [];
-  #texts = "";
+  #textBytes = 0;
   #length = 0;
   #isDue = false;
   #isStopped = false;
@@ -92,28 +94,43 @@ export class FrameParser implements Translator {
 
   #add(text: string): void {
     const value = parse(text);
-    let [at, texts] = [this.#frames.length * NUMBERS_IN_A_ROW, this.#texts];
+    let at = this.#frames.length * NUMBERS_IN_A_ROW;
+    this.#numbers[at++] = this.#textBytes = this.#writeTexts(value, this.#textBytes);
     this.#numbers[at++] = text.length;
     this.#numbers[at++] = count(text, "{") + count(text, "[");
     for (const path of this.#numberPaths) {
       const number = valueAt(value, path);
       this.#numbers[at++] = typeof number === "number" ? number : NaN;
     }
-    for (const path of this.#textPaths) {
-      const field = valueAt(value, path);
-      texts += typeof field === "string" ? field + TEXT_END : TEXT_END;
-    }
-    this.#texts = texts + FRAME_END;
     this.#length += text.length;
     this.#frames.push({ text, value, eventText: this.#eventText });
   }
 
+  /** Returns where they end. It writes none unless all are printable ASCII, which needs no encoder. */
+  #writeTexts(value: unknown, start: number): number {
+    const bytes = this.#texts;
+    let end = start;
+    for (const path of this.#textPaths) {
+      const field = valueAt(value, path);
+      const text = typeof field === "string" ? field : "";
+      if (end + text.length >= start + MOST_TEXT_BYTES) return start;
+      for (let at = 0; at < text.length; at++) {
+        const code = text.charCodeAt(at);
+        if (code <= TEXT_END || code > 0x7e) return start;
+        bytes[end++] = code;
+      }
+      bytes[end++] = TEXT_END;
+    }
+    return end;
+  }
+
   flush(): void {
-    const [frames, texts] = [this.#frames, this.#texts];
+    const frames = this.#frames;
     if (frames.length === 0) return;
-    [this.#frames, this.#texts, this.#length] = [[], "", 0];
+    const texts = this.#texts.subarray(0, this.#textBytes);
     const numbers = this.#numbers.subarray(0, frames.length * NUMBERS_IN_A_ROW);
-    this.#core.parsed(this.#socket, frames, toUtf8(texts), numbers);
+    [this.#frames, this.#textBytes, this.#length] = [[], 0, 0];
+    this.#core.parsed(this.#socket, frames, texts, numbers);
   }
 
   stop(): void {

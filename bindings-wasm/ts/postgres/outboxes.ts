@@ -27,7 +27,11 @@ export class Outboxes {
       claim: (name, options) => replica.claim(name, options),
       commitWhole: (puts, deletes) => replica.commit(puts, deletes, isOutbox),
     };
-    this.#folder = new OutboxFolder(site, replica, protocol, true, { taken() {}, changed() {} });
+    this.#folder = new OutboxFolder(site, replica, protocol, true, {
+      taken() {},
+      changed() {},
+      isIdle: () => false,
+    });
     this.store = this.#folder.store;
   }
 

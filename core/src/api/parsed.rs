@@ -50,6 +50,7 @@ impl Eq for KeptFrame {}
 #[derive(Debug)]
 pub struct ParsedFrame {
     /// Each text, followed by [`ParsedFrame::SEPARATOR`]. One that is missing, or is no text, is empty.
+    /// A host may give none at all, and the frame is then read from its text.
     pub texts: String,
     /// One that is missing, or is no number, is NaN.
     pub numbers: [f64; 2],
@@ -61,5 +62,5 @@ pub struct ParsedFrame {
 
 impl ParsedFrame {
     /// It ends each text.
-    pub const SEPARATOR: char = '\x1f';
+    pub const SEPARATOR: u8 = 0x1f;
 }

@@ -39,8 +39,14 @@ impl Event {
     }
 }
 
-pub(super) fn commit_id([did, collection, rkey, rev, operation]: [&str; 5]) -> String {
-    [did, "/", collection, "/", rkey, "@", rev, ":", operation].concat()
+pub(super) fn commit_id(parts: [&str; 5]) -> String {
+    let [did, collection, rkey, rev, operation] = parts;
+    let mut id = String::with_capacity(parts.iter().map(|part| part.len() + 1).sum());
+    for (part, mark) in [(did, '/'), (collection, '/'), (rkey, '@'), (rev, ':')] {
+        id.push_str(part);
+        id.push(mark);
+    }
+    id + operation
 }
 
 /// The frame that an event came in.

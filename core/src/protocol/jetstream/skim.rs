@@ -36,12 +36,21 @@ fn whole(number: f64) -> Option<u64> {
     Some(number as u64).filter(|whole| *whole as f64 == number && *whole <= LATEST_TIME)
 }
 
+/// The texts are so short that `str::split` takes longer to start than this to finish.
+fn split(mut texts: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let (text, rest) = texts.split_at(texts.bytes().position(|byte| byte == ParsedFrame::SEPARATOR)?);
+        texts = &rest[1..];
+        Some(text)
+    })
+}
+
 /// `None` unless it is surely a commit that is within the limits. Any other frame is read from its text.
 pub(super) fn commit(frame: &ParsedFrame, is_v2: bool, most_bytes: usize) -> Option<Event> {
     if frame.brackets > MAX_DEPTH || frame.kept.length > most_bytes / BYTES_IN_A_UNIT {
         return None;
     }
-    let mut texts = frame.texts.split_terminator(ParsedFrame::SEPARATOR);
+    let mut texts = split(&frame.texts);
     let tag = texts.next()?;
     let mut next = || texts.next().filter(|text| !text.is_empty());
     let (kind, id) = (next()?, commit_id([next()?, next()?, next()?, next()?, next()?]));

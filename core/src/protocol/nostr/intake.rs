@@ -12,7 +12,7 @@ use crate::protocol::seam::{Context, Frame};
 const MOST_WAITING: usize = 16_384;
 const LEAST_BYTES: usize = 16 << 20;
 /// A larger batch costs less for each event, and holds its first event back for longer.
-const EVENTS_PER_CHECK: usize = 256;
+const EVENTS_PER_CHECK: usize = 512;
 
 pub(super) enum Inbound {
     Opened(SocketId),

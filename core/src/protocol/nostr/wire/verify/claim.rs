@@ -1,5 +1,7 @@
 //! What a BIP-340 signature claims, and the one sum that tests many such claims.
 
+use std::sync::LazyLock;
+
 use foldhash::HashMap;
 use k256::elliptic_curve::PrimeField;
 use k256::elliptic_curve::ops::Reduce;
@@ -11,6 +13,12 @@ use super::id::hash_id;
 use super::sum::Term;
 use crate::json::Json;
 use crate::protocol::nostr::wire::event::{Event, Parts, unhex};
+
+/// The start of every challenge's hash.
+static CHALLENGE: LazyLock<Sha256> = LazyLock::new(|| {
+    let tag = Sha256::digest("BIP0340/challenge");
+    Sha256::new().chain_update(tag).chain_update(tag)
+});
 
 /// The claim that s·G = R + e·P.
 #[derive(Debug)]
@@ -47,8 +55,7 @@ impl Keys {
 impl Claim {
     pub fn new(keys: &mut Keys, key: &[u8; 32], message: &[u8], signature: &[u8; 64]) -> Option<Self> {
         let (r, s) = signature.split_at(32);
-        let tag = Sha256::digest("BIP0340/challenge");
-        let challenge = [&tag[..], &tag, r, key, message].iter().fold(Sha256::new(), Digest::chain_update);
+        let challenge = [r, key, message].iter().fold(CHALLENGE.clone(), Digest::chain_update);
         Some(Self {
             key: keys.place_of(key)?,
             r: lift(r)?,
@@ -76,10 +83,11 @@ pub(super) fn terms(keys: &Keys, claims: &[&Claim]) -> Vec<Term> {
         seed.update(claim.e.to_bytes());
         seed.update(claim.s.to_bytes());
     }
+    let seed = seed.finalize();
     let mut terms = vec![(ProjectivePoint::GENERATOR, Scalar::ZERO)];
     let mut key_terms = vec![None; keys.points.len()];
     for (index, claim) in claims.iter().enumerate() {
-        let digest = seed.clone().chain_update((index as u64).to_le_bytes()).finalize();
+        let digest = Sha256::new().chain_update(seed).chain_update((index as u64).to_le_bytes()).finalize();
         let random = u128::from_le_bytes(std::array::from_fn(|at| digest[at]));
         let weight = if index == 0 { Scalar::ONE } else { Scalar::from(random >> 1) + Scalar::ONE };
         terms[0].1 -= weight * claim.s;
