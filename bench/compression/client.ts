@@ -22,8 +22,14 @@ const OPTIONS: Record<Way, () => Partial<JetstreamOptions>> = {
   "permessage-deflate": () => ({ transport: ({ url }) => new WebSocket(url) }),
 };
 
+/** A stream that went on without compression would be measured under the wrong name. */
+function fail(error: Error): never {
+  console.error(error.message);
+  process.exit(1);
+}
+
 async function read(cursor: number, events: number): Promise<number> {
-  const client = await connect({ urls: url, ...OPTIONS[way]() });
+  const client = await connect({ urls: url, onError: fail, ...OPTIONS[way]() });
   const cpu = cpuClock();
   let left = events;
   for await (const item of client.subscribe({ cursor })) {

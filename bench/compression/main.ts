@@ -1,9 +1,10 @@
-// Bytes and CPU time per Jetstream event on the v1 wire, with each kind of compression and with none.
+// Bytes and CPU time per Jetstream event , with each kind of compression and with none.
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { runChild, type Runtime, RUNTIMES } from "../../testkit/measure/child.ts";
 import { flags, interleave, printTable, times, whole } from "../../testkit/measure/report.ts";
+import { EventLog } from "../../testkit/servers/jetstream/event-log.ts";
 import { ScriptedJetstream } from "../../testkit/servers/jetstream/server.ts";
 import { trainDictionary } from "../../testkit/servers/jetstream/zstd.ts";
 import { sharedJetstreamEvents, skipWithoutSharedData } from "../../testkit/servers/shared-data.ts";
@@ -27,8 +28,12 @@ const folder = mkdtempSync(join(tmpdir(), "restitch-bench-"));
 writeFileSync(join(folder, "dictionary"), dictionary);
 
 const startUs = (Date.now() - 3_600_000) * 1000;
-const server = await ScriptedJetstream.start({ dictionary, deflates: true });
-server.events.append(
+const log = new EventLog();
+// Some sockets offer permessage-deflate whatever they are told, so only one server accepts it.
+const plain = await ScriptedJetstream.start({ wire: "legacy", dictionary }, log);
+const deflating = await ScriptedJetstream.start({ wire: "legacy", deflates: true }, log);
+const serverFor = (way: Way) => (way === "permessage-deflate" ? deflating : plain);
+log.append(
   Array.from({ length: events }, (_, at) => {
     const event = sample[at % sample.length];
     const commit = {
@@ -42,7 +47,7 @@ server.events.append(
 /** Reads the last so many events, once for each count, and gives the CPU time of the last read. */
 function read(way: Way, runtime: Runtime, ...counts: number[]): Promise<number> {
   const reads = counts.map((count): [number, number] => [startUs + events - count, count]);
-  const job: Job = { way, url: server.url, dictionary: join(folder, "dictionary"), reads };
+  const job: Job = { way, url: serverFor(way).url, dictionary: join(folder, "dictionary"), reads };
   return runChild<number>(CLIENT, job, runtime);
 }
 
@@ -50,14 +55,14 @@ const bytes: Record<string, number> = {};
 for (const way of WAYS) {
   // Each event once, since permessage-deflate would make nothing of a repeat.
   await read(way, "Node", sample.length);
-  bytes[way] = server.requests.at(-1)!.bytes!() / sample.length;
+  bytes[way] = serverFor(way).requests.at(-1)!.bytes!() / sample.length;
 }
 const micros: Record<Way, number>[] = [];
 for (const runtime of RUNTIMES)
   micros.push(
     await interleave(WAYS, rounds, (way) => read(way, runtime, Math.ceil(events / 3), events)),
   );
-await server.close();
+await Promise.all([plain.close(), deflating.close()]);
 rmSync(folder, { recursive: true });
 
 printTable(

@@ -1,5 +1,7 @@
 //! A host that answers at once, so that a target only has to say what the server sends.
 
+use base64::Engine as _;
+use base64::prelude::BASE64_STANDARD;
 use restitch_bridge::{Bridged, Preset, connect, perform};
 use restitch_core::protocol::{Custom, Jetstream, Nostr};
 use restitch_core::{
@@ -44,6 +46,14 @@ impl Protocol {
 
     pub fn jetstream() -> Self {
         let options = r#"{"urls":["wss://a.test","wss://b.test"],"buffer":{"maxItems":4}}"#.into();
+        Self { open: open::<Jetstream>, options, filter: r#""filter":{}"# }
+    }
+
+    /// Its limit is low, so that a short input can pass it.
+    pub fn compressed(dictionary: &[u8]) -> Self {
+        let compression = format!(r#"{{"dictionary":"{}"}}"#, BASE64_STANDARD.encode(dictionary));
+        let options =
+            format!(r#"{{"urls":"wss://a.test","maxFrameBytes":1024,"compression":{compression}}}"#);
         Self { open: open::<Jetstream>, options, filter: r#""filter":{}"# }
     }
 

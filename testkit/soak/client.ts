@@ -7,20 +7,27 @@ import * as jetstream from "restitch/jetstream";
 import * as nostr from "restitch/nostr";
 import { memoryInUse } from "../measure/memory.ts";
 import plant from "../scenarios/plant.json" with { type: "json" };
-import { PROTOCOLS, TOPIC, type Command, type Protocol, type Report } from "./messages.ts";
+import {
+  PROTOCOLS,
+  TOPIC,
+  type Command,
+  type Job,
+  type Protocol,
+  type Report,
+} from "./messages.ts";
 
-const urls = job<Record<Protocol, string>>();
+const { urls, isTight } = job<Job>();
 const report: (message: Report) => void = send;
 
 // Short waits fit more faults into a run. Small bounds are reached in its first minutes, so that
 // any later growth is a leak.
-const options = {
-  store: memoryStore(),
+const TIGHT = {
   retry: { initialDelayMs: 100, maxDelayMs: 1000, restartSpreadMs: 500 },
   watchdog: { probeAfterMs: 1000, probeTimeoutMs: 3000, silenceMs: 4000 },
   buffer: { maxItems: 256 },
   maxRememberedIds: 2000,
 };
+const options = { store: memoryStore(), ...(isTight && TIGHT) };
 
 /** Shorter than most stalls, so that a close often cancels a handler. */
 const DRAIN_MS = 1000;
@@ -56,7 +63,7 @@ const OPENERS = {
     const client = await nostr.connect({
       ...options,
       relays: urls.nostr,
-      resume: { horizonSeconds: 30 },
+      resume: isTight ? { horizonSeconds: 30 } : undefined,
     });
     const notes = client.subscribe({ kinds: [1] }, { name: "nostr" });
     void notes.run(handler<nostr.NostrEvent>("nostr", (event) => event.content));

@@ -1,6 +1,7 @@
-// All three protocols over real sockets under random faults: main.ts [minutes] [seed]
+// All three protocols over real sockets under random faults: main.ts [--tight] [minutes] [seed]
 import { randomInt } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
+import { parseArgs } from "node:util";
 import { Child } from "../measure/child.ts";
 import type { Memory } from "../measure/memory.ts";
 import { mebibytes, printTable, tableRow, whole } from "../measure/report.ts";
@@ -11,21 +12,28 @@ import { Stream } from "./stream.ts";
 
 const [TICK_MS, EVENTS_PER_TICK] = [200, 6];
 const SAMPLES = 30;
-const PATIENCE_MS = 120_000;
+const PATIENCE_MS = 300_000;
 /** A shorter run is still filling its buffers. */
 const MINUTES_TO_JUDGE_MEMORY = 10;
 const ALLOWED_GROWTH: Memory = { heap: 512 * 1024, wasm: 256 * 1024 };
+/** Under default options no run reaches `maxRememberedIds`, so each event may add its id, and the store's copy. */
+const BYTES_FOR_AN_ID = 100;
 
-const [minutesText = "20", seed = String(randomInt(2 ** 32))] = process.argv.slice(2);
+const { values, positionals } = parseArgs({
+  options: { tight: { type: "boolean" } },
+  allowPositionals: true,
+});
+const isTight = !!values.tight;
+const [minutesText = "20", seed = String(randomInt(2 ** 32))] = positionals;
 const minutes = Number(minutesText);
 if (!(minutes > 0)) {
-  console.error("usage: ./x soak [minutes] [seed]");
+  console.error("usage: ./x soak [--tight] [minutes] [seed]");
   process.exit(2);
 }
 
 const streams = await Promise.all(PROTOCOLS.map((protocol) => Stream.start(protocol, seed)));
 const urls = Object.fromEntries(streams.map(({ protocol, proxy }) => [protocol, proxy.url]));
-const client = new Child<Report>(new URL("client.ts", import.meta.url), urls);
+const client = new Child<Report>(new URL("client.ts", import.meta.url), { urls, isTight });
 const tell = (command: Command) => client.send(command);
 const ready = new Set<Protocol>();
 const samples: Memory[] = [];
@@ -51,12 +59,14 @@ function judgeMemory(): string[] {
     console.log(`Memory is judged only in runs of ${MINUTES_TO_JUDGE_MEMORY} minutes or more.`);
     return [];
   }
+  const eventsInAThird = streams.reduce((sum, { ledger }) => sum + ledger.published, 0) / 3;
   return (["heap", "wasm"] as const).flatMap((kind) => {
+    const allowed = ALLOWED_GROWTH[kind] + (isTight ? 0 : eventsInAThird * BYTES_FOR_AN_ID);
     const growth = lateGrowth(samples.map((sample) => sample[kind]));
-    const flat = growth <= ALLOWED_GROWTH[kind];
+    const flat = growth <= allowed;
     console.log(
-      `The ${kind} memory is ${flat ? "flat" : "growing"}: ${mebibytes(growth)} from the middle ` +
-        `third to the last, where ${mebibytes(ALLOWED_GROWTH[kind])} is allowed.`,
+      `The ${kind} memory is ${flat ? "within its bounds" : "growing"}: ${mebibytes(growth)} from the middle ` +
+        `third to the last, where ${mebibytes(allowed)} is allowed.`,
     );
     return flat ? [] : [`the ${kind} memory grows`];
   });
@@ -71,7 +81,11 @@ const timers = [
   setInterval(() => streams.forEach((stream) => stream.publish(EVENTS_PER_TICK)), TICK_MS),
   setInterval(() => tell({ type: "measure" }), Math.max(2000, durationMs / SAMPLES)),
 ];
-await Promise.all(streams.map((stream) => stream.injectFaults(started + durationMs, tell)));
+// The default backoff and watchdog take up to a minute to recover.
+const longestRestMs = isTight ? 5000 : 30_000;
+await Promise.all(
+  streams.map((stream) => stream.injectFaults(started + durationMs, longestRestMs, tell)),
+);
 timers.forEach(clearInterval);
 
 const drainEnds = performance.now() + PATIENCE_MS;

@@ -18,3 +18,9 @@ export type Report =
   | { type: "gap"; protocol: Protocol; text: string }
   | { type: "cancelled"; protocol: Protocol; index: number }
   | { type: "event"; protocol: Protocol; index: number; redelivered: boolean };
+
+export interface Job {
+  urls: Record<Protocol, string>;
+  /** Short waits and small bounds, in place of the default options. */
+  isTight: boolean;
+}

@@ -53,7 +53,11 @@ export class Stream {
   }
 
   /** The seed fixes the faults and their lengths, though not how they meet the traffic. */
-  async injectFaults(until: number, tell: (command: Command) => void): Promise<void> {
+  async injectFaults(
+    until: number,
+    longestRestMs: number,
+    tell: (command: Command) => void,
+  ): Promise<void> {
     const { proxy, protocol } = this;
     const faults = [
       () => proxy.cut(),
@@ -70,7 +74,7 @@ export class Stream {
     while (performance.now() < until) {
       await this.#pick(faults)();
       this.faults++;
-      await sleep(this.#between(200, 5000));
+      await sleep(this.#between(200, longestRestMs));
     }
   }
 

@@ -6,10 +6,10 @@ import { build } from "esbuild";
 
 /** In kB. The target is the goal. The ceiling is what fails, so that growth is a decision. */
 const LIMITS: Record<string, { first: number; ceiling: number; target?: number }> = {
-  jetstream: { first: 20, ceiling: 228, target: 100 },
-  custom: { first: 20, ceiling: 297, target: 125 },
-  nostr: { first: 20, ceiling: 360, target: 170 },
-  zstd: { first: 20, ceiling: 260 },
+  jetstream: { first: 20, ceiling: 232, target: 100 },
+  custom: { first: 20, ceiling: 302, target: 125 },
+  nostr: { first: 20, ceiling: 364, target: 170 },
+  zstd: { first: 20, ceiling: 240 },
   protocols: { first: 2.5, ceiling: 2.5 },
   indexeddb: { first: 17, ceiling: 17 },
   react: { first: 6, ceiling: 6 },

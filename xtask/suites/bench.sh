@@ -16,4 +16,4 @@ export RESTITCH_BENCH_RESULTS=target/bench-trial
 ./x bench scaling --factor 2 --subscriptions 4 --topics 4 --writes 4 --events 200 --rounds 1
 ./x bench faults --only "Connection reset" --patience 6 --chart "$RESTITCH_BENCH_RESULTS/faults.svg"
 ./x bench presets --only "Cut"
-./x soak 0.25 1
+./x soak --tight 0.25 1
