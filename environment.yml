@@ -9,3 +9,4 @@ dependencies:
   - bun=1.3.11
   - binaryen=121
   - libprotobuf=7 # protoc, to build nostr-rs-relay for the tests
+  - zstd=1.5 # to train the tests' dictionaries

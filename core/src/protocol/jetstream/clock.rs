@@ -78,6 +78,22 @@ impl ClockCheck {
         true
     }
 
+    /// Returns true if this live event is the first of all, and shows that the start must move back.
+    /// Nothing has been delivered yet, so the events can still come in order.
+    pub fn correct_guessed_start(
+        &self,
+        cx: &mut Context,
+        trail: &mut Trail,
+        server: u64,
+        time_us: u64,
+    ) -> bool {
+        let fast_by_us = cx.now().unix_micros().saturating_sub(time_us);
+        let is_wrong = fast_by_us > LATENCY_US && trail.seen().len() == 0;
+        let Some(start_us) = trail.position().guessed_start_us().filter(|_| is_wrong) else { return false };
+        trail.restart_at(cx, server, start_us.saturating_sub(fast_by_us));
+        true
+    }
+
     /// A live event shows how fast the device's clock is. Returns the dial for what a start by that clock left out.
     pub fn check_guessed_start(&mut self, now: Now, trail: &mut Trail, time_us: u64) -> Option<Errand> {
         let start_us = trail.position().guessed_start_us()?;

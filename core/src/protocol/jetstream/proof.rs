@@ -127,10 +127,14 @@ impl Proof {
             } else {
                 time_us > newest && self.has_expired(now, trail)
             };
-        let owed_from_us = self.owed_from_us(position);
-        let Some(is_whole) =
-            (if starts_late { self.is_late_start_harmless(now, trail, time_us) } else { Some(true) })
-        else {
+        let was_quiet_until_us = self.owed_from_us(position);
+        // An event from within that time shows that the session which looked quiet had stalled.
+        let owed_from_us = if time_us <= was_quiet_until_us { newest } else { was_quiet_until_us };
+        let Some(is_whole) = (if starts_late {
+            self.is_late_start_harmless(now, trail, time_us, owed_from_us)
+        } else {
+            Some(true)
+        }) else {
             // What is owed is known by the last instance's clock.
             let margin_us = if plan.is_failover { rewind_us } else { 0 };
             return Verdict::Ask(Errand::Sound { owed_from_us: owed_from_us.saturating_sub(margin_us) });
@@ -141,7 +145,7 @@ impl Proof {
                 .take_if(|successor| !plan.is_failover && !starts_late && successor.last().is_none());
             return Verdict::GoOn;
         }
-        let is_proven = plan.expects_known && self.was_told_outdated && owed_from_us == newest;
+        let is_proven = plan.expects_known && self.was_told_outdated && was_quiet_until_us == newest;
         let from = if position.seq().is_some() { oldest } else { position.earliest_us() };
         Verdict::Gap(Gap {
             suspected: !is_proven,
@@ -151,13 +155,13 @@ impl Proof {
 
     /// The last event may be gone because it is old or was superseded, with nothing after it lost.
     /// `None` means that a look at the instance's oldest event could tell.
-    fn is_late_start_harmless(&self, now: Now, trail: &Trail, first_us: u64) -> Option<bool> {
-        let (newest, owed_from) = (trail.position().newest_us(), self.owed_from_us(trail.position()));
+    fn is_late_start_harmless(&self, now: Now, trail: &Trail, first_us: u64, owed_from: u64) -> Option<bool> {
+        let newest = trail.position().newest_us();
         if self.plan.is_v2 && !self.was_told_outdated {
             return Some(true);
         }
-        // The session that looked quiet had stalled.
-        if first_us <= owed_from {
+        // Lost events may share the newest one's time, so the instance's oldest would prove nothing.
+        if first_us <= newest {
             return Some(false);
         }
         let has_expired =

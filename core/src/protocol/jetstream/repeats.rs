@@ -25,6 +25,11 @@ impl Repeats {
         self.forgot = forgot;
     }
 
+    /// A session that sent nothing may have been a stalled one, so each has to show the end for itself.
+    pub fn start_session(&mut self) {
+        self.is_past_replay = false;
+    }
+
     pub fn note_replay_end(&mut self) {
         self.is_past_replay = true;
     }

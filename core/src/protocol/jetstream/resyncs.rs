@@ -63,14 +63,17 @@ impl Resyncs {
             return known(old);
         }
         let sync = is_key_known.then(|| event.created_in()).flatten().and_then(|revision| {
-            let sync =
-                self.syncs.iter().rfind(|sync| sync.revision == revision && sync.time_us <= event.time_us)?;
+            // A rewind adds a sync again, so the last in the list may not be the latest.
+            let before =
+                self.syncs.iter().filter(|sync| sync.revision == revision && sync.time_us <= event.time_us);
+            let sync = before.max_by_key(|sync| sync.time_us)?;
             let first_at = seen.find(key)?;
             (first_at <= sync.place && first_at != event.time_us).then_some(sync)
         });
         match sync.map(|sync| key ^ sync.identity) {
             Some(alias) => {
-                let is_known = self.aliases.iter().any(|had| had.0 == alias && seen.contains(had.1));
+                let is_known =
+                    !may_follow_sync && self.aliases.iter().any(|had| had.0 == alias && seen.contains(had.1));
                 Identity { own: dated, alias: Some(alias), is_known }
             }
             None if may_follow_sync

@@ -162,9 +162,10 @@ impl Stream {
         if self.trail.position().newest_us().max(self.live_until_us) < line {
             self.skip_to(cx, line, GapReason::MaxCatchUp);
         }
-        self.unreadables.start_session();
+        self.trail.repeats().start_session();
         self.clock.clear_suspect();
         self.plan = self.dialer.plan(cx, &mut self.trail, self.filter.fingerprint(), is_v2);
+        self.unreadables.start_session(self.plan.is_failover);
         self.proof = Proof::new(
             self.plan,
             self.trail.position(),
@@ -286,8 +287,12 @@ impl Stream {
             self.pass_known(cx, &event, identity.own);
             return Session::GoesOn;
         }
-        self.take_new(cx, (event, frame), &identity, keeps_pace);
         let is_surely_live = keeps_pace || self.liveness.fell_silent();
+        if is_surely_live && self.clock.correct_guessed_start(cx, &mut self.trail, self.plan.server, time_us)
+        {
+            return Session::IsOver;
+        }
+        self.take_new(cx, (event, frame), &identity, keeps_pace);
         let backfill = is_surely_live
             .then(|| self.clock.check_guessed_start(cx.now(), &mut self.trail, time_us))
             .flatten();
@@ -442,7 +447,7 @@ impl Stream {
         self.trail.remember(cx, &event, identity, place);
         self.trail.note_first_event(time_us);
         self.reach.anchor(time_us, cx.now());
-        self.unreadables.note_progress();
+        self.unreadables.note_progress(self.liveness.is_live());
         if self.liveness.fell_silent() {
             self.trail.repeats().set_forgot(false);
         }

@@ -49,6 +49,11 @@ impl Strikes {
         !self.by_place.is_empty()
     }
 
+    /// The last frame got no gap after all, so it still needs one if it is ever asked for.
+    pub fn withdraw_report(&mut self) {
+        self.reported.remove(&self.last_text);
+    }
+
     pub fn forget_reports(&mut self) {
         self.reported.clear();
     }

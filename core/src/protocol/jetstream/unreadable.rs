@@ -40,17 +40,21 @@ pub(super) struct Unreadables {
     last_gap_us: Option<u64>,
     /// How far the last skip over a frame that the host cannot hold went.
     skip_us: u64,
+    /// From the instance that it reads now.
+    has_had_live_event: bool,
 }
 
-/// The furthest that the instance's clock may have come.
-fn latest_us(now: Now, trail: &Trail) -> u64 {
+/// The furthest that the instance's clock may have come. Only a live event shows how slow the device's is.
+fn latest_us(now: Now, trail: &Trail, is_live: bool) -> u64 {
     let (position, instances) = (trail.position(), trail.instances());
-    let doubt_us = if position.last().is_some() { instances.rewind_us } else { instances.retention_us };
+    let doubt_us =
+        if is_live && position.last().is_some() { instances.rewind_us } else { instances.retention_us };
     now.unix_micros().saturating_add(position.ahead_us()).saturating_add(doubt_us)
 }
 
 impl Unreadables {
-    pub fn start_session(&mut self) {
+    pub fn start_session(&mut self, is_failover: bool) {
+        self.has_had_live_event &= !is_failover;
         if std::mem::take(&mut self.session).unplaced.is_some() {
             self.forget_gaps();
         }
@@ -82,7 +86,8 @@ impl Unreadables {
     }
 
     /// The stream has moved on, so no frame is blocking it.
-    pub fn note_progress(&mut self) {
+    pub fn note_progress(&mut self, is_live: bool) {
+        self.has_had_live_event |= is_live;
         self.skip_us = 0;
     }
 
@@ -127,7 +132,7 @@ impl Unreadables {
     ) -> Option<Range> {
         let (earliest_us, last_time_us) = (trail.position().earliest_us(), self.session.last_time_us);
         match salvage_time(frame) {
-            Some(time_us) if time_us < plan.asked_from_us() => None,
+            Some(time_us) if time_us < plan.asked_from_us() => self.pass_unasked(),
             // The frame may have been the one that would prove the replay, so the gap stands for that too.
             Some(time_us) if proof.is_open() => self.range(earliest_us.min(time_us), time_us),
             Some(time_us) => self.range(time_us, time_us),
@@ -138,7 +143,10 @@ impl Unreadables {
                 self.session.unplaced.get_or_insert((from_us, now.after(PLACING_MS)));
                 None
             }
-            None => self.range(earliest_us.min(last_time_us.unwrap_or(u64::MAX)), latest_us(now, trail)),
+            None => self.range(
+                earliest_us.min(last_time_us.unwrap_or(u64::MAX)),
+                latest_us(now, trail, self.has_had_live_event),
+            ),
         }
     }
 
@@ -160,11 +168,16 @@ impl Unreadables {
             from_us = from_us.saturating_sub(trail.instances().retention_us);
         }
         match next {
-            Some((time_us, _)) if time_us < plan.asked_from_us() => None,
+            Some((time_us, _)) if time_us < plan.asked_from_us() => self.pass_unasked(),
             Some((time_us, true)) if !plan.is_failover && time_us < trail.position().earliest_us() => None,
             Some((time_us, _)) => self.range(from_us, time_us.saturating_add(trail.instances().rewind_us)),
-            None => self.range(from_us, latest_us(now, trail)),
+            None => self.range(from_us, latest_us(now, trail, self.has_had_live_event)),
         }
+    }
+
+    fn pass_unasked(&mut self) -> Option<Range> {
+        self.strikes.withdraw_report();
+        None
     }
 
     fn range(&mut self, from_us: u64, to_us: u64) -> Option<Range> {

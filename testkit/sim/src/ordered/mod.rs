@@ -14,7 +14,7 @@ use proptest::strategy::BoxedStrategy;
 use serde_json::Value;
 
 pub use oracle::{judge, number, numbers};
-pub use play::{crash_at_every_commit, search};
+pub use play::{crash_at_every_commit, replay, search};
 pub use schedule::{Act, Habit, Memory, Schedule};
 
 use crate::{Delivery, MINUTE, Network, Server, Subscriber, World};

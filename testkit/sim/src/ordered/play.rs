@@ -212,6 +212,11 @@ pub fn crash_at_every_commit<M: Model>(seed: u64, cases: u32) -> Result<usize, S
     outcome.map(|()| crashes.get()).map_err(|failure| failure.to_string())
 }
 
+/// Plays one schedule, and returns what the oracle finds wrong.
+pub fn replay<M: Model>(schedule: &Schedule<M::Setup>) -> Result<(), String> {
+    play::<M>(schedule, None, false).map(drop)
+}
+
 /// Plays so many schedules. A failure is shrunk, and returned with its fault.
 pub fn search<M: Model>(seed: u64, cases: u32) -> Result<Fired, String> {
     let effects = |schedule: &Schedule<M::Setup>, traces| {

@@ -108,6 +108,16 @@ fn a_relay_that_answers_a_large_limit_with_a_quarter_of_its_cap_loses_nothing() 
 }
 
 #[test]
+fn what_lies_below_a_crowded_second_is_read_though_a_large_limit_gets_a_short_page() {
+    let mut world = on(Quirks { cap: 200, quarters_large_limits: true, ..Quirks::default() });
+    world.publish_many(2, 0, &Note::at(world.second() - 54));
+    world.publish_many(102, 0, &Note::at(world.second() + 1));
+    let sub = world.follow(notes());
+    world.run_for(MINUTE);
+    assert_eq!((judge(&world), world.count(sub)), (Ok(()), 104));
+}
+
+#[test]
 fn a_ranked_search_is_a_gap_for_a_subscription_and_keeps_its_order_in_a_query() {
     let mut world = on(Quirks { ranks_searches: true, ..Quirks::default() });
     world.publish_many(2000, 4000, &Note::at(world.second()));

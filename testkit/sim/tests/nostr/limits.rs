@@ -82,6 +82,18 @@ fn fallbacks_that_never_get_an_eose_give_up_their_slots() {
 }
 
 #[test]
+fn a_fallback_gets_live_events_under_a_fast_clock() {
+    let mut world = client(json!({}));
+    world.clock.wall_error_ms = 2 * HOUR as i64;
+    world.relay(0).spoil(Purpose::Live, 1, Mishap::NoEose);
+    let sub = world.follow(json!([{ "kinds": [1], "limit": 0 }]));
+    world.run_for(MINUTE);
+    world.publish_now();
+    world.run_for(SECOND);
+    assert_eq!(world.count(sub), 1);
+}
+
+#[test]
 fn a_passing_closed_is_retried_from_the_cursor_with_backoff() {
     let (mut world, sub) = settled(json!({ "retry": { "jitter": false } }));
     world.relay(0).spoil(Purpose::Live, 3, Mishap::Close("error: shutting down"));

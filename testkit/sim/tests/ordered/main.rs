@@ -43,6 +43,7 @@ mod journal;
 mod lines;
 mod never_stuck;
 mod outbox;
+mod rare_schedules;
 mod schedules;
 mod store;
 mod support;

@@ -103,6 +103,12 @@ impl Replay {
             || self.is_on && self.head.map_or(!self.has_reached_head, |head| rank <= Some(head))
     }
 
+    /// Whether an event of this rank may be from before the subscribe, though the replay has come to its head.
+    /// After a reorganisation, several share that rank.
+    pub fn may_be_earlier(&self, now: Now, rank: Option<u128>) -> bool {
+        now.monotonic_ms < self.ends_by && self.head.is_some() && rank <= self.head
+    }
+
     pub fn promise(&mut self) -> &mut Option<Promise> {
         &mut self.promise
     }

@@ -20,6 +20,8 @@ pub(super) struct Track {
     pub absence: Absence,
     /// After an unclean stop, the app may have seen what is replayed before the first live event.
     pub is_doubted: bool,
+    /// It was in that doubt when its topic was last subscribed with a cursor.
+    was_resumed_in_doubt: bool,
     /// A first event that found the buffer full. Only its cursor can bring back what follows it.
     pub turned_away: Option<Event>,
 }
@@ -32,6 +34,7 @@ impl Track {
             replay: Replay::default(),
             absence: Absence::new(place.has_run),
             is_doubted: out.may_repeat(),
+            was_resumed_in_doubt: false,
             turned_away: None,
             position: Position::new(place),
         }
@@ -74,6 +77,7 @@ impl Track {
             asked_rank.is_some() && asked_rank < self.rank() && self.place().additions.rewound_to.is_none();
         // No server refuses the earliest cursor, so asking for it tests no other.
         let is_untested = asked.is_some() && asked == setup.earliest() && asked != self.cursor();
+        self.was_resumed_in_doubt = self.is_doubted && asked.is_some();
         self.replay.note_request(is_overlapping, is_untested && !setup.wire.cursor.is_sequence());
     }
 
@@ -226,8 +230,9 @@ impl Track {
         identity: Option<Identity>,
         source: Source,
     ) -> bool {
+        let is_earlier = self.was_resumed_in_doubt && self.replay.may_be_earlier(out.now(), event.rank());
         let is_doubted = self.is_doubted && source != Source::Live;
-        let admission = out.admit(event, identity, source, is_doubted);
+        let admission = out.admit(event, identity, source, is_doubted || is_earlier);
         if admission == Admission::Full {
             let is_first = self.by_cursor() && self.cursor().is_none() && event.cursor.is_some();
             self.turned_away = (is_first && out.may_set_aside(event)).then(|| event.clone());

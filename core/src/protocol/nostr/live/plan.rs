@@ -1,5 +1,6 @@
 //! Which filters a feed sends, and in how many REQs.
 
+use crate::protocol::nostr::subscription::LARGEST_CLOCK_ERROR;
 use std::sync::Arc;
 
 use crate::api::SubId;
@@ -91,6 +92,10 @@ impl<'a> Plan<'a> {
         let is_merged = !here().any(|(filter, _)| filter.scope() == scope);
         let own = || here().filter(|(filter, _)| is_merged || filter.scope() == scope);
         let since = own().filter_map(|(_, history)| history.holes().lowest_floor()).min()?;
+        // A floor by a fast device clock would keep every live event back.
+        let shown = at.track(member)?.cursor().last_seen();
+        let surely_past = at.cx.now().unix_seconds().saturating_sub(LARGEST_CLOCK_ERROR);
+        let since = since.min(surely_past.max(shown.unwrap_or(0)));
         let quota = own().filter_map(|(_, history)| history.quota()).min();
         Some((since, quota.unwrap_or(FALLBACK_LIMIT).clamp(1, FALLBACK_LIMIT)))
     }

@@ -180,6 +180,8 @@ impl Stage {
             Self::Unbounded { .. } if page.total > 0 && page.hint != Hint::Finish && !crowded_out => {
                 self.descend(scope, hole, page, paging)
             }
+            // A limit above the relay's maximum may have got so small a cap that the page looks short.
+            _ if crowded_out && page.total >= SMALLEST_PAGE && page.hint != Hint::Finish => Verdict::Continue,
             _ if page.is_short(paging) => match page.span.filter(|_| page.hint != Hint::Finish) {
                 // A relay may hide rows after it has counted them, so only a page with nothing older ends a walk.
                 Some((oldest, _)) if matches!(self, Self::Descend) && (hole.floor..top).contains(&oldest) => {
@@ -187,7 +189,7 @@ impl Stage {
                     Verdict::Continue
                 }
                 // So many in one second may be all that a cap let through.
-                Some(_) if matches!(self, Self::Descend) && page.total >= SMALLEST_PAGE && !crowded_out => {
+                Some(_) if matches!(self, Self::Descend) && page.total >= SMALLEST_PAGE => {
                     self.descend(scope, hole, page, paging)
                 }
                 _ => self.exhausted(hole),

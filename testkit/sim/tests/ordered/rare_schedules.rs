@@ -1,0 +1,119 @@
+//! Schedules that a long search has found, each of which once broke the promise.
+
+use crate::support::Act::{AwaitCaughtUp, CrashInCommit, Cut, Fault, HalfOpen, Pause, Publish, Sleep};
+use crate::support::*;
+
+const UNWRITTEN: Act = CrashInCommit { written: false };
+
+fn publish(count: u64) -> Act {
+    Publish { topic: 0, count, apart_ms: 0 }
+}
+
+fn schedule<S>(setup: S, acts: &[(Act, u64)]) -> Schedule<S> {
+    Schedule {
+        setup,
+        habit: Habit { memory: Memory::Store, takes_ms: 0, throws: None, concurrency: 1, keyed: false },
+        max_items: 8192,
+        max_bytes: 32 << 20,
+        clock_error_ms: 0,
+        late_start_ms: 0,
+        can_pause: false,
+        can_ping: false,
+        store_ms: 0,
+        frame_ms: 0,
+        warm: false,
+        acts: acts.to_vec(),
+    }
+}
+
+fn on(wire: Wire, acts: &[(Act, u64)]) -> Schedule<Vec<Quirks>> {
+    schedule(vec![Quirks { wire, ..Quirks::default() }], acts)
+}
+
+fn throws_at(event: usize, outcome: fn(String) -> Outcome) -> Option<(usize, Outcome)> {
+    Some((event, outcome("thrown".into())))
+}
+
+#[test]
+fn a_create_after_the_second_sync_is_new_though_a_rewind_brings_the_first_again() {
+    let mut schedule = on(Wire::V2, &[(Fault("resync", 1), 0)]);
+    let throws = throws_at(23, Outcome::Replay);
+    schedule.habit = Habit { takes_ms: 5, throws, concurrency: 4, keyed: true, ..schedule.habit };
+    assert_eq!(replay::<Jetstream>(&schedule), Ok(()));
+}
+
+#[test]
+fn a_create_after_an_unreadable_sync_is_new() {
+    let acts = [(Fault("resync", 4), 10), (Fault("unreadable event", 1), 0)];
+    assert_eq!(replay::<Jetstream>(&Schedule { warm: true, ..on(Wire::V2, &acts) }), Ok(()));
+}
+
+#[test]
+fn a_mute_session_after_a_crash_does_not_end_the_doubt() {
+    let acts = [(UNWRITTEN, 0), (publish(1), 0), (Sleep(50), 0), (Fault("mute", 1), 0), (UNWRITTEN, 0)];
+    assert_eq!(replay::<Jetstream>(&Schedule { clock_error_ms: -120_000, ..on(Wire::V1, &acts) }), Ok(()));
+}
+
+#[test]
+fn a_first_live_event_that_shows_a_fast_clock_waits_for_those_before_it() {
+    let mut schedule = on(Wire::V1, &[(UNWRITTEN, 0), (publish(2), 0)]);
+    (schedule.clock_error_ms, schedule.habit.throws) = (120_000, throws_at(23, Outcome::Retry));
+    assert_eq!(replay::<Jetstream>(&schedule), Ok(()));
+}
+
+#[test]
+fn a_compacted_last_event_gives_no_gap_after_a_half_open_socket() {
+    let acts = [
+        (publish(2), 45),
+        (HalfOpen, 0),
+        (Fault("compaction", 1), 300),
+        (publish(1), 300),
+        (AwaitCaughtUp, 1500),
+        (Pause(50), 0),
+    ];
+    assert_eq!(replay::<Jetstream>(&Schedule { warm: true, ..on(Wire::V1, &acts) }), Ok(()));
+}
+
+#[test]
+fn an_unreadable_frames_gap_covers_it_under_a_slow_clock() {
+    let slow_scan = Quirks { scan_ms: 90 * SECOND, ..Quirks::default() };
+    let instances = vec![Quirks { wire: Wire::V2, ..Quirks::default() }, slow_scan];
+    let acts = [
+        (Sleep(50), 70_000),
+        (publish(1), 0),
+        (CrashInCommit { written: true }, 1500),
+        (publish(1), 15_000),
+        (Fault("unreadable event", 1), 0),
+        (publish(1), 0),
+    ];
+    let schedule = Schedule { clock_error_ms: -120_000, warm: true, ..schedule(instances, &acts) };
+    assert_eq!(replay::<Jetstream>(&schedule), Ok(()));
+}
+
+#[test]
+fn an_unreadable_frame_that_was_not_asked_for_gets_its_gap_once_it_is() {
+    let quirks = Quirks { wire: Wire::V2, segment: 50, equal_times: 3, ..Quirks::default() };
+    let other = || Publish { topic: 1, count: 1, apart_ms: 0 };
+    let acts =
+        [(Fault("unreadable event", 1), 0), (publish(2), 0), (other(), 70_000), (Cut, 70_000), (other(), 0)];
+    let schedule = Schedule { clock_error_ms: 120_000, ..schedule(vec![quirks], &acts) };
+    assert_eq!(replay::<Jetstream>(&schedule), Ok(()));
+}
+
+#[test]
+fn the_second_event_at_the_head_is_flagged_after_a_crash() {
+    let setup = Setup { cursors: Cursors::Sequence, has_ids: true, ..Setup::default() };
+    let acts = [
+        (Cut, 0),
+        (Fault("large events", 2), 15_000),
+        (Fault("large events", 4), 0),
+        (UNWRITTEN, 0),
+        (UNWRITTEN, 15_000),
+        (Fault("reorganisation", 6), 0),
+        (UNWRITTEN, 0),
+    ];
+    let mut schedule = Schedule { store_ms: 30, warm: true, ..schedule(setup, &acts) };
+    let throws = throws_at(6, Outcome::Replay);
+    schedule.habit = Habit { takes_ms: 3000, throws, concurrency: 4, ..schedule.habit };
+    assert_eq!(replay::<Plant>(&schedule), Ok(()));
+}
