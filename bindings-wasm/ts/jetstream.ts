@@ -15,10 +15,16 @@ export * from "./index.ts";
 export type { JetstreamClient, JetstreamSubscription } from "./jetstream/client.ts";
 export type * from "./jetstream/types.ts";
 
+/** A build of the core that has the decoder, and the way to download a dictionary. */
+interface ZstdParts {
+  load: typeof load;
+  download: Dial;
+}
+
 /** Resolves once the module is loaded. Nothing is dialled before a subscription. */
 export async function connect(options: JetstreamOptions): Promise<JetstreamClient> {
   checkIsObject(options);
-  const parts = options.compression?.[PARTS];
+  const parts = options.compression?.[PARTS] as ZstdParts | undefined;
   if (options.compression != null && !parts)
     throw invalid("compression", 'must be zstd() from "restitch/zstd"');
   checkHasWebSocket(options);

@@ -49,8 +49,6 @@ const IDIOMS = [
 /** Swift and Kotlin both have these. A web page has React's hooks and its own lifecycle. */
 const PHONES = [/Client\.(items|list|sync|syncandclose)$/, /Options\.background$/];
 const SWIFT_IDIOMS = [
-  // JavaScript has it as a function of the module.
-  /^NostrClient\.normalizeurl$/,
   // `.none` would mean `nil`.
   /^CatchUp\.(none|off)$/,
   // Each protocol's subscription has it, with its own type of filter.
@@ -65,6 +63,8 @@ const SWIFT_IDIOMS = [
   /^Item\.(event|gap|caughtup)$/,
 ];
 const KOTLIN_IDIOMS = [
+  // It is a function of the package.
+  /^NostrClient\.normalizeurl$/,
   /\.(closeandjoin|collect|httpclient|signals)$/,
   /^Stream\.run$/,
   // Swift has the results on the outbox, and `count` only on the client.
@@ -127,6 +127,8 @@ test("every option is an argument label in Swift", () => {
   assert.deepEqual([...missing].sort(), [
     "ongap",
     "signal",
+    "tabs",
+    "user",
     "wait",
     "websocket",
     "withcredentials",

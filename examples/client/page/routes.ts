@@ -6,10 +6,10 @@ import { useSaved } from "./use-saved.ts";
 type Routes = Record<string, { authors: string[] }>;
 
 /** Routes each author to the relays that their NIP-65 list says they write to. */
-async function routesFor(
+export async function routesFor(
   client: NostrClient,
   authors: string[],
-  signal: AbortSignal,
+  signal?: AbortSignal,
 ): Promise<Routes> {
   const { events } = await client.query({ kinds: [10002], authors }, { signal });
   const routes = new Map<string, { authors: string[] }>();
