@@ -2,13 +2,11 @@
 
 import assert from "node:assert/strict";
 import { connect } from "restitch/nostr";
-import { routesFor } from "../../../examples/client/page/routes.ts";
+import { NOTES, routesFor } from "../../../examples/client/page/routes.ts";
 import { Author, nowSeconds } from "../../../testkit/servers/nostr/events.ts";
 import { startRustNostr } from "../../../testkit/servers/real/rust-nostr.ts";
 import { read } from "../docs/pages.ts";
 import { idsOf, outage, Recorder, suite, test } from "./world.ts";
-
-const NOTES = { kinds: [1], limit: 20 };
 
 const [a, b, c] = ["a", "b", "c"].map((name) => new Author(name));
 

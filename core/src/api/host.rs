@@ -5,7 +5,7 @@ use std::fmt;
 
 use super::error::{Error, ErrorCode, Result};
 use super::function::{Credentials, Function};
-use super::ids::{CallId, RequestId, SocketId, SubId};
+use super::ids::{CallId, Record, RequestId, SocketId, SubId};
 use super::nostr::AuthPolicy;
 use super::parsed::{Fields, ParsedFrame};
 use super::request::Response;
@@ -111,9 +111,6 @@ pub struct Target {
     /// The host may give text messages as [`Input::Parsed`], with these.
     pub fields: Option<&'static Fields>,
 }
-
-/// A key and its opaque value in the store.
-pub type Record = (String, Vec<u8>);
 
 /// A question for the host, answered by one [`Input::Reply`].
 #[derive(Clone, Debug, PartialEq, Eq)]

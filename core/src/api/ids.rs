@@ -13,3 +13,6 @@ pub type Token = u64;
 
 /// Stands for a subscription in the calls that read the results of writes.
 pub const RESULTS: SubId = 0;
+
+/// A key and its opaque value in the store.
+pub type Record = (String, Vec<u8>);

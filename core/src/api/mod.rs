@@ -25,8 +25,8 @@ pub use diagnosis::{
 pub(crate) use error::Result;
 pub use error::{Error, ErrorCode};
 pub use function::{Credentials, CredentialsRequest, Function, HttpRequest, LastClose};
-pub use host::{Action, Answer, Call, Check, Close, HostError, Input, Record, Reply, Signal, Target};
-pub use ids::{CallId, RESULTS, RequestId, SocketId, SubId, Token};
+pub use host::{Action, Answer, Call, Check, Close, HostError, Input, Reply, Signal, Target};
+pub use ids::{CallId, RESULTS, Record, RequestId, SocketId, SubId, Token};
 pub use item::{CaughtUp, Gap, GapReason, Item, ItemKind, Outcome, Position, Source, Step, WriteResult};
 pub use named::Named;
 pub use options::{

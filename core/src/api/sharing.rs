@@ -3,8 +3,7 @@
 //! One engine is the *hub*, and has the sockets. Each app has an engine that is a *member*, with its own
 //! buffers, consumers and stored positions. The host carries bytes between them, and reads none of them.
 
-use super::host::Record;
-use super::ids::SubId;
+use super::ids::{Record, SubId};
 
 /// A step in sharing. A *position* and a *parcel* come as [`Response::Bytes`](crate::Response::Bytes).
 #[derive(Clone, Debug)]

@@ -2,7 +2,7 @@ import { type JSX, useSyncExternalStore } from "react";
 import type { NostrClient } from "restitch/nostr";
 import { Composer } from "./composer.tsx";
 import { Feed } from "./feed.tsx";
-import { useRoutes } from "./routes.ts";
+import { useRoutes } from "./use-routes.ts";
 import { Account, Relays } from "./sidebar.tsx";
 import { useSaved } from "./use-saved.ts";
 

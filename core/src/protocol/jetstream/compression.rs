@@ -3,8 +3,9 @@
 //! A browser cannot see why a dial failed. So a plain dial follows a compressed one that failed, and the
 //! server has refused compression only if that goes the same way twice. The stream then goes on without.
 
+use super::flaw::Flaw;
 use super::inflater::Inflater;
-use super::instances::{V2_PATH, is_v2};
+use super::instances::V2_PATH;
 use crate::api::jetstream::Zstd;
 use crate::api::{Close, Error, ErrorCode, Now, Result};
 use crate::runtime::url::{self, append_query};
@@ -12,15 +13,6 @@ use crate::runtime::url::{self, append_query};
 const DICTIONARY_PATH: &str = "/xrpc/network.bsky.jetstream.getZstdDictionary";
 /// How long dials stay plain once compression has failed.
 const REST_MS: u64 = 600_000;
-
-/// Why a frame could not be inflated.
-#[derive(Clone, Copy, PartialEq, Eq)]
-#[cfg_attr(not(feature = "zstd"), allow(dead_code, reason = "only the decoder finds these"))]
-pub(super) enum Flaw {
-    Damaged,
-    TooLarge,
-    OtherDictionary,
-}
 
 /// What a dial is for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -56,16 +48,6 @@ pub(super) struct Compression {
     is_suspect: bool,
     has_inflated: bool,
     plain_until: u64,
-}
-
-pub(super) fn check(zstd: &Zstd, endpoints: &[std::sync::Arc<str>]) -> Result<()> {
-    let wrong = |problem| Err(Error::invalid("compression.dictionary", problem));
-    match &zstd.dictionary {
-        _ if cfg!(not(feature = "zstd")) => Err(Error::invalid("compression", "needs the zstd feature")),
-        Some(dictionary) => Inflater::new(dictionary).map(drop).or_else(wrong),
-        None if endpoints.iter().all(|endpoint| is_v2(endpoint)) => Ok(()),
-        None => wrong("is required on the v1 wire, whose servers do not give theirs out"),
-    }
 }
 
 /// It keeps a path before the endpoint's own, and the query, which a proxy may need.

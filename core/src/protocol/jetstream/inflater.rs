@@ -3,7 +3,7 @@
 use ruzstd::decoding::errors::FrameDecoderError;
 use ruzstd::decoding::{BlockDecodingStrategy, Dictionary, FrameDecoder};
 
-use super::compression::Flaw;
+use super::flaw::Flaw;
 
 /// The window that every decoder should allow, however short its frames.
 const USUAL_WINDOW: usize = 8 << 20;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::compression;
+use super::inflater::Inflater;
 use crate::api::jetstream::{Options, Wire, Zstd};
 use crate::api::{Error, Result};
 use crate::collections::fingerprint;
@@ -35,7 +35,7 @@ impl Instances {
         if urls.is_empty() {
             return Err(Error::invalid("urls", "must name at least one server"));
         }
-        options.compression.iter().try_for_each(|zstd| compression::check(zstd, &urls))?;
+        options.compression.iter().try_for_each(|zstd| check_compression(zstd, &urls))?;
         Ok(Self {
             compression: options.compression.clone(),
             urls,
@@ -43,6 +43,16 @@ impl Instances {
             rewind_us: check::millis("failoverRewindMs", options.failover_rewind_ms, 0, 10_000)? * 1000,
             retention_us: check::millis("retentionMs", options.retention_ms, 1, 24 * 3_600_000)? * 1000,
         })
+    }
+}
+
+fn check_compression(zstd: &Zstd, endpoints: &[Arc<str>]) -> Result<()> {
+    let wrong = |problem| Err(Error::invalid("compression.dictionary", problem));
+    match &zstd.dictionary {
+        _ if cfg!(not(feature = "zstd")) => Err(Error::invalid("compression", "needs the zstd feature")),
+        Some(dictionary) => Inflater::new(dictionary).map(drop).or_else(wrong),
+        None if endpoints.iter().all(|endpoint| is_v2(endpoint)) => Ok(()),
+        None => wrong("is required on the v1 wire, whose servers do not give theirs out"),
     }
 }
 

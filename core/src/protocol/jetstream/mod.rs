@@ -5,6 +5,7 @@ mod clock;
 mod compression;
 mod dialer;
 mod filter;
+mod flaw;
 mod frame;
 #[cfg_attr(not(feature = "zstd"), path = "no_inflater.rs")]
 mod inflater;

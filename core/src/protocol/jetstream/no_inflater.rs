@@ -1,6 +1,6 @@
 //! Stands for the zstd decoder in a build without it. None can be made, so the code that uses one is left out.
 
-use super::compression::Flaw;
+use super::flaw::Flaw;
 
 pub(super) enum Inflater {}
 

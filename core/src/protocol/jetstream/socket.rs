@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use super::compression::{Compression, Dial, Flaw, dictionary_url};
+use super::compression::{Compression, Dial, dictionary_url};
 use super::filter::Filter;
+use super::flaw::Flaw;
 use super::frame::{Body, Message};
 use super::instances::{Instances, endpoint, is_v2};
 use super::plan::Errand;

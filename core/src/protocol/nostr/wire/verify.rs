@@ -30,7 +30,7 @@ pub(crate) struct Verification {
     claims: Vec<Option<Claim>>,
     /// The batches that are still to be checked. The sum is that of the last.
     batches: Vec<Range<usize>>,
-    sum: Option<Sum>,
+    sum: Option<Box<Sum>>,
 }
 
 impl Verification {
@@ -52,7 +52,7 @@ impl Verification {
         let claims: Vec<_> = self.claims[self.batches.last()?.clone()].iter().flatten().collect();
         let (terms, count) = (terms(&self.keys, &claims), claims.len());
         if count > FEW {
-            self.sum = Some(Sum::new(&terms));
+            self.sum = Some(Sum::new(&terms).into());
             return Some(1 + count / 16);
         }
         self.end_batch(ProjectivePoint::lincomb_vartime(&terms[..]).is_identity().into());
