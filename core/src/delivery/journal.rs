@@ -2,9 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use crate::api::{Item, Result, Source};
+use super::gaps;
+use crate::api::{Gap, GapReason, Item, Position, Result, Source};
 use crate::storage::stored::{RECEIVED, Received, SETTLED, Settled, number_of, numbered};
 use crate::storage::{Ledger, Restored, decode, encode};
+
+/// An empty record that stands for a journal which has had no item yet.
+const MARKER: &str = "journal";
 
 #[derive(Default)]
 pub(super) struct Journal {
@@ -22,6 +26,7 @@ pub(super) struct Journal {
     /// How many restored items are results of cancelled calls. Those go ahead of the history, since
     /// nothing in it could have depended on their place.
     partial: usize,
+    has_marker: bool,
 }
 
 /// The items that another journal had received and never settled.
@@ -37,6 +42,35 @@ impl Journal {
     /// Makes it keep the newest events, and not those that were settled last.
     pub fn keep_newest(&mut self) {
         self.dates = Some(BTreeMap::new());
+    }
+
+    /// Whether the store shows that this name has a journal.
+    pub fn is_stored(&self) -> bool {
+        self.has_marker || self.next_number > 0
+    }
+
+    pub fn mark(&mut self, ledger: &mut Ledger) {
+        ledger.put(MARKER, &[]);
+        self.has_marker = true;
+    }
+
+    /// Begins the history with a gap, for what the app used before the name had a journal.
+    pub fn begin_late(&mut self, ledger: &mut Ledger, wall_ms: u64) {
+        if self.keep == 0 {
+            return;
+        }
+        let date = |seconds| self.dates.is_some().then_some(Position::Number(seconds));
+        let item = gaps::to_item(&Gap {
+            from: date(0),
+            to: date(wall_ms / 1000),
+            reason: GapReason::NoCursor,
+            suspected: true,
+            server: String::new(),
+            topic: None,
+        });
+        let number = self.receive(ledger, &item, false);
+        self.settle(ledger, number, true);
+        self.history.push(Item { source: Source::Journal, redelivered: true, ..item });
     }
 
     fn note_date(&mut self, number: u64, item: &Item) {
@@ -55,6 +89,7 @@ impl Journal {
 
     /// Returns the items that were received and never settled, with their numbers.
     pub fn restore(&mut self, restored: &Restored) -> Result<Vec<(u64, Item)>> {
+        self.has_marker = restored.records.iter().any(|(key, _)| key == MARKER);
         let mut received = BTreeMap::new();
         for (key, body) in restored.under(RECEIVED) {
             self.next_number = number_of(key)?.saturating_add(1);
@@ -90,6 +125,9 @@ impl Journal {
     }
 
     pub fn receive(&mut self, ledger: &mut Ledger, item: &Item, partial: bool) -> u64 {
+        if std::mem::take(&mut self.has_marker) {
+            ledger.delete(MARKER);
+        }
         let number = self.next_number;
         self.next_number = number.saturating_add(1);
         self.note_date(number, item);

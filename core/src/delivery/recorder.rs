@@ -9,6 +9,8 @@ use crate::storage::{Claim, Ledger, Need, Restored, Stamp};
 pub(crate) struct Recorder {
     claim: Claim,
     journal: Option<Journal>,
+    /// Also for a journal that turns up in the store.
+    keeps_newest: bool,
     /// Items from this token on wait for a commit.
     gate: Token,
     /// Where the gate moves when the commit in flight ends.
@@ -21,7 +23,8 @@ impl Recorder {
     pub fn new(claim: Claim, journal_keep: Option<usize>) -> Self {
         // A named buffer's first commit marks it as running, so a crash can never look like a clean close.
         let gate = if claim.is_named() { 0 } else { Token::MAX };
-        Self { claim, journal: journal_keep.map(Journal::new), gate, next_gate: 0, last_commit_wall_ms: None }
+        let journal = journal_keep.map(Journal::new);
+        Self { claim, journal, keeps_newest: false, gate, next_gate: 0, last_commit_wall_ms: None }
     }
 
     pub fn claim(&self) -> &Claim {
@@ -37,6 +40,7 @@ impl Recorder {
     }
 
     pub fn journal_newest(&mut self) {
+        self.keeps_newest = true;
         self.journal.iter_mut().for_each(Journal::keep_newest);
     }
 
@@ -65,13 +69,20 @@ impl Recorder {
         let restored = self.claim.edit(io, |ledger| ledger.restore(records)).transpose()?.unwrap_or_default();
         self.claim.edit(io, |ledger| ledger.set_clean(false));
         let wants_journal = self.is_journalled();
-        let mut journal = self.journal.take().unwrap_or_default();
+        let mut journal = self.journal.take().unwrap_or_else(|| Journal::new(io.settings().journal_keep));
+        if self.keeps_newest {
+            journal.keep_newest();
+        }
         let unsettled = journal.restore(&restored);
-        // Such items are delivered even if this run asked for no journal.
-        self.journal =
-            (wants_journal || unsettled.as_ref().is_ok_and(|items| !items.is_empty())).then_some(journal);
+        let was_stored = journal.is_stored();
+        // A run that left a name's journal out would make a hole in its history.
+        self.journal = (wants_journal || was_stored).then_some(journal);
         for (number, item) in unsettled? {
             inbox.push(item, Receipt::Journal(number), None);
+        }
+        if !was_stored && restored.checkpoint.is_some() {
+            let wall_ms = io.now().wall_ms;
+            self.edit_journal(io, |journal, ledger| journal.begin_late(ledger, wall_ms));
         }
         Ok(restored)
     }
@@ -131,6 +142,10 @@ impl Recorder {
     pub(super) fn save_checkpoint(&mut self, io: &mut Io, inbox: &Inbox) {
         let checkpoint = if self.journal.is_some() { inbox.tip() } else { inbox.passed() };
         self.claim.edit(io, |ledger| ledger.set_checkpoint(checkpoint));
+        if self.journal.as_ref().is_some_and(|journal| !journal.is_stored()) && !checkpoint.whole().is_empty()
+        {
+            self.edit_journal(io, Journal::mark);
+        }
     }
 
     /// Commits what has changed at once, and keeps items from this token on back until that is done.

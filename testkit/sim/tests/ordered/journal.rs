@@ -93,3 +93,31 @@ fn dying_in_a_write_redelivers_the_one_unacknowledged_event_and_skips_none() {
         }
     }
 }
+
+/// Reads one name in two runs. Returns the history that a third gets: its events, and how many gaps.
+fn history_after(first_events: u64, journals: [bool; 2]) -> (Vec<usize>, usize) {
+    let mut world = jetstream(Wire::V1, json!({}));
+    let options = |journal| json!({ "name": "log", "ack": "onNext", "journal": journal });
+    for (journal, count) in journals.into_iter().zip([first_events, 2]) {
+        let sub = follow(&mut world, &options(journal), Consume::iterate());
+        send(&mut world, count);
+        world.run_for(SECOND);
+        world.unsubscribe(sub);
+        world.run_for(SECOND);
+    }
+    let sub = follow(&mut world, &options(true), replaying());
+    world.run_for(SECOND);
+    (this_run(&world, sub), world.sub(sub).gaps().len())
+}
+
+#[test]
+fn a_name_keeps_its_journal_through_a_run_that_asks_for_none() {
+    assert_eq!(history_after(2, [true, false]), (vec![0, 1, 2, 3], 0));
+    assert_eq!(history_after(0, [true, false]), (vec![0, 1], 0));
+}
+
+#[test]
+fn a_journal_that_begins_after_its_name_has_a_gap_in_its_history() {
+    assert_eq!(history_after(2, [false, true]), (vec![2, 3], 1));
+    assert_eq!(history_after(2, [false, false]), (vec![], 1));
+}
