@@ -42,6 +42,7 @@ public class Client: ClientAPI, @unchecked Sendable {
 
   /// Deletes what is stored under a subscription's name.
   public func forget(_ name: String) async throws {
+    channel.shares.release(name)
     try await channel.waitFor(.forget(name: name))
   }
 

@@ -39,18 +39,6 @@ public final class FakeJetstreamClient: FakeClient<JetstreamEvent<JSONValue>, In
   public func items<Record>(_ filter: JetstreamFilter, record: Record.Type, options: ItemsOptions)
     -> Items<JetstreamItem<Record>>
   {
-    items(filter, options) { filter.matches($0) }
-  }
-}
-
-extension JetstreamFilter {
-  fileprivate func matches(_ event: JetstreamEvent<JSONValue>) -> Bool {
-    guard dids?.contains(event.did) != false, kinds?.contains(event.kind) != false else {
-      return false
-    }
-    guard let collection = event.commit?.collection, let collections else { return true }
-    return collections.contains {
-      $0.hasSuffix("*") ? collection.hasPrefix($0.dropLast()) : $0 == collection
-    }
+    items(filter, options) { filter.admits($0) }
   }
 }

@@ -27,12 +27,12 @@ public final class FakeNostrClient: FakeClient<NostrEvent, Int64>, NostrAPI, @un
   }
 
   public func items(_ filters: [NostrFilter], options: ItemsOptions) -> Items<NostrItem> {
-    items(filters, options) { event in filters.contains { $0.matches(event) } }
+    items(filters, options) { event in filters.contains { $0.admits(event) } }
   }
 
   public func query(_ filters: [NostrFilter], options: QueryOptions) throws -> QueryResult {
     _ = try beginCall(needsConnection: true)
-    var events = stored.value.filter { event in filters.contains { $0.matches(event) } }
+    var events = stored.value.filter { event in filters.contains { $0.admits(event) } }
       .sorted { ($1.createdAt, $0.id) < ($0.createdAt, $1.id) }[...]
     switch options.before {
     case .time(let time): events = events.drop { $0.createdAt >= time }
@@ -63,16 +63,5 @@ public final class FakeNostrClient: FakeClient<NostrEvent, Int64>, NostrAPI, @un
     let relays = [RelayResult(relay: fakeServer, status: .queued)]
     waiting.add(WaitingEvent(id: event.id, queuedAt: 0, event: event, relays: relays), send: send)
     return PublishResult(event: event, accepted: false, queued: true, relays: relays)
-  }
-}
-
-extension NostrFilter {
-  fileprivate func matches(_ event: NostrEvent) -> Bool {
-    let hasTags = tags.allSatisfy { name, values in
-      event.tags.contains { $0.count > 1 && $0[0] == name && values.contains($0[1]) }
-    }
-    let isInTime = event.createdAt >= since ?? .min && event.createdAt <= until ?? .max
-    return hasTags && isInTime && ids?.contains(event.id) != false
-      && authors?.contains(event.pubkey) != false && kinds?.contains(event.kind) != false
   }
 }

@@ -35,10 +35,14 @@ public final class LiveValue<Value: Sendable> {
   }
 
   /// Returns when the task is cancelled or the source ends. Call it in a view's `.task`.
-  public func watch() async {
+  /// `onChange` gets each value that is shown.
+  public func watch(onChange: @MainActor @Sendable (Value) -> Void = { _ in }) async {
     error = nil
     do {
-      try await follow { self.value = $0 }
+      try await follow { value in
+        self.value = value
+        onChange(value)
+      }
     } catch {
       if !Task.isCancelled { self.error = error }
     }

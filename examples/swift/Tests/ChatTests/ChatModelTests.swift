@@ -59,6 +59,30 @@ func checkThatFailuresShowAndHistoryComesBack() async throws {
   await nextScreen.value
 }
 
+@MainActor
+func checkThatAMessageStaysUntilTheListHasIt() async throws {
+  let client = FakeNostrClient()
+  let model = ChatModel(client: client, room: "lobby")
+  client.fail(RestitchError(.refused, "try later"))
+  let screen = Task { await model.watch() }
+  try await model.messages.wait { $0.status.phase == .failed }
+  client.setState(.reconnecting)
+  await model.send("hello")
+  try await model.outbox.wait { !$0.isEmpty }
+  client.setState(.connected)
+  try await model.outbox.wait { $0.isEmpty }
+  XCTAssertEqual(model.unsent.map(\.content), ["hello"])
+
+  screen.cancel()
+  await screen.value
+  let retry = Task { await model.watch() }
+  let list = try await model.messages.wait { !$0.events.isEmpty }
+  XCTAssertNil(list.error)
+  XCTAssertEqual(model.unsent, [])
+  client.close()
+  await retry.value
+}
+
 /// Each runs a hundred times, to show that no outcome depends on the order of tasks.
 final class ChatModelTests: XCTestCase {
   func testAMessageWaitsWhileOffline() async throws {
@@ -67,5 +91,9 @@ final class ChatModelTests: XCTestCase {
 
   func testFailuresShowAndHistoryComesBack() async throws {
     for _ in 0..<100 { try await checkThatFailuresShowAndHistoryComesBack() }
+  }
+
+  func testAMessageStaysUntilTheListHasIt() async throws {
+    for _ in 0..<100 { try await checkThatAMessageStaysUntilTheListHasIt() }
   }
 }

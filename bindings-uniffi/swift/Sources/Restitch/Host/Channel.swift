@@ -51,7 +51,9 @@ final class Channel: Sendable {
     reference.core = core
     self.core = core
     self.listener = listener
-    shares = Shares(journalsAll: options.journal == true, journalKeep: options.journalKeep)
+    // Long enough to outlast a rotation, or a look at another screen.
+    shares = Shares(
+      journalsAll: options.journal == true, journalKeep: options.journalKeep, linger: .seconds(5))
     device = DeviceWatcher(reference, policy: options.background)
     core.start()
     device.start()
@@ -135,6 +137,7 @@ final class Channel: Sendable {
   }
 
   func subscribe(_ filter: NativeFilter, _ options: NativeSubscribeOptions) throws -> UInt32 {
+    if let name = options.name { shares.release(name) }
     guard case .subscribed(let id) = try call(.subscribe(filter: filter, options: options)) else {
       throw RestitchError.mismatch
     }

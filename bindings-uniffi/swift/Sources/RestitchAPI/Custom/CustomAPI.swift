@@ -35,7 +35,7 @@ extension CustomAPI {
     let items = items(
       topics, event: event, name: name, replay: name != nil, maxCatchUp: maxCatchUp,
       cursor: cursor, values: values)
-    return EventLists(items, limit: limit)
+    return EventLists(items, limit: limit, belongs: { admits(topics, $0.topic) })
   }
 
   /// Sends the description's `read` for a topic.

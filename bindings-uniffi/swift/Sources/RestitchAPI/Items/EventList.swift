@@ -24,21 +24,26 @@ public struct EventList<Event: Decodable & Sendable, Cursor: Decodable & Sendabl
 }
 
 /// A list after each change. Like ``Items`` it can be read again and by several loops, and holds
-/// nothing meanwhile. A failure ends it with a list that has the `error`.
+/// nothing meanwhile, except its name for 5 s. A failure ends it with a list that has the `error`.
 public struct EventLists<Event: Decodable & Sendable, Cursor: Decodable & Sendable>: AsyncSequence,
   Sendable
 {
   private let items: Items<Item<Event, Cursor>>
   private let limit: Int
+  private let belongs: @Sendable (EventItem<Event>) throws -> Bool
   private let isOlder: @Sendable (Event, Event) -> Bool
+  /// The next loop shows this until it has loaded as much, so that a screen does not go blank.
+  private let shown = Locked(EventList<Event, Cursor>())
 
   /// Events that `isOlder` does not tell apart stay in the order of their arrival.
   init(
     _ items: Items<Item<Event, Cursor>>, limit: Int,
+    belongs: @escaping @Sendable (EventItem<Event>) throws -> Bool,
     isOlder: @escaping @Sendable (Event, Event) -> Bool = { _, _ in false }
   ) {
     self.items = items
     self.limit = limit
+    self.belongs = belongs
     self.isOlder = isOlder
   }
 
@@ -54,6 +59,9 @@ public struct EventLists<Event: Decodable & Sendable, Cursor: Decodable & Sendab
     /// A long catch-up shows as it goes, at the cost of one change for this many items.
     private static var mostItemsAtOnce: Int { 1024 }
 
+    /// A loop with another filter may have been cancelled, and not yet have let go of the name.
+    private var triesLeft = 20
+    private var earlier: EventList<Event, Cursor>?
     fileprivate let lists: EventLists
     fileprivate var source: Result<Share.Reader, any Error>?
     private var list = EventList<Event, Cursor>()
@@ -63,13 +71,12 @@ public struct EventLists<Event: Decodable & Sendable, Cursor: Decodable & Sendab
     fileprivate init(lists: EventLists, source: Result<Share.Reader, any Error>) {
       self.lists = lists
       self.source = source
+      earlier = lists.shown.value
     }
 
     public mutating func next() async -> EventList<Event, Cursor>? {
       do {
-        guard let reader = try source.take()?.get(),
-          try await reader.waitForNews(statusOtherThan: list.status)
-        else { return nil }
+        guard let reader = try await readerWithNews() else { return nil }
         list.status = reader.status
         for _ in 0..<Self.mostItemsAtOnce {
           guard let offer = reader.nextIfReady() else { break }
@@ -81,7 +88,27 @@ public struct EventLists<Event: Decodable & Sendable, Cursor: Decodable & Sendab
         list.status = SubscriptionStatus(
           phase: .failed, lastError: list.error, servers: list.status.servers)
       }
-      return list
+      if list.isCaughtUp || list.events.count >= earlier?.events.count ?? 0 { earlier = nil }
+      var shown = list
+      if let earlier { (shown.events, shown.gaps) = (earlier.events, earlier.gaps) }
+      lists.shown.exchange(shown)
+      return shown
+    }
+
+    private mutating func readerWithNews() async throws -> Share.Reader? {
+      while let reader = try source.take()?.get() {
+        do {
+          guard try await reader.waitForNews(statusOtherThan: list.status) else { return nil }
+          // The status may tell of the failure first.
+          if triesLeft == 0 || reader.status.lastError?.isAboutNameInUse != true { return reader }
+        } catch let error as RestitchError {
+          guard triesLeft > 0, error.isAboutNameInUse else { throw error }
+        }
+        triesLeft -= 1
+        guard (try? await Task.sleep(for: .milliseconds(50))) != nil else { return nil }
+        source = .success(lists.items.follow())
+      }
+      return nil
     }
 
     /// A named list has a journal, so an item is safe to acknowledge before it is shown.
@@ -97,6 +124,7 @@ public struct EventLists<Event: Decodable & Sendable, Cursor: Decodable & Sendab
     }
 
     private mutating func insert(_ item: EventItem<Event>) throws {
+      guard try lists.belongs(item) else { return }
       let identity = item.bytes.identity
       let mayRepeat = item.redelivered && item.source != .journal && identity != nil
       if mayRepeat, identities.contains(identity) { return }

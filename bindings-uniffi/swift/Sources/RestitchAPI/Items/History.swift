@@ -1,5 +1,5 @@
 /// The settled items that a late reader gets. It keeps the same ones as the journal.
-struct History {
+struct History: Sendable {
   let keep: Int
   /// Nostr reads newest first, so there the last to be settled may be the oldest.
   private let keepsNewest: Bool

@@ -3,7 +3,8 @@
 ///
 /// An item comes again in the next loop until it is acknowledged, so no buffer on the way can lose
 /// it. Loops with one name share a subscription, whose position is stored and moves past an item
-/// once each of them has acknowledged it. Without a name, this value remembers the position.
+/// once each of them has acknowledged it. A loop that was away meanwhile gets the last 1,000 such
+/// items, and a gap for the rest. Without a name, this value remembers the position.
 public struct Items<Element: Acknowledgeable>: AsyncSequence, Sendable {
   private let open: @Sendable () throws -> any OfferSource
   /// For a list, which wants the status too. Without a name it starts afresh, as the list does.

@@ -44,6 +44,8 @@ package struct Offer: Sendable {
     self.redelivered = redelivered
   }
 
+  var size: Int { if case .event(let event) = body { event.json.count } else { 0 } }
+
   /// Equal for two deliveries of one event or gap.
   var identity: AnyHashable? {
     switch body {

@@ -15,6 +15,7 @@ struct Roster {
 
   private struct Reader {
     let wantsHistory: Bool
+    let seat: Seat?
     let wakeup: Wakeup
     var unread = Queue<Offer>()
     var hasCaughtUp = false
@@ -23,6 +24,7 @@ struct Roster {
   private struct Unsettled {
     let offer: Offer
     var owedBy: [Int]
+    var settledBy: [Seat] = []
     /// Nil until a reader has settled it.
     var isUsed: Bool?
   }
@@ -33,6 +35,7 @@ struct Roster {
   private var unsettled: [Int64: Unsettled] = [:]
   private var lastToken: Int64 = 0
   private var history: History
+  private var recent = Recent()
   /// After a start over, the history that the readers have had already.
   private var known: Set<AnyHashable> = []
   private var lastCaughtUp: Offer?
@@ -50,10 +53,13 @@ struct Roster {
     return effects
   }
 
-  mutating func join(replay: Bool, wakeup: Wakeup) -> Int {
+  mutating func join(replay: Bool, seat: Seat?, wakeup: Wakeup) -> Int {
     lastReader += 1
-    var reader = Reader(wantsHistory: replay, wakeup: wakeup)
+    var reader = Reader(wantsHistory: replay, seat: seat, wakeup: wakeup)
     for offer in replay ? history.elements : [] { reader.unread.append(offer) }
+    if let seat {
+      for offer in recent.lend(to: lastReader, of: seat) { reader.unread.append(offer) }
+    }
     for (token, entry) in unsettled.sorted(by: { $0.key < $1.key }) {
       var offer = entry.offer
       (offer.token, offer.redelivered) = (token, true)
@@ -67,7 +73,10 @@ struct Roster {
   mutating func leave(_ reader: Int) {
     guard readers.removeValue(forKey: reader) != nil else { return }
     for token in unsettled.keys.sorted() { settle(token, by: reader, isUsed: nil) }
+    recent.leave(reader)
   }
+
+  mutating func end() { recent.dropAll() }
 
   /// For a reader that has joined after the last `caughtUp`.
   mutating func tellCaughtUp(_ reader: Int) {
@@ -112,27 +121,34 @@ struct Roster {
   /// `isUsed` is nil for a reader that has left.
   mutating func settle(_ token: Int64, by reader: Int, isUsed: Bool?) {
     guard var entry = unsettled[token], let place = entry.owedBy.firstIndex(of: reader) else {
-      return
+      return recent.settle(token, by: reader)
     }
     entry.owedBy.remove(at: place)
     if let isUsed { entry.isUsed = isUsed || entry.isUsed == true }
+    if let seat = readers[reader]?.seat { entry.settledBy.append(seat) }
     guard entry.owedBy.isEmpty, let isUsed = entry.isUsed else {
       unsettled[token] = entry
       return
     }
     unsettled[token] = nil
     effects.settled.append((entry.offer, isUsed))
+    recent.keep(entry.offer, token: token, settledBy: entry.settledBy)
     if isUsed, history.keep > 0 { remember(entry.offer) }
   }
 
   /// A new subscription takes over, and brings again whatever is still unsettled.
-  mutating func startOver() {
+  mutating func startOver(history replacement: History? = nil) {
+    history = replacement ?? history
+    let pending = Set(unsettled.keys)
     (unsettled, lastCaughtUp) = ([:], nil)
     known = Set(history.elements.compactMap(\.identity))
     for (id, reader) in readers {
       readers[id]?.unread = Queue()
-      for offer in reader.unread.elements where offer.source == .journal {
-        readers[id]?.unread.append(offer)
+      for offer in reader.unread.elements {
+        if case .caughtUp = offer.body { continue }
+        let comesAgain =
+          offer.source != .journal && !(offer.settler is Seat) && pending.contains(offer.token)
+        if !comesAgain { readers[id]?.unread.append(offer) }
       }
     }
   }

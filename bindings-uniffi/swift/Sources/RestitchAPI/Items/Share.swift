@@ -7,77 +7,122 @@ final class Share: Sendable {
     var source: (any SubscriptionSource)?
     var tasks: [Task<Void, Never>] = []
     var status = SubscriptionStatus()
-    var hasBegun = false
+    /// How many subscriptions it has begun.
+    var generation = 0
+    var hasJournal = false
+    /// Each pump has its own.
+    var demand = Wakeup()
+    var lingering: Task<Void, Never>?
     /// How the subscription has ended. Its readers may still have items to read and settle.
     var outcome: Result<Void, any Error>?
     /// It has failed or lost its last reader, so it takes no new one.
     var hasEnded = false
+
+    mutating func startOver(history: History?) {
+      source = nil
+      generation += 1
+      roster.startOver(history: history)
+    }
   }
 
-  private let state: Locked<State>
-  private let subscribe: @Sendable () throws -> any SubscriptionSource
-  private let onEnd: @Sendable () -> Void
-  private let demand = Wakeup()
+  /// Its argument says whether the subscription must have a journal.
+  typealias Subscribe = @Sendable (Bool) throws -> any SubscriptionSource
 
-  init(
-    history: History, subscribe: @escaping @Sendable () throws -> any SubscriptionSource,
-    onEnd: @escaping @Sendable () -> Void
-  ) {
-    state = Locked(State(roster: Roster(history: history)))
+  private let state: Locked<State>
+  /// Empty, and of the size that a journal has.
+  private let history: History
+  private let subscribe: Subscribe
+  private let onEnd: @Sendable () -> Void
+  private let opening = Locked(())
+
+  init(history: History, subscribe: @escaping Subscribe, onEnd: @escaping @Sendable () -> Void) {
+    state = Locked(State(roster: Roster()))
+    self.history = history
     self.subscribe = subscribe
     self.onEnd = onEnd
   }
 
   var hasEnded: Bool { state.with { $0.hasEnded } }
+  var isLingering: Bool { state.with { $0.lingering != nil } }
+
+  /// How one loop reads.
+  struct Terms {
+    var replay = false
+    var needsJournal = false
+    var seat: Seat?
+    /// How long the subscription stays open after the loop, if that was its last.
+    var linger: Duration?
+  }
 
   /// Nil if it has ended.
-  func join(replay: Bool) -> Reader? {
+  func join(_ terms: Terms) -> Reader? {
     let wakeup = Wakeup()
-    let joined = state.with {
-      state -> (id: Int, isFirst: Bool, source: (any SubscriptionSource)?)? in
+    let joined = state.with { state -> (id: Int, opens: Bool, source: (any SubscriptionSource)?)? in
       guard !state.hasEnded else { return nil }
-      defer { state.hasBegun = true }
-      return (state.roster.join(replay: replay, wakeup: wakeup), !state.hasBegun, state.source)
+      state.lingering.take()?.cancel()
+      let addsJournal = terms.needsJournal && !state.hasJournal
+      let (opens, source) = (addsJournal || state.generation == 0, state.source)
+      if addsJournal { state.hasJournal = true }
+      if opens { state.startOver(history: addsJournal ? history : nil) }
+      return (
+        state.roster.join(replay: terms.replay, seat: terms.seat, wakeup: wakeup), opens, source
+      )
     }
     guard let joined else { return nil }
-    if joined.isFirst { open() }
-    if joined.source?.isCaughtUp == true { state.with { $0.roster.tellCaughtUp(joined.id) } }
-    return Reader(share: self, id: joined.id, wakeup: wakeup)
+    if joined.opens {
+      open(after: joined.source)
+    } else if joined.source?.isCaughtUp == true {
+      state.with { $0.roster.tellCaughtUp(joined.id) }
+    }
+    return Reader(share: self, id: joined.id, wakeup: wakeup, linger: terms.linger)
   }
 
-  private func open() {
-    do {
-      let source = try subscribe()
-      let isWanted = state.with { state in
-        guard !state.hasEnded else { return false }
-        state.source = source
-        state.tasks = [
-          Task.detached { await self.pump(source) },
-          Task.detached { await source.watchStatus { self.show($0, of: source) } },
-        ]
-        return true
+  /// One at a time, since a name has only one subscription.
+  private func open(after earlier: (any SubscriptionSource)?) {
+    opening.with { _ in
+      earlier?.close()
+      let stale = state.with { $0.source == nil ? $0.tasks : [] }
+      for task in stale { task.cancel() }
+      let (generation, hasJournal, isNeeded) = state.with {
+        ($0.generation, $0.hasJournal, $0.source == nil && !$0.hasEnded)
       }
-      if !isWanted { source.close() }
-    } catch {
-      end(.failure(error))
+      guard isNeeded else { return }
+      do {
+        let source = try subscribe(hasJournal)
+        let isWanted = state.with { state in
+          guard !state.hasEnded, state.generation == generation else { return false }
+          let demand = Wakeup()
+          (state.source, state.demand) = (source, demand)
+          state.tasks = [
+            Task.detached { await self.pump(source, demand: demand) },
+            Task.detached { await source.watchStatus { self.show($0, of: source) } },
+          ]
+          return true
+        }
+        if !isWanted { source.close() }
+      } catch {
+        end(.failure(error), of: nil)
+      }
     }
   }
 
-  private func pump(_ source: any SubscriptionSource) async {
+  private func pump(_ source: any SubscriptionSource, demand: Wakeup) async {
     do {
-      while await waitForDemand(), let first = try await source.next() {
+      while await wait(for: demand), let first = try await source.next() {
         var offers = [first]
         while offers.count < 128, let offer = source.nextIfReady() { offers.append(offer) }
-        change { roster in for offer in offers { roster.add(offer) } }
+        let effects = state.with { state in
+          if state.source === source { for offer in offers { state.roster.add(offer) } }
+          return state.roster.takeEffects()
+        }
+        effects.perform()
       }
-      end(.success(()))
+      end(.success(()), of: source)
     } catch let error as RestitchError where error.isAboutOutdatedName {
-      state.with { $0.source = nil }
-      change { $0.startOver() }
-      source.close()
-      open()
+      state.with { if $0.source === source { $0.startOver(history: nil) } }
+      open(after: source)
     } catch {
-      end(.failure(error))
+      end(.failure(error), of: source)
     }
   }
 
@@ -89,7 +134,7 @@ final class Share: Sendable {
   }
 
   /// Items stay in the subscription until a reader wants them, since `keep` replaces them there.
-  private func waitForDemand() async -> Bool {
+  private func wait(for demand: Wakeup) async -> Bool {
     while !Task.isCancelled, !state.with({ $0.roster.hasIdleReader }) {
       await demand.waitUnlessCancelled()
     }
@@ -105,23 +150,39 @@ final class Share: Sendable {
     effects.perform()
   }
 
-  private func end(_ outcome: Result<Void, any Error>) {
+  private func end(_ outcome: Result<Void, any Error>, of source: (any SubscriptionSource)?) {
     state.with { state in
+      guard state.source === source else { return }
       state.outcome = outcome
       if case .failure = outcome { state.hasEnded = true }
     }
     change { $0.wakeAll() }
+    if state.with({ $0.source === source && $0.outcome != nil }) { closeIfUnread() }
   }
 
-  private func leave(_ reader: Int) {
+  private func leave(_ reader: Int, linger: Duration?) {
     change { $0.leave(reader) }
+    let lingers = state.with { state in
+      if state.lingering != nil { return true }
+      guard let linger, state.outcome == nil, !state.roster.hasReaders else { return false }
+      state.lingering = Task.detached { [weak self] in
+        if (try? await Task.sleep(for: linger)) != nil { self?.closeIfUnread() }
+      }
+      return true
+    }
+    if !lingers { closeIfUnread() }
+  }
+
+  func closeIfUnread() {
     let last = state.with { state -> State? in
       if state.roster.hasReaders { return nil }
+      state.roster.end()
       defer { state = State(roster: Roster(), outcome: .success(()), hasEnded: true) }
       return state
     }
     guard let last else { return }
     last.source?.close()
+    last.lingering?.cancel()
     for task in last.tasks { task.cancel() }
     onEnd()
   }
@@ -146,8 +207,10 @@ final class Share: Sendable {
     private let id: Int
     private let wakeup: Wakeup
     private let vote: Vote
+    private let linger: Duration?
 
-    fileprivate init(share: Share, id: Int, wakeup: Wakeup) {
+    fileprivate init(share: Share, id: Int, wakeup: Wakeup, linger: Duration?) {
+      self.linger = linger
       self.share = share
       self.id = id
       self.wakeup = wakeup
@@ -176,7 +239,7 @@ final class Share: Sendable {
         }
         if hasNews { return true }
         if let outcome { return try outcome.map { false }.get() }
-        share.demand.wake()
+        share.state.with { $0.demand }.wake()
         await wakeup.waitUnlessCancelled()
       }
       return false
@@ -184,15 +247,17 @@ final class Share: Sendable {
 
     func nextIfReady() -> Offer? {
       var offer = share.state.with { $0.roster.take(for: id) }
-      if offer?.settler != nil { offer?.settler = vote }
+      if let settler = offer?.settler, !(settler is Seat) { offer?.settler = vote }
       return offer
     }
 
-    func close() { share.leave(id) }
+    func close() { share.leave(id, linger: linger) }
   }
 }
 
 extension RestitchError {
+  var isAboutNameInUse: Bool { code == .storeLocked && message.contains("already uses the name") }
+
   /// Another process has used the name while this one was in the background. A new subscription
   /// goes on from where that process left it.
   package var isAboutOutdatedName: Bool {

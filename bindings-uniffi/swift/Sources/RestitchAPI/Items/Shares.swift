@@ -9,9 +9,12 @@ package final class Shares: Sendable {
 
   private let journalsAll: Bool
   private let journalKeep: Int
+  private let linger: Duration?
   private let open = Locked<[Key: Share]>([:])
 
-  package init(journalsAll: Bool, journalKeep: Int?) {
+  /// `linger` is how long a named list stays subscribed after its last loop.
+  package init(journalsAll: Bool, journalKeep: Int?, linger: Duration? = nil) {
+    self.linger = linger
     self.journalsAll = journalsAll
     self.journalKeep = journalKeep ?? Self.defaultJournalKeep
   }
@@ -21,44 +24,57 @@ package final class Shares: Sendable {
     _ filter: some Hashable & Sendable, _ options: ItemsOptions,
     subscribe: @escaping @Sendable (ItemsOptions, Start?) throws -> any SubscriptionSource
   ) -> Items<Item<Event, Cursor>> {
+    // Loops that differ only in these two can share.
     var shared = options
-    if options.name != nil || options.replay {
-      shared.journal = options.journal ?? (options.replay || journalsAll)
-      // A loop that joins later may want the history.
-      shared.replay = options.replay || shared.journal == true
-    }
+    if options.name != nil { (shared.journal, shared.replay) = (nil, false) }
     let key = Key(filter: filter, options: shared)
-    let follow: @Sendable () -> Share.Reader = { [self] in
-      join(options.name == nil ? nil : key, replay: options.replay) {
-        try subscribe(key.options, nil)
+    let needsJournal = options.journal ?? (options.replay || journalsAll && options.name != nil)
+    let seat = options.replay || options.name == nil ? nil : Seat()
+    let follow: @Sendable (Bool) -> Share.Reader = { [self] isList in
+      let terms = Share.Terms(
+        replay: options.replay, needsJournal: needsJournal, seat: seat,
+        linger: isList && options.name != nil ? linger : nil)
+      // The core refuses a replay without a journal, which a shared subscription would hide.
+      let isAlone = options.name == nil || options.replay && !needsJournal
+      return join(isAlone ? nil : key, terms) { hasJournal in
+        var own = options
+        // A loop that joins later may want the history.
+        (own.journal, own.replay) = (hasJournal, hasJournal || options.replay)
+        return try subscribe(own, nil)
       }
     }
     let bookmark = Bookmark()
     let open: @Sendable () throws -> any OfferSource = {
-      options.name == nil ? try bookmark.open { try subscribe(key.options, $0) } : follow()
+      options.name == nil ? try bookmark.open { try subscribe(options, $0) } : follow(false)
     }
-    return Items(open: open, follow: follow) { try Item($0) }
+    return Items(open: open, follow: { follow(true) }) { try Item($0) }
   }
 
   package func results<Value>(subscribe: @escaping @Sendable () throws -> any SubscriptionSource)
     -> Items<ResultItem<Value>>
   {
     let follow: @Sendable () -> Share.Reader = { [self] in
-      join(Key(filter: "results", options: ItemsOptions()), replay: false, subscribe: subscribe)
+      join(Key(filter: "results", options: ItemsOptions()), Share.Terms()) { _ in try subscribe() }
     }
     return Items(open: follow, follow: follow) { try ResultItem($0) }
   }
 
+  /// Ends a subscription that only lingers, since its name is wanted for something else.
+  package func release(_ name: String) {
+    for (key, share) in open.value where key.options.name == name && share.isLingering {
+      share.closeIfUnread()
+    }
+  }
+
   /// Without a key, the reader has a subscription to itself.
-  private func join(
-    _ key: Key?, replay: Bool, subscribe: @escaping @Sendable () throws -> any SubscriptionSource
-  ) -> Share.Reader {
+  private func join(_ key: Key?, _ terms: Share.Terms, subscribe: @escaping Share.Subscribe)
+    -> Share.Reader
+  {
     while true {
       let share = open.with { open in
         guard let key else { return Share(history: History(keep: 0), subscribe: subscribe) {} }
         if let share = open[key], !share.hasEnded { return share }
-        let history = History(
-          keep: key.options.replay ? journalKeep : 0, keepsNewest: key.filter.base is [NostrFilter])
+        let history = History(keep: journalKeep, keepsNewest: key.filter.base is [NostrFilter])
         let share = Share(history: history, subscribe: subscribe) {
           [weak self] in self?.forgetEnded(key)
         }
@@ -66,7 +82,7 @@ package final class Shares: Sendable {
         return share
       }
       // Its last reader may have left in between.
-      if let reader = share.join(replay: replay) { return reader }
+      if let reader = share.join(terms) { return reader }
     }
   }
 

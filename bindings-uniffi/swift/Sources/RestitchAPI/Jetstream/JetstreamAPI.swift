@@ -25,6 +25,6 @@ extension JetstreamAPI {
   ) -> EventLists<JetstreamEvent<Record>, Int64> {
     EventLists(
       items(filter, record: record, name: name, replay: name != nil, maxCatchUp: maxCatchUp),
-      limit: limit)
+      limit: limit, belongs: { try filter.admits($0.event) })
   }
 }

@@ -39,7 +39,9 @@ extension NostrAPI {
     let items = items(
       filters, name: name, replay: name != nil, maxCatchUp: maxCatchUp, relays: relays,
       routes: routes)
-    return EventLists(items, limit: limit) { $0.createdAt < $1.createdAt }
+    return EventLists(
+      items, limit: limit, belongs: { item in try filters.contains { try $0.admits(item.event) } },
+      isOlder: { $0.createdAt < $1.createdAt })
   }
 
   /// Reads one page of stored events from every relay.
