@@ -47,7 +47,7 @@ package final class Shares: Sendable {
     let open: @Sendable () throws -> any OfferSource = {
       options.name == nil ? try bookmark.open { try subscribe(options, $0) } : follow(false)
     }
-    return Items(open: open, follow: { follow(true) }) { try Item($0) }
+    return Items(open: open, follow: { follow(true) }, build: { try Item($0) })
   }
 
   package func results<Value>(subscribe: @escaping @Sendable () throws -> any SubscriptionSource)
