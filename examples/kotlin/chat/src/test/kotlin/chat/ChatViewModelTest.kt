@@ -81,6 +81,35 @@ class ChatViewModelTest(@Suppress("unused") private val round: Int) {
         assertEquals(ChatState(isOnline = true, problem = "Not sent"), model.state.value)
     }
 
+    @Test fun `a rejected message is a problem only in its own room`() = runTest {
+        client.setState(ConnectionState.RECONNECTING)
+        client.refuse = { "blocked" }
+        client.publish(message("hello", 1), outbox = true)
+        val kitchen = ChatViewModel(client, "kitchen")
+        backgroundScope.launch { kitchen.state.collect {} }
+        client.setState(ConnectionState.CONNECTED)
+        advanceUntilIdle()
+        runCurrent()
+        assertEquals(ChatState(isOnline = true), kitchen.state.value)
+        show()
+        assertEquals("Not sent", model.state.value.problem)
+    }
+
+    @Test fun `a message stays on the screen between the outbox and the list`() = runTest {
+        client.setState(ConnectionState.RECONNECTING)
+        show()
+        model.send("hello")
+        advanceUntilIdle()
+        // A list that has failed does not get the message back.
+        client.fail(RestitchException(ErrorCode.REFUSED, "try later"))
+        client.setState(ConnectionState.CONNECTED)
+        advanceUntilIdle()
+        assertEquals(listOf("hello (queued)") to true, shown to model.state.value.canRetry)
+        model.retry()
+        advanceUntilIdle()
+        assertEquals(listOf("hello") to null, shown to model.state.value.problem)
+    }
+
     @Test fun `a hidden screen lets go of its subscription, and comes back whole`() = runTest {
         val screen = show()
         client.emit(message("before", 1))

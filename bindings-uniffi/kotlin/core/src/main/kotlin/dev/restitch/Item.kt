@@ -6,7 +6,7 @@ import dev.restitch.internal.Content
 import dev.restitch.internal.Receipt
 
 /** What every item of a flow has. */
-sealed class ItemBase(internal val content: Content, private val receipt: Receipt) {
+sealed class ItemBase(internal val content: Content, internal val receipt: Receipt) {
     /** The app may have seen this item before. */
     val redelivered: Boolean get() = content.redelivered
 

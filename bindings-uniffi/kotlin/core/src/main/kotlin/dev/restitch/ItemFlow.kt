@@ -1,5 +1,7 @@
 package dev.restitch
 
+import dev.restitch.internal.Taker
+import dev.restitch.internal.Tickets
 import kotlinx.coroutines.flow.Flow
 import kotlinx.coroutines.flow.StateFlow
 
@@ -14,10 +16,26 @@ interface ItemFlow<out I : ItemBase> : Flow<I> {
     val status: StateFlow<SubscriptionStatus>
 }
 
-/** Collects, and acknowledges each item when [handler] has returned from it. Put it after any operators. */
-suspend fun <I : ItemBase> Flow<I>.handle(handler: suspend (I) -> Unit): Unit = collect {
-    handler(it)
-    it.ack()
+/**
+ * Collects, and acknowledges each item when [handler] has returned from it. Put it after any operators.
+ * An item that one of them drops is emitted again, and so may come after later ones.
+ */
+suspend fun <I : ItemBase> Flow<I>.handle(handler: suspend (I) -> Unit) {
+    val taker = Taker()
+    try {
+        collect { item ->
+            val pass = item.receipt as? Tickets.Pass
+            if (pass?.begin(taker) == false) return@collect
+            try {
+                handler(item)
+                item.ack()
+            } finally {
+                pass?.end()
+            }
+        }
+    } finally {
+        taker.leave()
+    }
 }
 
 /** A subscription as the state of a screen. [E] is an event, and [C] a gap's bound. */

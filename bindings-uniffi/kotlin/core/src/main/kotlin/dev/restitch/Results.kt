@@ -2,12 +2,17 @@ package dev.restitch
 
 import dev.restitch.ffi.NativeBody
 import dev.restitch.ffi.NativeResponse
+import dev.restitch.internal.Content
 import dev.restitch.internal.Handlers
 import dev.restitch.internal.ItemMaker
 import dev.restitch.internal.Link
 import dev.restitch.internal.Member
+import dev.restitch.internal.Outlet
 import dev.restitch.internal.Reader
+import dev.restitch.internal.Receipt
+import dev.restitch.internal.Seat
 import dev.restitch.internal.awaitUnlessHandling
+import dev.restitch.internal.repeatingDropped
 import dev.restitch.internal.unlessClosed
 import kotlinx.coroutines.flow.Flow
 import kotlinx.coroutines.flow.flow
@@ -27,6 +32,7 @@ class Results<R> internal constructor(
         val error = write.fault?.let(link.causes::exceptionOf)
         ResultItem(content, receipt, write.id, write.partial, write.response?.let(resultOf), error)
     }
+    private val seat = Seat(takesGaps = false)
     private val members = CopyOnWriteArrayList<Member>()
 
     @Volatile private var running: Reader? = null
@@ -36,20 +42,24 @@ class Results<R> internal constructor(
     override fun items(replay: Boolean): Flow<ResultItem<R>> = flow {
         val own = ArrayList<Member>()
         val newMember = {
-            Member(owner = this@Results, replay).also {
+            Member(seat, replay).also {
                 own += it
                 members += it
                 if (isClosed) it.queue.close()
             }
         }
         try {
-            link.hubs.collect(request = null, newMember, watch = null) { (content, receipt) ->
-                if (isClosed) return@collect
-                emit(maker.make(content, receipt))
-                if (acksOnNext) receipt.settle(wasUsed = true)
-            }
+            repeatingDropped(maker) { link.hubs.collect(request = null, newMember, watch = null, whileOpen(it)) }
         } finally {
             members -= own.toSet()
+        }
+    }
+
+    private fun whileOpen(outlet: Outlet) = object : Outlet by outlet {
+        override suspend fun give(content: Content, receipt: Receipt) {
+            if (isClosed) return
+            outlet.give(content, receipt)
+            if (acksOnNext) receipt.settle(wasUsed = true)
         }
     }
 

@@ -7,6 +7,7 @@ import dev.restitch.ffi.NativeSubscribeOptions
 import dev.restitch.internal.Handlers
 import dev.restitch.internal.ItemMaker
 import dev.restitch.internal.Link
+import dev.restitch.internal.PlainOutlet
 import dev.restitch.internal.Reader
 import dev.restitch.internal.StatusWatch
 import dev.restitch.internal.awaitUnlessHandling
@@ -76,7 +77,7 @@ open class Subscription<E, C, F> internal constructor(
     override fun items(replay: Boolean): Flow<Item<E, C>> = flow {
         consume({ NativeRequest.Iterate(it, replay) }) { reader ->
             if (request.options.name == null) {
-                bookmark.emitAll(reader, isManual = request.options.ack == NativeAck.MANUAL, maker, this)
+                bookmark.emitAll(reader, isManual = request.options.ack == NativeAck.MANUAL, PlainOutlet(maker, this))
             } else {
                 reader.collector = currentCoroutineContext()[Job]
                 while (true) emit((reader.follow() ?: reader.next() ?: break).let { maker.make(it, it) })

@@ -25,6 +25,7 @@ import dev.restitch.internal.HostFunction
 import dev.restitch.internal.ListBuilder
 import dev.restitch.internal.Opening
 import dev.restitch.internal.Wiring
+import dev.restitch.internal.admits
 import dev.restitch.internal.itemMaker
 import dev.restitch.internal.json
 import dev.restitch.internal.prepareForList
@@ -120,7 +121,8 @@ class CustomClient private constructor(opening: Opening) :
     ): StateFlow<EventList<E, String>> {
         val given = CustomSubscribeOptions().apply(options)
         val items = items(topics, event, given.prepareForList(), given)
-        return ListBuilder<E, String>(limit, order = null).stateOf(items, scope, Dispatchers.Default)
+        return ListBuilder<E, String>(limit, order = null) { topics.admits(it.topic) }
+            .stateOf(items, scope, Dispatchers.Default)
     }
 
     /** Subscribes now, for a caller that will close the subscription or read it. A screen uses [items] or [list]. */

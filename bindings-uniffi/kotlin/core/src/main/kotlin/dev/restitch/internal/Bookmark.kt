@@ -3,7 +3,6 @@ package dev.restitch.internal
 import dev.restitch.ffi.NativeBody
 import kotlinx.coroutines.Job
 import kotlinx.coroutines.currentCoroutineContext
-import kotlinx.coroutines.flow.FlowCollector
 
 private const val MOST_KEPT = 1024
 private const val MOST_KEPT_BYTES = 8 shl 20
@@ -28,16 +27,16 @@ internal class Bookmark(private val dropsRepeats: Boolean) {
     val checkpoint: String? get() = synchronized(this) { lastKept }?.checkpoint
 
     /** Gives what earlier collections left unacknowledged, and then the reader's items. */
-    suspend fun <I> emitAll(reader: Reader, isManual: Boolean, maker: ItemMaker<I>, collector: FlowCollector<I>) {
+    suspend fun emitAll(reader: Reader, isManual: Boolean, outlet: Outlet) {
         reader.collector = currentCoroutineContext()[Job]
-        for (earlier in restart()) collector.emit(maker.make(Repeated(earlier.offer), earlier))
+        for (earlier in restart()) outlet.give(Repeated(earlier.offer), earlier)
         while (true) {
-            val offer = reader.follow() ?: reader.next() ?: break
+            val offer = reader.follow() ?: outlet.meanwhile(reader::next) ?: break
             val mark = mark(offer)
             if (mark == null) {
                 if (isManual) offer.settle(wasUsed = true)
             } else {
-                collector.emit(maker.make(offer, if (isManual) both(mark, offer) else mark))
+                outlet.give(offer, if (isManual) both(mark, offer) else mark)
             }
         }
     }

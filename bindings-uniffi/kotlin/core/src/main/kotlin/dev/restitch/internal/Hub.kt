@@ -3,16 +3,29 @@ package dev.restitch.internal
 import dev.restitch.Source
 import dev.restitch.ffi.NativeBody
 import kotlinx.coroutines.channels.Channel
+import java.util.Collections
 import java.util.PriorityQueue
+import java.util.WeakHashMap
+import java.util.concurrent.atomic.AtomicReference
 
 private const val MOST_RECENT_BYTES = 8 shl 20
 
 /**
- * One collection of a shared subscription. Its queue needs no bound, since the core's buffer has one.
+ * A flow, as its hubs know it from one collection to the next. It is not given again what it has acknowledged.
  *
- * @param owner the flow, which is not given again what it has acknowledged.
+ * @param takesGaps false for a history, which is a window anyway, and for results, which have no gaps.
  */
-internal class Member(val owner: Any, val wantsHistory: Boolean) {
+internal class Seat(val takesGaps: Boolean) {
+    /** What other readers have settled while it was away, and no hub has any more. */
+    val missed = AtomicReference<Missed?>()
+
+    fun miss(content: Content) {
+        missed.updateAndGet { it.and(content) }
+    }
+}
+
+/** One collection of a shared subscription. Its queue needs no bound, since the core's buffer has one. */
+internal class Member(val owner: Seat, val wantsHistory: Boolean, val waitsForName: Boolean = false) {
     val queue = Channel<Pair<Content, Receipt>>(Channel.UNLIMITED)
 }
 
@@ -31,6 +44,13 @@ internal class Hub(private val mostRecent: Int, private val keepsHistory: Boolea
     private val nextToGo = PriorityQueue<Entry>(compareBy({ it.date }, { it.offer.token }))
     private var recentBytes = 0L
     private var caughtUp: Offer? = null
+    private val seats = Collections.newSetFromMap(WeakHashMap<Seat, Boolean>())
+
+    /** All that it has let go of, for a seat that is new. */
+    private var letGo: Missed? = null
+
+    /** What each member was given of [recent] and has not settled. */
+    private val lent = HashMap<Member, LinkedHashSet<Entry>>()
 
     @Volatile var hasEnded = false
         private set
@@ -39,11 +59,16 @@ internal class Hub(private val mostRecent: Int, private val keepsHistory: Boolea
     @Synchronized fun add(member: Member): Boolean {
         if (hasEnded) return false
         members += member
+        val seat = member.owner
+        if (seat.takesGaps && seats.add(seat)) seat.missed.compareAndSet(null, letGo)
+        seat.missed.get()?.let { gap ->
+            member.give(gap.toGap(suspected = false)) { seat.missed.compareAndSet(gap, null) }
+        }
         for (entry in recent) {
             if (member.wantsHistory) {
                 if (entry.wasUsed == true) member.give(Repeated(entry.offer, Source.JOURNAL), NO_RECEIPT)
             } else if (entry.offer.source != Source.JOURNAL && member.owner !in entry.settledBy) {
-                member.give(Repeated(entry.offer), NO_RECEIPT)
+                entry.lendTo(member)
             }
         }
         unsettled.filter { member.owner !in it.settledBy }.forEach { it.offerTo(member, Repeated(it.offer)) }
@@ -55,8 +80,13 @@ internal class Hub(private val mostRecent: Int, private val keepsHistory: Boolea
     fun remove(member: Member): Boolean {
         val (finished, wasLast) = synchronized(this) {
             members -= member
-            if (members.isEmpty()) hasEnded = true
-            unsettled.toList().filter { it.release(member) } to members.isEmpty()
+            lent.remove(member)?.filter { it !in recent }?.forEach { it.tellSeatsWithout() }
+            val finished = unsettled.toList().filter { it.release(member) }
+            if (members.isEmpty()) {
+                hasEnded = true
+                recent.forEach { it.tellSeatsWithout() }
+            }
+            finished to members.isEmpty()
         }
         finished.forEach(Entry::tellCore)
         return wasLast
@@ -94,7 +124,10 @@ internal class Hub(private val mostRecent: Int, private val keepsHistory: Boolea
         nextToGo += entry
         recentBytes += entry.offer.size
         while (recent.size > mostRecent || (!keepsHistory && recentBytes > MOST_RECENT_BYTES)) {
-            recentBytes -= nextToGo.remove().also(recent::remove).offer.size
+            val oldest = nextToGo.remove().also(recent::remove)
+            recentBytes -= oldest.offer.size
+            if (oldest.offer.source != Source.JOURNAL) letGo = letGo.and(oldest.offer)
+            oldest.tellSeatsWithout()
         }
     }
 
@@ -103,7 +136,7 @@ internal class Hub(private val mostRecent: Int, private val keepsHistory: Boolea
 
         /** A gap has none, and outlasts the events. */
         val date = if (isDated) offer.cursor.toLongOrNull() ?: Long.MAX_VALUE else 0
-        val settledBy = ArrayList<Any>(1)
+        val settledBy = ArrayList<Seat>(1)
 
         /** Null until a member has settled it. */
         var wasUsed: Boolean? = null
@@ -113,9 +146,28 @@ internal class Hub(private val mostRecent: Int, private val keepsHistory: Boolea
             member.give(content) { if (settle(member, it)) tellCore() }
         }
 
+        fun lendTo(member: Member) {
+            lent.getOrPut(member, ::LinkedHashSet) += this
+            member.give(Repeated(offer)) {
+                synchronized(this@Hub) {
+                    lent[member]?.remove(this)
+                    if (member.owner !in settledBy) settledBy += member.owner
+                }
+            }
+        }
+
+        /** It is no longer kept, so it is a gap to each seat that has neither settled it nor has it queued. */
+        fun tellSeatsWithout() {
+            if (offer.source == Source.JOURNAL) return
+            for (seat in seats) {
+                if (seat !in settledBy && lent.none { it.key.owner === seat && this in it.value }) seat.miss(offer)
+            }
+        }
+
         private fun settle(member: Member, isUsed: Boolean): Boolean = synchronized(this@Hub) {
-            if (this !in unsettled || (member.owner in settledBy && member !in owing)) return false
+            if (member.owner in settledBy && member !in owing) return false
             settledBy += member.owner
+            if (this !in unsettled) return false
             wasUsed = isUsed || wasUsed == true
             release(member)
         }

@@ -18,6 +18,7 @@ import dev.restitch.internal.ColdItems
 import dev.restitch.internal.ListBuilder
 import dev.restitch.internal.Opening
 import dev.restitch.internal.Wiring
+import dev.restitch.internal.admits
 import dev.restitch.internal.itemMaker
 import dev.restitch.internal.prepareForList
 import dev.restitch.internal.toNative
@@ -99,7 +100,8 @@ class JetstreamClient private constructor(opening: Opening) :
     ): StateFlow<EventList<JetstreamEvent<R>, Long>> {
         val given = SubscribeOptions().apply(options)
         val items = items(filter, record, given.prepareForList(), given)
-        return ListBuilder<JetstreamEvent<R>, Long>(limit, order = null).stateOf(items, scope, Dispatchers.Default)
+        return ListBuilder<JetstreamEvent<R>, Long>(limit, order = null) { filter.admits(it.event) }
+            .stateOf(items, scope, Dispatchers.Default)
     }
 
     /** Subscribes now, for a caller that will close the subscription or read it. A screen uses [items] or [list]. */

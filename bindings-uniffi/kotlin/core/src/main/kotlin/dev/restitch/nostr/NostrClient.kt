@@ -22,6 +22,7 @@ import dev.restitch.internal.Link
 import dev.restitch.internal.ListBuilder
 import dev.restitch.internal.Opening
 import dev.restitch.internal.Wiring
+import dev.restitch.internal.admits
 import dev.restitch.internal.itemMaker
 import dev.restitch.internal.json
 import dev.restitch.internal.prepareForList
@@ -84,7 +85,8 @@ class NostrClient private constructor(opening: Opening, private val signer: Atom
     ): StateFlow<NostrList> {
         val given = NostrSubscribeOptions().apply(options)
         val items = items(filters, given.prepareForList(), given)
-        return ListBuilder<NostrEvent, Long>(limit, OLDEST_FIRST).stateOf(items, scope, Dispatchers.Default)
+        return ListBuilder<NostrEvent, Long>(limit, OLDEST_FIRST) { item -> filters.any { it.admits(item.event) } }
+            .stateOf(items, scope, Dispatchers.Default)
     }
 
     /** Subscribes now, for a caller that will close the subscription or read it. A screen uses [items] or [list]. */

@@ -10,6 +10,7 @@ import dev.restitch.custom.CustomItem
 import dev.restitch.custom.CustomSubscribeOptions
 import dev.restitch.custom.WaitingCall
 import dev.restitch.internal.ListBuilder
+import dev.restitch.internal.admits
 import dev.restitch.internal.itemMaker
 import dev.restitch.internal.json
 import dev.restitch.internal.prepareForList
@@ -77,7 +78,8 @@ class FakeCustomClient :
     ): StateFlow<EventList<E, String>> {
         val given = CustomSubscribeOptions().apply(options)
         val items = items(topics, event, given.prepareForList(), given)
-        return ListBuilder<E, String>(limit, order = null).stateOf(items, scope, EmptyCoroutineContext)
+        return ListBuilder<E, String>(limit, order = null) { topics.admits(it.topic) }
+            .stateOf(items, scope, EmptyCoroutineContext)
     }
 
     override suspend fun call(

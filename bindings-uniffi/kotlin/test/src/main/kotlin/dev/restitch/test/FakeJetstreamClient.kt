@@ -4,6 +4,7 @@ import dev.restitch.EventList
 import dev.restitch.ItemFlow
 import dev.restitch.SubscribeOptions
 import dev.restitch.internal.ListBuilder
+import dev.restitch.internal.admits
 import dev.restitch.internal.itemMaker
 import dev.restitch.internal.json
 import dev.restitch.internal.prepareForList
@@ -47,14 +48,9 @@ class FakeJetstreamClient :
     ): StateFlow<EventList<JetstreamEvent<R>, Long>> {
         val given = SubscribeOptions().apply(options)
         val items = items(filter, record, given.prepareForList(), given)
-        return ListBuilder<JetstreamEvent<R>, Long>(limit, order = null).stateOf(items, scope, EmptyCoroutineContext)
+        return ListBuilder<JetstreamEvent<R>, Long>(limit, order = null) { filter.admits(it.event) }
+            .stateOf(items, scope, EmptyCoroutineContext)
     }
 }
 
-private fun JetstreamFilter.matches(event: JetstreamEvent<*>): Boolean {
-    val collection = event.commit?.collection
-    fun fits(wanted: String) = collection == null || collection == wanted ||
-        (wanted.endsWith("*") && collection.startsWith(wanted.dropLast(1)))
-    return dids?.contains(event.did) != false && kinds?.contains(event.kind) != false &&
-        collections?.any(::fits) != false && event.timeUs >= (cursor ?: 0)
-}
+private fun JetstreamFilter.matches(event: JetstreamEvent<*>) = admits(event) && event.timeUs >= (cursor ?: 0)

@@ -6,6 +6,7 @@ import dev.restitch.Outbox
 import dev.restitch.RestitchException
 import dev.restitch.ResultItem
 import dev.restitch.internal.ListBuilder
+import dev.restitch.internal.admits
 import dev.restitch.internal.itemMaker
 import dev.restitch.internal.json
 import dev.restitch.internal.prepareForList
@@ -75,7 +76,8 @@ class FakeNostrClient :
     ): StateFlow<NostrList> {
         val given = NostrSubscribeOptions().apply(options)
         val items = items(filters, given.prepareForList(), given)
-        return ListBuilder<NostrEvent, Long>(limit, OLDEST_FIRST).stateOf(items, scope, EmptyCoroutineContext)
+        return ListBuilder<NostrEvent, Long>(limit, OLDEST_FIRST) { item -> filters.any { it.admits(item.event) } }
+            .stateOf(items, scope, EmptyCoroutineContext)
     }
 
     override suspend fun query(
@@ -143,12 +145,5 @@ class FakeNostrClient :
     override fun results(): Flow<ResultItem<PublishResult>> = writes.results()
 }
 
-private fun List<Filter>.match(event: NostrEvent) = any { filter ->
-    fun hasTag(name: String, values: List<String>) = event.tags.any { it.size > 1 && it[0] == name && it[1] in values }
-    filter.ids?.contains(event.id) != false &&
-        filter.authors?.contains(event.pubkey) != false &&
-        filter.kinds?.contains(event.kind) != false &&
-        event.createdAt in (filter.since ?: 0)..(filter.until ?: Long.MAX_VALUE) &&
-        event.content.contains(filter.search.orEmpty(), ignoreCase = true) &&
-        filter.tags.all { (name, values) -> hasTag(name, values) }
-}
+private fun List<Filter>.match(event: NostrEvent) =
+    any { it.admits(event) && event.content.contains(it.search.orEmpty(), ignoreCase = true) }
