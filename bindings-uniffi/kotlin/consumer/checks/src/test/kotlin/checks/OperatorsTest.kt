@@ -82,6 +82,19 @@ class OperatorsTest : Checks() {
         }
     }
 
+    @Test fun `a repeat does not displace CaughtUp`() = test {
+        val emitted = CompletableDeferred<Unit>()
+        val toDrop = mutableSetOf<Any>(0, "caught up")
+        val seen = ArrayList<Any>()
+        fun label(item: CustomItem<Int>): Any = if (item is Item.Event) item.event else "caught up"
+        val items = line(Server("plant").publish(2)).onEach { if (it is Item.CaughtUp) emitted.complete(Unit) }
+        launch {
+            items.buffer().onEach { emitted.await() }.filter { !toDrop.remove(label(it)) }.handle { seen += label(it) }
+        }
+        until { seen.size == 3 }
+        assertEquals(listOf(1, 0, "caught up"), seen)
+    }
+
     @Test fun `what only waits in a buffer is not emitted again`() = test {
         val (emitted, seen) = List(2) { ArrayList<Int>() }
         val items = line(Server("plant").publish(3)).onEach { if (it is Item.Event) emitted += it.event }

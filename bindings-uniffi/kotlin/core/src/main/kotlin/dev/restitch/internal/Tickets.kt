@@ -66,6 +66,7 @@ internal class Tickets(private val repeatSoon: () -> Unit, private val repeatNow
     inner class Ticket(val content: Content, val receipt: Receipt) {
         val number = ++clock
         val size = (content as? Offer)?.size ?: 0
+        val isCaughtUp = content.body is NativeBody.CaughtUp
         val takenBy = ArrayList<Taker>(1)
         var emittedAt = number
         var tries = 0
@@ -114,7 +115,7 @@ internal class Tickets(private val repeatSoon: () -> Unit, private val repeatNow
 
     @Synchronized fun issue(content: Content, receipt: Receipt): Pass {
         val ticket = Ticket(content, receipt)
-        if (content.body !is NativeBody.CaughtUp) underway += track(ticket)
+        underway += track(ticket)
         return Pass(ticket)
     }
 
@@ -181,7 +182,14 @@ internal class Tickets(private val repeatSoon: () -> Unit, private val repeatNow
         while (true) {
             val ticket = underway.firstOrNull()?.takeIf { it.emittedAt < time } ?: break
             underway -= ticket
-            if (counts && ++ticket.tries > MOST_TRIES) givenUp += ticket else dropped += ticket
+            when {
+                // It holds nothing to lose, and many apps filter it out. But a repeat must not displace it.
+                counts && ticket.isCaughtUp -> forget(ticket)
+
+                counts && ++ticket.tries > MOST_TRIES -> givenUp += ticket
+
+                else -> dropped += ticket
+            }
         }
     }
 
@@ -190,7 +198,7 @@ internal class Tickets(private val repeatSoon: () -> Unit, private val repeatNow
         openBytes += ticket.size
         while (open.size > MOST_OPEN || (openBytes > MOST_OPEN_BYTES && open.size > 1)) {
             val oldest = open.first()
-            val isOwed = oldest.running == 0 && oldest !in givenUp
+            val isOwed = oldest.running == 0 && oldest !in givenUp && !oldest.isCaughtUp
             forget(oldest)
             if (isOwed) {
                 oldest.isMissed = true
