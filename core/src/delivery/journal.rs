@@ -54,15 +54,15 @@ impl Journal {
         self.has_marker = true;
     }
 
-    /// Begins the history with a gap, for what the app used before the name had a journal.
-    pub fn begin_late(&mut self, ledger: &mut Ledger, wall_ms: u64) {
+    /// Begins the history with a gap, for what the app used before the name had a journal. `now` is in the
+    /// unit of the protocol's gaps, if that is a time.
+    pub fn begin_late(&mut self, ledger: &mut Ledger, now: Option<u64>) {
         if self.keep == 0 {
             return;
         }
-        let date = |seconds| self.dates.is_some().then_some(Position::Number(seconds));
         let item = gaps::to_item(&Gap {
-            from: date(0),
-            to: date(wall_ms / 1000),
+            from: now.map(|_| Position::Number(0)),
+            to: now.map(Position::Number),
             reason: GapReason::NoCursor,
             suspected: true,
             server: String::new(),

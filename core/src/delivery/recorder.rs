@@ -11,6 +11,8 @@ pub(crate) struct Recorder {
     journal: Option<Journal>,
     /// Also for a journal that turns up in the store.
     keeps_newest: bool,
+    /// The unit of the protocol's gaps in microseconds, if that is a time.
+    gap_unit_us: Option<u64>,
     /// Items from this token on wait for a commit.
     gate: Token,
     /// Where the gate moves when the commit in flight ends.
@@ -24,7 +26,15 @@ impl Recorder {
         // A named buffer's first commit marks it as running, so a crash can never look like a clean close.
         let gate = if claim.is_named() { 0 } else { Token::MAX };
         let journal = journal_keep.map(Journal::new);
-        Self { claim, journal, keeps_newest: false, gate, next_gate: 0, last_commit_wall_ms: None }
+        Self {
+            claim,
+            journal,
+            keeps_newest: false,
+            gap_unit_us: None,
+            gate,
+            next_gate: 0,
+            last_commit_wall_ms: None,
+        }
     }
 
     pub fn claim(&self) -> &Claim {
@@ -42,6 +52,10 @@ impl Recorder {
     pub fn journal_newest(&mut self) {
         self.keeps_newest = true;
         self.journal.iter_mut().for_each(Journal::keep_newest);
+    }
+
+    pub fn set_gap_unit(&mut self, unit_us: u64) {
+        self.gap_unit_us = Some(unit_us);
     }
 
     pub fn last_commit_wall_ms(&self) -> Option<u64> {
@@ -81,8 +95,8 @@ impl Recorder {
             inbox.push(item, Receipt::Journal(number), None);
         }
         if !was_stored && restored.checkpoint.is_some() {
-            let wall_ms = io.now().wall_ms;
-            self.edit_journal(io, |journal, ledger| journal.begin_late(ledger, wall_ms));
+            let now = self.gap_unit_us.map(|unit_us| io.now().unix_micros() / unit_us);
+            self.edit_journal(io, |journal, ledger| journal.begin_late(ledger, now));
         }
         Ok(restored)
     }

@@ -2,8 +2,7 @@ import type { JSX } from "react";
 import type { NostrClient, Routes } from "restitch/nostr";
 import { useSubscription } from "restitch/react";
 import { Note } from "./note.tsx";
-
-const NOTES = { kinds: [1], limit: 20 };
+import { NOTES } from "./routes.ts";
 
 interface FeedProps {
   client: NostrClient;

@@ -59,6 +59,7 @@ impl Protocol for Jetstream {
         cx.sub(sub).check_start(Position::read)?;
         let filter = Filter::new(filter, &self.instances.urls)?;
         cx.sub(sub).refetch_after_failures();
+        cx.sub(sub).set_gap_unit(1);
         self.sockets.insert(sub, Socket::new(cx, sub, &self.instances, filter));
         Ok(())
     }

@@ -373,6 +373,7 @@ impl Protocol for Nostr {
         cx.sub(id).check_start(read_checkpoint)?;
         cx.sub(id).set_keep(options.keep);
         cx.sub(id).journal_newest();
+        cx.sub(id).set_gap_unit(1_000_000);
         self.subs.insert(Sub::new(cx, id, mode, filters, routes, self.relays.config().lookback));
         Ok(())
     }

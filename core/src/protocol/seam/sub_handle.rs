@@ -45,6 +45,11 @@ impl<'a> SubHandle<'a> {
         self.with(|sub, _| sub.outlet_mut().recorder_mut().journal_newest());
     }
 
+    /// Says that its gaps are ranges of time, in units of so many microseconds.
+    pub fn set_gap_unit(&mut self, unit_us: u64) {
+        self.with(|sub, _| sub.outlet_mut().recorder_mut().set_gap_unit(unit_us));
+    }
+
     /// Whether a newer value replaces one that waits in its slot.
     pub fn keeps_latest(&self) -> bool {
         self.is(Subscription::keeps_latest)

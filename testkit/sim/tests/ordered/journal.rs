@@ -107,6 +107,13 @@ fn history_after(first_events: u64, journals: [bool; 2]) -> (Vec<usize>, usize) 
     }
     let sub = follow(&mut world, &options(true), replaying());
     world.run_for(SECOND);
+    assert!(
+        world
+            .sub(sub)
+            .gaps()
+            .iter()
+            .all(|gap| gap["from"] == 0 && gap["to"].as_u64() > Some(EPOCH_MS * 1000))
+    );
     (this_run(&world, sub), world.sub(sub).gaps().len())
 }
 
