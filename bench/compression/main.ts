@@ -19,7 +19,8 @@ if (skipWithoutSharedData) {
   process.exit();
 }
 const commits = sharedJetstreamEvents().filter(({ commit }) => commit);
-const [training, sample] = [0, 1].map((half) => commits.filter((_, at) => at % 2 === half));
+const training = commits.filter((_, at) => at % 2 === 0);
+const sample = commits.filter((_, at) => at % 2 === 1);
 const dictionary = trainDictionary(
   training.map((event) => JSON.stringify(event)),
   100_001,
@@ -35,7 +36,7 @@ const deflating = await ScriptedJetstream.start({ wire: "legacy", deflates: true
 const serverFor = (way: Way) => (way === "permessage-deflate" ? deflating : plain);
 log.append(
   Array.from({ length: events }, (_, at) => {
-    const event = sample[at % sample.length];
+    const event = sample[at % sample.length]!;
     const commit = {
       ...event.commit!,
       rev: `${event.commit!.rev}${Math.floor(at / sample.length)}`,
@@ -71,7 +72,7 @@ printTable(
   ["Compression", "Bytes", ...RUNTIMES],
   WAYS.map((way) => [
     way,
-    whole(bytes[way]),
+    whole(bytes[way]!),
     ...micros.map((of) => `${of[way].toFixed(1)} µs (${times(of[way] / of.None)})`),
   ]),
 );

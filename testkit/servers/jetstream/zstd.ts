@@ -15,7 +15,7 @@ export function trainDictionary(frames: string[], id: number): Buffer {
   const folder = mkdtempSync(join(tmpdir(), "restitch-zstd-"));
   try {
     const names = frames.map((_, at) => `${at}.json`);
-    frames.forEach((frame, at) => writeFileSync(join(folder, names[at]), frame));
+    frames.forEach((frame, at) => writeFileSync(join(folder, names[at]!), frame));
     execFileSync("zstd", ["-q", "--train", `--dictID=${id}`, "-o", "dictionary", ...names], {
       cwd: folder,
       stdio: "pipe",
