@@ -102,7 +102,7 @@ async function writeCommonJs(): Promise<void> {
 
 /** Vite puts in the condition's value, and then sees no `import()` that it would have to split. */
 const viteImport = (file: string): string =>
-  `(import.meta.env && import.meta.env.PROD === true
+  `(import.meta.env?.PROD === true
     ? importAsset(new URL("${file}", import.meta.url).href)
     : import("${file}"))`;
 
