@@ -78,7 +78,7 @@ test("a Cloudflare Worker receives an event in each request", async (t) => {
   });
   t.after(() => worker.dispose());
   const url = new URL(`/?relay=${relay.url}`, await worker.url);
-  const request = async () => (await fetch(url)).text();
+  const request = async () => (await fetch(url, { signal: AbortSignal.timeout(60_000) })).text();
   assert.deepEqual(await Promise.all([request(), request()]), [NOTE, NOTE]);
   assert.equal(await request(), NOTE);
 });

@@ -118,8 +118,10 @@ async function writeVariants(): Promise<void> {
         `${protocol}.${variant}.js`,
         `import ${imported};\n${entry.replace(`import("${text}")`, source)}`,
       );
-    write("workerd", `wasm from "${compiled}"`, "Promise.resolve({ default: wasm })");
-    write("worker", `wasm from "${text}"`, "Promise.resolve({ default: wasm })");
+    // The entry's own code has a variable named `wasm`, so the import needs another name.
+    const atOnce = "Promise.resolve({ default: importedWasm })";
+    write("workerd", `importedWasm from "${compiled}"`, atOnce);
+    write("worker", `importedWasm from "${text}"`, atOnce);
     write("vite", '{ importAsset } from "./import-asset.js"', viteImport(text));
     stage(compiled, fs.readFileSync(join(GENERATED, protocol, "core_bg.wasm")));
   }
