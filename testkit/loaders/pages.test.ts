@@ -64,6 +64,14 @@ test("Vite's dev server: a page and a Web Worker receive an event", async (t) =>
   await expectNoteInPageAndWorker(await startServer(t, app, "node", VITE, "--host", "127.0.0.1"));
 });
 
+const webpack = (config: object): [string, ...string[]] => [
+  "node",
+  "--eval",
+  `require("webpack")(${JSON.stringify({ mode: "production", ...config })}, (error, stats) => {
+    if (error || stats.hasErrors()) throw error ?? stats.toString();
+  })`,
+];
+
 const BUILDS: Record<string, [string, ...string[]]> = {
   Vite: ["node", VITE, "build"],
   "Vite 7": ["node", VITE_7, "build"],
@@ -76,13 +84,7 @@ const BUILDS: Record<string, [string, ...string[]]> = {
     "--format=esm",
     "--outdir=dist",
   ],
-  webpack: [
-    "node",
-    "--eval",
-    `require("webpack")({ mode: "production", entry: "./main.js" }, (error, stats) => {
-      if (error || stats.hasErrors()) throw error ?? stats.toString();
-    })`,
-  ],
+  webpack: webpack({ entry: "./main.js" }),
 };
 
 for (const [bundler, command] of Object.entries(BUILDS)) {
@@ -97,6 +99,14 @@ test("Vite's build: a service worker receives an event", async (t) => {
   const app = await installApp("service-worker");
   await app.run("node", VITE, "build");
   assert.deepEqual(await visit(await serveDist(t, app), "page", "worker"), [NOTE, NOTE]);
+});
+
+test("webpack's webworker target: a service worker receives an event", async (t) => {
+  const app = await installApp("service-worker", "webpack-service-worker");
+  const output = { path: app.folder, filename: "built.js" };
+  await app.run(...webpack({ entry: "./worker.js", target: "webworker", output }));
+  const url = await serve(t, app.folder);
+  assert.deepEqual(await visit(`${url}/unbundled.html`, "worker"), [NOTE]);
 });
 
 test("Next.js prerenders without a socket, and its client and server receive an event", async (t) => {
