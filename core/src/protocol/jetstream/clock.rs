@@ -15,10 +15,22 @@ const LATENCY_US: u64 = 1_000_000;
 /// The first event of a session, which was older than the cursor.
 #[derive(Clone, Copy)]
 struct Early {
+    /// The instance, by whose clock its time is.
+    server: u64,
     identity: u128,
     time_us: u64,
+    /// The time of the last event of that session.
+    last_us: u64,
     /// By the device's clock.
     arrived_us: u64,
+}
+
+/// The first event of a retest.
+pub(super) struct First {
+    pub identity: u128,
+    pub time_us: u64,
+    /// It is known, or an unreadable frame came before it that may have been.
+    pub may_be_had: bool,
 }
 
 #[derive(Default)]
@@ -42,10 +54,16 @@ impl ClockCheck {
     }
 
     /// Notes an unasked event that opened a session.
-    pub fn note_early(&mut self, now: Now, identity: u128, time_us: u64) {
+    pub fn note_early(&mut self, now: Now, server: u64, identity: u128, time_us: u64) {
         if self.replayed != Some(identity) {
-            self.suspect = Some(Early { identity, time_us, arrived_us: now.unix_micros() });
+            self.suspect =
+                Some(Early { server, identity, time_us, last_us: time_us, arrived_us: now.unix_micros() });
         }
+    }
+
+    /// Notes an unasked event that followed it.
+    pub fn note_unasked(&mut self, time_us: u64) {
+        self.suspect.iter_mut().for_each(|early| early.last_us = early.last_us.max(time_us));
     }
 
     /// Returns true if the session should end for a retest.
@@ -54,17 +72,14 @@ impl ClockCheck {
         self.is_retesting()
     }
 
-    /// Takes the first event of a session and whether it is known, or the lack of one. Returns true if
-    /// the cursor has moved back.
-    pub fn end_retest(
-        &mut self,
-        cx: &mut Context,
-        trail: &mut Trail,
-        server: u64,
-        first: Option<(u128, bool)>,
-    ) -> bool {
+    /// Takes the first event of a session, or the lack of one. Returns true if the cursor has moved back.
+    pub fn end_retest(&mut self, cx: &mut Context, trail: &mut Trail, first: Option<First>) -> bool {
         let Some(early) = self.retested.take() else { return false };
-        if first.is_some_and(|(identity, is_known)| is_known || identity == early.identity) {
+        // A live stream sends only what is later than all that it has sent before.
+        let is_replay = |first: First| {
+            first.may_be_had || first.identity == early.identity || first.time_us <= early.last_us
+        };
+        if first.is_some_and(is_replay) {
             self.replayed = Some(early.identity);
             return false;
         }
@@ -74,7 +89,7 @@ impl ClockCheck {
             early.arrived_us.saturating_add(position.ahead_us()).saturating_sub(position.earliest_us());
         let margin_us = if had_event { trail.instances().rewind_us } else { 0 };
         trail.repeats().set_forgot(had_event);
-        trail.restart_at(cx, server, early.time_us.saturating_sub(owed_us.saturating_add(margin_us)));
+        trail.restart_at(cx, early.server, early.time_us.saturating_sub(owed_us.saturating_add(margin_us)));
         true
     }
 

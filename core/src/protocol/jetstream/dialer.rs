@@ -97,7 +97,16 @@ impl Dialer {
     pub fn plan(&mut self, cx: &mut Context, trail: &mut Trail, filter: u64, is_v2: bool) -> Plan {
         let (position, now_us, server) = (trail.position(), cx.now().unix_micros(), server_id(self.server()));
         let is_checking = self.seq_trust == SeqTrust::Checking && position.server() == server;
-        let errand = self.errand.or(is_checking.then_some(Errand::Check));
+        let errand = match self.errand.or(is_checking.then_some(Errand::Check)) {
+            Some(Errand::Backfill { from_us, to_us }) if position.server() != server => {
+                let rewind_us = self.instances.rewind_us;
+                Some(Errand::Backfill {
+                    from_us: from_us.saturating_sub(rewind_us),
+                    to_us: to_us + rewind_us,
+                })
+            }
+            errand => errand,
+        };
         let plan = Plan {
             server,
             is_v2,

@@ -6,6 +6,8 @@ use crate::protocol::seam::Context;
 
 /// Silence at two looks this far apart stands for the end of a replay. One look could follow a stall of our own.
 const QUIET_MS: u64 = 500;
+/// A replay can be silent for this long while the instance scans its history for matches.
+const SCAN_MS: u64 = 120_000;
 
 #[derive(Default)]
 pub(super) struct Liveness {
@@ -18,6 +20,7 @@ pub(super) struct Liveness {
     has_stalled: bool,
     /// The monotonic time of its latest frame, or of its opening.
     heard_at: u64,
+    opened_at: u64,
     next_look: u64,
     quiet_looks: u8,
     pace: Pace,
@@ -46,6 +49,11 @@ impl Liveness {
         self.has_events
     }
 
+    /// Whether its silence until this monotonic time is the stream's, and not that of a slow scan.
+    pub fn is_past_scan(&self, at: u64) -> bool {
+        self.first_new_at.is_some() || at.saturating_sub(self.opened_at) >= SCAN_MS
+    }
+
     pub fn can_ping(&self) -> bool {
         self.can_ping
     }
@@ -59,6 +67,7 @@ impl Liveness {
     }
 
     pub fn note_opened(&mut self, now: Now, can_ping: bool) {
+        self.opened_at = now.monotonic_ms;
         (self.heard_at, self.next_look, self.can_ping) = (now.monotonic_ms, now.after(QUIET_MS), can_ping);
     }
 

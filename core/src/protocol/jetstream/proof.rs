@@ -28,6 +28,7 @@ pub(super) struct Proof {
     reaches: Option<bool>,
     /// The last socket is taken to have been quiet until this time.
     presumed_us: u64,
+    has_judged_backfill: bool,
 }
 
 impl Proof {
@@ -129,7 +130,12 @@ impl Proof {
             };
         let was_quiet_until_us = self.owed_from_us(position);
         // An event from within that time shows that the session which looked quiet had stalled.
-        let owed_from_us = if time_us <= was_quiet_until_us { newest } else { was_quiet_until_us };
+        let owed_from_us = match time_us {
+            // Lost events may share the time of those that are listed, so only an older one vouches for them.
+            _ if time_us <= newest => position.earliest_us(),
+            _ if time_us <= was_quiet_until_us => newest,
+            _ => was_quiet_until_us,
+        };
         let Some(is_whole) = (if starts_late {
             self.is_late_start_harmless(now, trail, time_us, owed_from_us)
         } else {
@@ -153,6 +159,16 @@ impl Proof {
         })
     }
 
+    /// Judges a backfill by its first event, which is no later than one that the app has had unless some are gone.
+    pub fn judge_backfill(&mut self, trail: &Trail, first_us: u64, server: &str) -> Option<Gap> {
+        let Some(Errand::Backfill { from_us, .. }) = self.plan.errand else { return None };
+        let is_first = !std::mem::replace(&mut self.has_judged_backfill, true);
+        let margin_us = if trail.instances().urls.len() > 1 { trail.instances().rewind_us } else { 0 };
+        let starts_late = !self.plan.is_v2 && first_us > trail.first_had_us().saturating_add(margin_us);
+        (is_first && (self.was_told_outdated || starts_late))
+            .then(|| Gap::between(from_us, first_us, GapReason::CursorTooOld, server))
+    }
+
     /// The last event may be gone because it is old or was superseded, with nothing after it lost.
     /// `None` means that a look at the instance's oldest event could tell.
     fn is_late_start_harmless(&self, now: Now, trail: &Trail, first_us: u64, owed_from: u64) -> Option<bool> {
@@ -160,9 +176,8 @@ impl Proof {
         if self.plan.is_v2 && !self.was_told_outdated {
             return Some(true);
         }
-        // Lost events may share the newest one's time, so the instance's oldest would prove nothing.
         if first_us <= newest {
-            return Some(false);
+            return if self.plan.is_v2 { Some(false) } else { self.reaches };
         }
         let has_expired =
             |time_us: u64| now.unix_micros().saturating_sub(time_us) > trail.instances().retention_us;

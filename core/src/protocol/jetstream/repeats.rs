@@ -34,8 +34,12 @@ impl Repeats {
         self.is_past_replay = true;
     }
 
+    pub fn is_in_doubt(&self) -> bool {
+        self.until_us.is_some()
+    }
+
     pub fn awaits_replay_end(&self) -> bool {
-        self.until_us.is_some() && !self.is_past_replay
+        self.is_in_doubt() && !self.is_past_replay
     }
 
     /// Takes the time of a new event. Once one is surely unseen, so are all that follow.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::clock::ClockCheck;
+use super::clock::{ClockCheck, First};
 use super::dialer::Dialer;
 use super::filter::Filter;
 use super::frame::{Body, Event};
@@ -192,7 +192,9 @@ impl Stream {
 
     /// Records that a live session had nothing to send until it was last heard.
     pub fn note_quiet(&mut self, cx: &mut Context, heard_at: u64, cut_at: Option<u64>) {
-        if self.liveness.is_live() && self.proof.allows_quiet() && self.plan.errand.is_none() {
+        let is_past_scan = self.plan.starts_live || self.liveness.is_past_scan(cut_at.unwrap_or(heard_at));
+        if self.liveness.is_live() && is_past_scan && self.proof.allows_quiet() && self.plan.errand.is_none()
+        {
             let until_us =
                 self.reach.note_quiet(heard_at, cut_at).max(self.trail.position().quiet_until_us());
             self.trail.position_mut().set_quiet_until(until_us);
@@ -238,6 +240,11 @@ impl Stream {
 
     /// Returns true if reading the stream again may help. `is_certain` says that it cannot.
     pub fn handle_unreadable(&mut self, cx: &mut Context, frame: &str, is_certain: bool) -> bool {
+        if self.plan.by_seq && self.proof.is_open() {
+            // The last event was readable, so the sequence number may mean something else now.
+            self.dialer.set_seq_trust(SeqTrust::Refused);
+            return true;
+        }
         let session = (&self.trail, &self.plan, &mut self.proof);
         let Remedy::Skip(range) =
             self.unreadables.strike(cx.now(), session, frame, is_certain, self.liveness.is_live())
@@ -267,8 +274,11 @@ impl Stream {
         }
         let (identity, time_us) =
             (self.trail.identify(&event, self.unreadables.has_skipped()), event.time_us);
-        self.place_unreadable(cx, Some((time_us, identity.is_known)));
+        self.place_unreadable(cx, Some((time_us, self.trail.has_passed(&identity, time_us))));
         self.unreadables.note_time(time_us);
+        if let Some(gap) = self.proof.judge_backfill(&self.trail, time_us, self.dialer.server()) {
+            cx.sub(self.sub()).push_gap(gap);
+        }
         if let Some(errand) = self.plan.errand {
             return self.run_errand(cx, errand, (event, frame), &identity);
         }
@@ -276,7 +286,8 @@ impl Stream {
         if self.check_resume(cx, &event, &identity, is_first) == Session::IsOver {
             return Session::IsOver;
         }
-        let keeps_pace = self.liveness.keeps_pace(cx.now(), time_us);
+        // The event that a resume starts with comes at once however old it is, so it sets no pace.
+        let keeps_pace = !identity.is_known && self.liveness.keeps_pace(cx.now(), time_us);
         self.has_reached_floor |= time_us >= self.plan.floor_us;
         // A replay may start earlier than was asked. Where dedupe reaches, an unseen event is news all the same.
         if !identity.is_known && !self.has_reached_floor && !self.trail.would_know(time_us) {
@@ -319,14 +330,9 @@ impl Stream {
             self.dialer.set_seq_trust(SeqTrust::Refused);
             return Session::IsOver;
         }
-        if is_first
-            && self.clock.end_retest(
-                cx,
-                &mut self.trail,
-                self.plan.server,
-                Some((identity.own, identity.is_known)),
-            )
-        {
+        let may_be_had = identity.is_known || self.unreadables.has_skipped();
+        let first = First { identity: identity.own, time_us: event.time_us, may_be_had };
+        if is_first && self.clock.end_retest(cx, &mut self.trail, Some(first)) {
             return Session::IsOver;
         }
         if self.plan.by_seq {
@@ -360,8 +366,9 @@ impl Stream {
     ) -> Session {
         cx.sub(self.sub()).count_duplicate();
         if is_first {
-            self.clock.note_early(cx.now(), identity, time_us);
+            self.clock.note_early(cx.now(), self.plan.server, identity, time_us);
         }
+        self.clock.note_unasked(time_us);
         // A replay that reaches a known event needs no retest, so with one to look for there is time.
         let cannot_wait = is_first && self.trail.position().last().is_none() || keeps_pace;
         Session::over_if(cannot_wait && self.clock.begin_retest())
@@ -378,7 +385,8 @@ impl Stream {
             Errand::Check => return Session::GoesOn,
             Errand::Sound { owed_from_us } => {
                 let is_unclamped = self.plan.is_v2 && !self.proof.was_told_outdated();
-                self.dialer.end_sounding(is_unclamped || event.time_us <= owed_from_us);
+                let reaches = self.trail.is_before(&event, identity, owed_from_us, self.plan.server);
+                self.dialer.end_sounding(is_unclamped || reaches);
             }
             Errand::Backfill { to_us, .. } if event.time_us >= to_us => {
                 self.dialer.set_errand(None);
@@ -432,6 +440,7 @@ impl Stream {
     ) {
         let time_us = event.time_us;
         self.trail.follow_slow_clock(cx, &self.plan, time_us);
+        self.doubt_silence(cx, time_us);
         let trusts_time = self.liveness.note_new_event(cx.now()) > DOUBTED_REPLAY_MS
             || !self.trail.repeats().awaits_replay_end();
         if time_us >= self.plan.live_from_us && trusts_time || keeps_pace {
@@ -447,7 +456,8 @@ impl Stream {
         self.trail.remember(cx, &event, identity, place);
         self.trail.note_first_event(time_us);
         self.reach.anchor(time_us, cx.now());
-        self.unreadables.note_progress(self.liveness.is_live());
+        // A slow clock makes a replay look live, so the times alone show nothing.
+        self.unreadables.note_progress(self.plan.starts_live || keeps_pace || self.liveness.fell_silent());
         if self.liveness.fell_silent() {
             self.trail.repeats().set_forgot(false);
         }
@@ -457,6 +467,21 @@ impl Stream {
             || time_us < self.plan.floor_us.min(self.trail.forgotten_us());
         let stamp = Stamp::from_fingerprint(place, identity.own).with_note(event.revision.unwrap_or(0));
         self.deliver(cx, (event, frame), stamp, redelivered);
+    }
+
+    /// After a crash, a late first event shows that the silence before it may have been a slow scan.
+    fn doubt_silence(&mut self, cx: &mut Context, time_us: u64) {
+        let (now, position) = (cx.now(), self.trail.position());
+        let late_us = now.unix_micros().saturating_add(position.ahead_us()).saturating_sub(time_us);
+        if late_us > self.trail.instances().rewind_us
+            && self.liveness.fell_silent()
+            && !self.liveness.is_past_scan(now.monotonic_ms)
+            && self.trail.repeats().is_in_doubt()
+        {
+            self.liveness.set_live(false);
+            self.trail.repeats().start_session();
+            self.wake(cx);
+        }
     }
 
     /// Moves the position past a new event, and returns the time to remember it by.
@@ -547,7 +572,7 @@ impl Stream {
         }
         let is_over = match self.liveness.has_events() {
             true => self.clock.begin_retest(),
-            false => self.clock.end_retest(cx, &mut self.trail, self.plan.server, None),
+            false => self.clock.end_retest(cx, &mut self.trail, None),
         };
         if !is_over {
             self.liveness.note_silence();

@@ -140,6 +140,25 @@ impl Trail {
         self.resyncs.identify(&self.seen, event, has_skipped && self.instances.urls.len() == 1)
     }
 
+    /// Whether the position is past all that an instance sends before this event.
+    pub fn has_passed(&self, identity: &Identity, time_us: u64) -> bool {
+        let is_last = self.position.seq().is_some() && self.position.last() == Some(identity.own);
+        is_last || identity.is_known && time_us < self.position.earliest_us()
+    }
+
+    /// Whether an instance that still has this event has all that are owed from this time on.
+    pub fn is_before(&self, event: &Event, identity: &Identity, owed_from_us: u64, server: u64) -> bool {
+        // Events that share a time expire one by one.
+        let is_passed = event.seq.zip(self.position.seq()).is_some_and(|(seq, last)| seq <= last);
+        let is_had = self.position.lists(identity.own) || is_passed && self.position.server() == server;
+        event.time_us < owed_from_us + u64::from(is_had)
+    }
+
+    /// The time of an event that the app has had, as early a one as is known.
+    pub fn first_had_us(&self) -> u64 {
+        self.remembered_from_us.unwrap_or(u64::MAX).min(self.position.oldest_us())
+    }
+
     /// Whether dedupe would know an event of this time if the app had had it.
     pub fn would_know(&self, time_us: u64) -> bool {
         let margin_us = if self.instances.urls.len() > 1 { self.instances.rewind_us } else { 0 };

@@ -155,7 +155,7 @@ impl Unreadables {
         self.session.unplaced.map(|(_, deadline)| deadline)
     }
 
-    /// Takes the time of the next event and whether it is known, or the lack of one.
+    /// Takes the time of the next event and whether the position has passed it, or the lack of one.
     pub fn place(
         &mut self,
         now: Now,
@@ -169,7 +169,7 @@ impl Unreadables {
         }
         match next {
             Some((time_us, _)) if time_us < plan.asked_from_us() => self.pass_unasked(),
-            Some((time_us, true)) if !plan.is_failover && time_us < trail.position().earliest_us() => None,
+            Some((_, true)) if !plan.is_failover && plan.errand.is_none() => None,
             Some((time_us, _)) => self.range(from_us, time_us.saturating_add(trail.instances().rewind_us)),
             None => self.range(from_us, latest_us(now, trail, self.has_had_live_event)),
         }

@@ -14,6 +14,7 @@ mod outbox_list;
 mod paging;
 mod publish;
 mod query;
+mod rare_schedules;
 mod reconcile;
 mod relays;
 mod repair_dedupe;

@@ -119,7 +119,7 @@ fn a_legacy_replay_must_hold_an_event_of_the_oldest_time_that_may_be_reordered()
         let sub = listen(&mut world, json!({}));
         say_all(&mut world, [post(0, at(1)), post(1, second_at)]);
         redial(&mut world);
-        say_all(&mut world, [post(1, second_at), post(2, at(MINUTE))]);
+        say_as_oldest(&mut world, &[post(1, second_at), post(2, at(MINUTE))]);
         assert_eq!(gaps(&world, sub).len(), usize::from(is_gap));
     }
 }
@@ -247,7 +247,7 @@ fn a_replay_by_time_that_starts_with_a_lower_number_of_the_same_time_is_no_gap()
         redial(&mut world);
         next_dial(&mut world);
         assert_eq!(cursor(&world), Some(at(1)));
-        say_all(&mut world, (first..4).map(|number| numbered(number, at(1))));
+        say_as_oldest(&mut world, &Vec::from_iter((first..4).map(|number| numbered(number, at(1)))));
         assert_eq!(gaps(&world, sub).len(), expected, "from {first}");
     }
 }

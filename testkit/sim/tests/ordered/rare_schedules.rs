@@ -1,6 +1,10 @@
 //! Schedules that a long search has found, each of which once broke the promise.
 
-use crate::support::Act::{AwaitCaughtUp, CrashInCommit, Cut, Fault, HalfOpen, Pause, Publish, Sleep};
+use restitch_sim::ordered::wires;
+
+use crate::support::Act::{
+    AwaitCaughtUp, Crash, CrashInCommit, Cut, FailCommit, Fault, HalfOpen, Outage, Pause, Publish, Sleep,
+};
 use crate::support::*;
 
 const UNWRITTEN: Act = CrashInCommit { written: false };
@@ -98,6 +102,164 @@ fn an_unreadable_frame_that_was_not_asked_for_gets_its_gap_once_it_is() {
         [(Fault("unreadable event", 1), 0), (publish(2), 0), (other(), 70_000), (Cut, 70_000), (other(), 0)];
     let schedule = Schedule { clock_error_ms: 120_000, ..schedule(vec![quirks], &acts) };
     assert_eq!(replay::<Jetstream>(&schedule), Ok(()));
+}
+
+#[test]
+fn a_backfill_that_has_expired_gives_a_gap() {
+    let acts = [
+        (Cut, 70_000),
+        (Crash(120_000), 0),
+        (publish(2), 70_000),
+        (publish(2), 70_000),
+        (Fault("expiry", 1), 0),
+    ];
+    assert_eq!(replay::<Jetstream>(&Schedule { clock_error_ms: 120_000, ..on(Wire::V1, &acts) }), Ok(()));
+}
+
+#[test]
+fn the_silence_of_a_slow_scan_does_not_vouch_for_events_that_then_expire() {
+    let quirks = Quirks { equal_times: 3, scan_ms: 90 * SECOND, ..Quirks::default() };
+    let acts = [
+        (publish(1), 1500),
+        (Pause(50), 0),
+        (Publish { topic: 1, count: 2, apart_ms: 7 }, 0),
+        (publish(1), 15_000),
+        (CrashInCommit { written: true }, 15_000),
+        (Pause(50), 0),
+        (Fault("expiry", 2), 0),
+    ];
+    assert_eq!(
+        replay::<Jetstream>(&Schedule { can_ping: true, warm: true, ..schedule(vec![quirks], &acts) }),
+        Ok(())
+    );
+}
+
+#[test]
+fn a_segment_whose_first_frame_is_damaged_is_not_taken_for_a_fast_clock() {
+    let acts = [
+        (Publish { topic: 0, count: 1, apart_ms: 7 }, 0),
+        (Fault("deep record", 1), 10),
+        (Fault("damaged frame", 1), 0),
+        (Fault("compaction", 1), 300),
+        (Crash(50), 70_000),
+        (Cut, 0),
+        (Fault("damaged frame", 1), 0),
+    ];
+    let mut schedule = schedule(vec![Quirks { segment: 50, ..Quirks::default() }], &acts);
+    (schedule.warm, schedule.habit.memory) = (true, Memory::Checkpoint);
+    assert_eq!(replay::<Jetstream>(&schedule), Ok(()));
+}
+
+#[test]
+fn a_compacted_event_among_the_last_few_gives_no_gap_on_the_legacy_wire() {
+    let acts = [(Publish { topic: 0, count: 2, apart_ms: 7 }, 10), (Fault("compaction", 1), 0)];
+    assert_eq!(replay::<Jetstream>(&Schedule { warm: true, ..on(Wire::Legacy, &acts) }), Ok(()));
+}
+
+#[test]
+fn an_unreadable_frame_before_the_last_event_gets_no_second_gap() {
+    let acts = [
+        (Fault("unreadable event", 1), 0),
+        (Publish { topic: 0, count: 2, apart_ms: 7 }, 0),
+        (Cut, 1500),
+        (Fault("reassigned seqs", 5), 0),
+    ];
+    assert_eq!(replay::<Jetstream>(&on(Wire::V2, &acts)), Ok(()));
+}
+
+fn slow_scan(wire: Wire) -> Vec<Quirks> {
+    vec![Quirks { wire, scan_ms: 90 * SECOND, ..Quirks::default() }]
+}
+
+#[test]
+fn a_scan_that_takes_as_long_as_the_quiet_it_covers_does_not_end_the_doubt() {
+    let acts = [(Cut, 70_000), (publish(1), 0), (UNWRITTEN, 0)];
+    assert_eq!(replay::<Jetstream>(&Schedule { warm: true, ..schedule(slow_scan(Wire::V2), &acts) }), Ok(()));
+}
+
+#[test]
+fn a_late_event_after_a_silence_is_flagged_after_a_crash_under_a_slow_clock() {
+    let acts = [(Cut, 0), (Fault("failover", 1), 0), (publish(1), 70_000), (UNWRITTEN, 0)];
+    let schedule =
+        Schedule { clock_error_ms: -120_000, can_ping: true, ..schedule(slow_scan(Wire::V1), &acts) };
+    assert_eq!(replay::<Jetstream>(&schedule), Ok(()));
+}
+
+#[test]
+fn expired_events_that_share_the_last_ones_time_give_a_gap() {
+    let acts = [
+        (publish(2), 70_000),
+        (publish(3), 0),
+        (CrashInCommit { written: true }, 0),
+        (publish(2), 45),
+        (Outage(Reach::Silent, 120_000), 0),
+        (publish(1), 0),
+        (Pause(50), 0),
+        (Fault("expiry", 3), 0),
+    ];
+    let quirks = Quirks { wire: Wire::Legacy, equal_times: 9, ..Quirks::default() };
+    assert_eq!(replay::<Jetstream>(&Schedule { warm: true, ..schedule(vec![quirks], &acts) }), Ok(()));
+}
+
+#[test]
+fn a_fast_clock_that_one_instance_shows_is_corrected_with_a_margin_on_another() {
+    let instances = [-3000, 2000].map(|clock_ahead_ms| Quirks { clock_ahead_ms, ..Quirks::default() });
+    let acts = [
+        (Cut, 0),
+        (publish(1), 0),
+        (FailCommit, 15_000),
+        (Publish { topic: 0, count: 1, apart_ms: 7 }, 10),
+        (FailCommit, 45),
+        (Cut, 0),
+    ];
+    let schedule = Schedule { clock_error_ms: 120_000, ..schedule(instances.to_vec(), &acts) };
+    assert_eq!(replay::<Jetstream>(&schedule), Ok(()));
+}
+
+#[test]
+fn a_segment_that_expires_between_two_dials_is_not_taken_for_a_fast_clock() {
+    let acts = [
+        (HalfOpen, 0),
+        (publish(14), 70_000),
+        (publish(6), 0),
+        (Publish { topic: 0, count: 1, apart_ms: 7 }, 15_000),
+        (Fault("compaction", 1), 0),
+        (Crash(50), 45),
+        (Fault("failover", 4), 70_000),
+        (Cut, 45),
+        (Fault("expiry", 3), 0),
+    ];
+    let mut schedule = schedule(vec![Quirks { segment: 50, ..Quirks::default() }], &acts);
+    (schedule.warm, schedule.habit.memory) = (true, Memory::Checkpoint);
+    assert_eq!(replay::<Jetstream>(&schedule), Ok(()));
+}
+
+#[test]
+fn an_unreadable_frame_that_a_reassigned_number_brings_gets_no_second_gap() {
+    let acts = [
+        (Fault("unreadable event", 1), 0),
+        (Fault("resync", 1), 300),
+        (Fault("reassigned seqs", 5), 0),
+        (Crash(50), 0),
+    ];
+    let mut schedule = on(Wire::V2, &acts);
+    schedule.habit.memory = Memory::Checkpoint;
+    assert_eq!(replay::<Jetstream>(&schedule), Ok(()));
+}
+
+#[test]
+fn a_replay_for_another_subscriptions_cursor_is_flagged_after_a_crash() {
+    let setup = wires::Setup { shared: true, ..wires::Setup::of(wires::Wire::SocketIo) };
+    let acts = [
+        (Fault("new epoch", 1), 0),
+        (AwaitCaughtUp, 15_000),
+        (CrashInCommit { written: true }, 0),
+        (publish(2), 0),
+    ];
+    assert_eq!(
+        replay::<wires::Broker>(&Schedule { store_ms: 30, warm: true, ..schedule(setup, &acts) }),
+        Ok(())
+    );
 }
 
 #[test]

@@ -36,6 +36,8 @@ pub(super) struct Replay {
     is_opening: bool,
     /// It is known to be, because it was asked to on another subscription's behalf.
     is_overlapping: bool,
+    /// The stream has no cursor, and is sent what another subscription's cursor asked for.
+    is_borrowed: bool,
     /// The server was not asked for this cursor, so the first event must show that it reaches back to it.
     is_unproven: bool,
     /// It has come to a head that has no rank, or to the frame that ends it.
@@ -78,6 +80,7 @@ impl Replay {
 
     pub fn note_request(&mut self, is_overlapping: bool, is_untested: bool) {
         (self.is_overlapping, self.is_unproven) = (is_overlapping, self.is_on && is_untested);
+        self.is_borrowed = !self.is_on;
     }
 
     pub fn take_unproven(&mut self) -> bool {
@@ -103,10 +106,10 @@ impl Replay {
             || self.is_on && self.head.map_or(!self.has_reached_head, |head| rank <= Some(head))
     }
 
-    /// Whether an event of this rank may be from before the subscribe, though the replay has come to its head.
-    /// After a reorganisation, several share that rank.
+    /// Whether an event of this rank may be from before a subscribe with a cursor, though it is in no replay of
+    /// this stream's. After a reorganisation, several share the head's rank.
     pub fn may_be_earlier(&self, now: Now, rank: Option<u128>) -> bool {
-        now.monotonic_ms < self.ends_by && self.head.is_some() && rank <= self.head
+        now.monotonic_ms < self.ends_by && (self.is_borrowed || self.head.is_some() && rank <= self.head)
     }
 
     pub fn promise(&mut self) -> &mut Option<Promise> {

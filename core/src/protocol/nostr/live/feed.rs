@@ -1,5 +1,6 @@
 //! One live REQ, or several where its filters are too large for one, from its request to its EOSE.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::audience::Audience;
@@ -28,6 +29,8 @@ pub(super) struct Feed {
     audience: Audience,
     state: State,
     requests: usize,
+    /// The filters of each REQ that waits for the relay's rate limit.
+    unsent: VecDeque<Vec<String>>,
     awaited_eoses: usize,
     sent_at: u64,
     /// It asks for stored events too, because pages are failing.
@@ -41,15 +44,16 @@ impl Feed {
     pub fn new(
         at: &OnRelay,
         members: &[SubId],
-        requests: usize,
+        requests: Vec<Vec<String>>,
         is_fallback: bool,
         replaces: Vec<ReqId>,
     ) -> Self {
         Self {
             audience: Audience::new(at.link(), members.iter().filter_map(|sub| at.subs.get(*sub))),
             state: State::Awaited(at.deadline()),
-            requests,
-            awaited_eoses: requests,
+            requests: requests.len(),
+            awaited_eoses: requests.len(),
+            unsent: requests.into(),
             sent_at: at.cx.now().monotonic_ms,
             is_fallback,
             first_rows: FirstRows::default(),
@@ -67,6 +71,20 @@ impl Feed {
 
     pub fn requests(&self) -> usize {
         self.requests
+    }
+
+    pub fn sent_requests(&self) -> usize {
+        self.requests - self.unsent.len()
+    }
+
+    /// All at once may be more than the relay ever takes. Returns whether some are left.
+    pub fn send_what_may_go(&mut self, at: &mut OnRelay, id: ReqId) -> bool {
+        while !self.unsent.is_empty() && (self.sent_requests() == 0 || at.relay.may_send(&mut at.cx)) {
+            let part = self.sent_requests();
+            at.relay.send_part(&mut at.cx, id, part, &self.unsent.pop_front().unwrap_or_default());
+            self.state = State::Awaited(at.deadline());
+        }
+        !self.unsent.is_empty()
     }
 
     pub fn sent_at(&self) -> u64 {

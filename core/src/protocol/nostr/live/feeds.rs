@@ -93,8 +93,10 @@ impl Feeds {
             let error = Error::new(ErrorCode::LimitExceeded, message).at(at.relay.url());
             return members.iter().for_each(|&sub| self.refuse(at, sub, error.clone()));
         }
-        let id = at.relay.send_reqs(&mut at.cx, &requests);
-        self.open.insert(id, Feed::new(at, members, requests.len(), is_fallback, replaces));
+        let id = at.relay.begin_request(&mut at.cx, matches!(&*requests, [only] if only.len() == 1));
+        let mut feed = Feed::new(at, members, requests, is_fallback, replaces);
+        feed.send_what_may_go(at, id);
+        self.open.insert(id, feed);
         self.note_change(at, id);
     }
 
@@ -135,7 +137,7 @@ impl Feeds {
     fn close(&mut self, at: &mut OnRelay, id: ReqId) -> Option<Feed> {
         let feed = self.remove(at, id)?;
         at.relay.send_close(&mut at.cx, id);
-        (1..feed.requests()).for_each(|part| {
+        (1..feed.sent_requests()).for_each(|part| {
             at.relay.send(&mut at.cx, ["[\"CLOSE\",", &wire_part_id(id, part), "]"].concat())
         });
         Some(feed)
@@ -298,6 +300,9 @@ impl Feeds {
         for id in self.open.ids() {
             let Some(feed) = self.open.get_mut(id) else { continue };
             feed.show_first_rows_if_due(at);
+            if feed.send_what_may_go(at, id) {
+                continue;
+            }
             // A relay may park requests until AUTH, which has its own deadline.
             let deadline = feed.deadline().filter(|_| !at.relay.auth().is_pending());
             if feed.is_due_for_replacement(&mut at.cx) {

@@ -338,21 +338,21 @@ impl Relay {
     }
 
     pub fn send_req(&mut self, cx: &mut Context, filter: String) -> ReqId {
-        self.send_reqs(cx, &[vec![filter]])
+        let id = self.begin_request(cx, true);
+        self.send_part(cx, id, 0, &[filter]);
+        id
     }
 
-    /// Sends one request as a REQ for each list of filters.
-    pub fn send_reqs(&mut self, cx: &mut Context, parts: &[Vec<String>]) -> ReqId {
+    /// Returns the id under which each of a request's REQs is sent.
+    pub fn begin_request(&mut self, cx: &mut Context, has_one_filter: bool) -> ReqId {
         let id = cx.fresh_id();
-        self.notices.note_request(cx.now(), id, matches!(parts, [only] if only.len() == 1));
-        for (part, filters) in parts.iter().enumerate() {
-            self.send_paced(
-                cx,
-                id.into(),
-                ["[\"REQ\",", &wire_part_id(id, part), ",", &filters.join(","), "]"].concat(),
-            );
-        }
+        self.notices.note_request(cx.now(), id, has_one_filter);
         id
+    }
+
+    pub fn send_part(&mut self, cx: &mut Context, id: ReqId, part: usize, filters: &[String]) {
+        let frame = ["[\"REQ\",", &wire_part_id(id, part), ",", &filters.join(","), "]"].concat();
+        self.send_paced(cx, id.into(), frame);
     }
 
     pub fn send_close(&mut self, cx: &mut Context, id: ReqId) {

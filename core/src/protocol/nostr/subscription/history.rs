@@ -339,13 +339,18 @@ impl History {
             self.read_provisionally.or(self.holes.first().map(|hole| (hole.floor, hole.initial)));
     }
 
-    /// Opens again what was read provisionally, and returns its floor.
-    pub(super) fn reopen_provisional_read(&mut self, filter: &Filter) -> Option<u64> {
+    /// Opens again what was read provisionally, and returns its floor. `last_seen` is the newest date that has come.
+    pub(super) fn reopen_provisional_read(&mut self, filter: &Filter, last_seen: Option<u64>) -> Option<u64> {
         let (floor, is_initial) = self.read_provisionally.take()?;
         let unread = self.holes.lowest_floor().unwrap_or(u64::MAX);
         // A start that has been anchored stays where it is.
         match is_initial && filter.load().limit != Some(0) {
-            true => *self = Self::succeeding(filter, unread.min(self.lowest(filter))),
+            true => {
+                // All that followed a finished load is owed, though a fast clock dates it before the load.
+                let followed_from = last_seen.map(|seen| seen.min(unread)).filter(|_| self.quota.is_none());
+                let shown_from = self.shown_from.into_iter().chain(followed_from).min();
+                *self = Self { shown_from, ..Self::succeeding(filter, unread.min(self.lowest(filter))) };
+            }
             false if is_initial => self.holes.open(floor.min(self.origin), false),
             false => self.holes.open(floor, false),
         }

@@ -345,8 +345,11 @@ impl Sub {
     pub fn reopen_provisional_reads(&mut self, cx: &mut Context, link: LinkId) {
         let is_query = self.query().is_some();
         let Some(track) = self.tracks.in_use_mut().get_mut(link).filter(|_| !is_query) else { return };
+        let last_seen = track.cursor().last_seen();
         let histories = track.histories_mut().iter_mut().zip(&self.filters);
-        let lowest = histories.filter_map(|(history, filter)| history.reopen_provisional_read(filter)).min();
+        let lowest = histories
+            .filter_map(|(history, filter)| history.reopen_provisional_read(filter, last_seen))
+            .min();
         self.dedupe.reach_back(cx, lowest.unwrap_or(u64::MAX));
     }
 

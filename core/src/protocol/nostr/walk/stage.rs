@@ -177,6 +177,16 @@ impl Stage {
                 *self = Self::Widen { rows, is_gradual: true };
                 Verdict::Continue
             }
+            // In order of date, older rows would have come on top of the second's own.
+            &mut Self::Unbounded { total, valid, .. }
+                if scope.is_search()
+                    && page.total <= total
+                    && !page.is_one_second()
+                    && !crowded_out
+                    && looks_like_a_cap(page.total) =>
+            {
+                self.split(scope, valid)
+            }
             Self::Unbounded { .. } if page.total > 0 && page.hint != Hint::Finish && !crowded_out => {
                 self.descend(scope, hole, page, paging)
             }
