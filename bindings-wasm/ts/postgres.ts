@@ -70,7 +70,7 @@ export async function postgresStore(
 
   const database = new Database(pool, (error) => console.error(error));
   await database
-    .attempt((db) => tables.create(db), OPEN_MS)
+    .attempt((db) => tables.prepare(db), OPEN_MS)
     .catch((cause) => Promise.reject(failure(`cannot open the table ${table}`, cause)));
 
   // Each client is a replica of its own, so that it hears its own problems and has its own outbox.
@@ -91,7 +91,9 @@ export async function postgresStore(
     load: (prefix) => direct.load(prefix),
     commit: (puts, deletes) => direct.commit(puts, deletes),
     lock: (name, signal, onLost) => direct.lock(name, signal, onLost),
-    async run(subscription, handler) {
+    async run(subscription, handler, options?: unknown) {
+      if (options !== undefined)
+        throw invalid("options", "store.run takes none, since batches are written in order");
       const replica = replicas.get(subscription?.internals?.channel);
       if (!replica) throw invalid("subscription", "must be from a client that has this store");
       return runBatches(replica, subscription, handler);

@@ -63,6 +63,19 @@ for (const wire of WIRES) {
   });
 }
 
+test("a dictionary that lacks its last bytes gives way to a plain stream", async (t) => {
+  const compression = zstd({ dictionary: FIRST.subarray(0, -8) });
+  // Without its checksum, a frame inflates to the wrong bytes.
+  const repack = (packed: Buffer) => {
+    const hasChecksum = (packed[4] & 4) !== 0;
+    return Buffer.from(packed.subarray(0, hasChecksum ? -4 : undefined)).fill(packed[4] & ~4, 4, 5);
+  };
+  const { indexes, errors, gaps, isCompressed } = await start(t, { repack }, { compression });
+  assert.deepEqual(await indexes(20), range(0, 20));
+  assert.match(errors.join(), /the dictionary may be wrong/);
+  assert.deepEqual([gaps(), isCompressed()], [[], false]);
+});
+
 const flipped = (packed: Buffer) =>
   Buffer.from(packed.map((byte, at) => (at === packed.length - 9 ? ~byte : byte)));
 /** A gigabyte of spaces, in blocks of four bytes. */

@@ -56,6 +56,10 @@ describe("the store", () => {
     const other = await open(t, connect, { urls: source.url });
     await refuses(store.run(client.subscribe(), insert as never), "subscription");
     await refuses(store.run(other.subscribe({}, { name: "a" }), insert as never), "subscription");
+    const run = store.run as (...args: unknown[]) => Promise<void>;
+    await refuses(run(client.subscribe({}, { name: "a" }), insert, { concurrency: 4 }), "options");
+    const long = client.subscribe({}, { name: "x".repeat(4000) });
+    await assert.rejects(run(long, insert), /over 2000 bytes/);
   });
 
   test("a refused login and a missing right are named, and existing tables need no right to create", async (t) => {
@@ -87,7 +91,10 @@ describe("the store", () => {
 describe("store.run", () => {
   const FAULTS: Record<string, [(db: Transaction) => unknown, RegExp]> = {
     throws: [() => assert.fail("no good"), /no good/],
-    "swallows an SQL error": [(db) => db.query("SELECT 1 / 0").catch(() => {}), /aborted/],
+    "swallows an SQL error": [
+      (db) => db.query("SELECT 1 / 0").catch(() => {}),
+      /savepoint: division by zero/,
+    ],
     "passes too few values": [(db) => db.query("SELECT $1::int, $2::int", [1]), /bind message/],
     "breaks a deferred constraint": [(db) => db.query("INSERT INTO rows VALUES (70)"), /unique/],
     "ends the transaction": [(db) => db.query("ROLLBACK"), /use a savepoint/],
@@ -125,6 +132,31 @@ describe("store.run", () => {
     assert.deepEqual(await rows(), range(0, 100));
     assert.match(client.problems[0]!.message, /deadlock/);
     assert.throws(() => used[0]!.query("SELECT"), { code: "invalid-state" });
+  });
+
+  test("a handler may set the search path", async (t) => {
+    const { source, replica, written, rows } = await service(t, postgres());
+    await replica(async (items, db) => {
+      await insert(items, db);
+      await db.query("SET LOCAL search_path = pg_catalog");
+    });
+    source.events.generate(3);
+    await written(3);
+    assert.deepEqual(await rows(), range(0, 3));
+  });
+
+  test("a close that has lost its name to a full pool says so", async (t) => {
+    const { source, replica } = await service(t, postgres());
+    const { sub, ended } = await replica(
+      async (items, db) => {
+        if (indexesOf(items).length === 0) return;
+        sub.close().catch(() => {});
+        await db.query("SELECT pg_sleep(10)");
+      },
+      { max: 1, leaseMs: 2000 },
+    );
+    source.events.generate(1);
+    assert.match((await ended)!.message, /not renewed for 2000 ms: no free connection in the pool/);
   });
 
   test("a slow handler gets smaller batches", async (t) => {

@@ -21,6 +21,8 @@ const MOST_CHARACTERS = 16 << 20;
 const AIM_MS = 1000;
 /** What the app's work can leave for `COMMIT` to find: a deferred constraint or trigger. */
 const DEFERRED = /^(22|23|P0)/;
+/** What each query gets after one has failed in the same transaction. */
+const ABORTED = "25P02";
 /** An ORM's own transaction would commit the rows without the position. */
 const COMMITS = /^\s*(begin|start\s+transaction|commit|end)\b/i;
 const ENDS = "it must not begin or end a transaction; use a savepoint";
@@ -38,6 +40,12 @@ class Batches<I extends ItemBase, F> {
 
   constructor(replica: Replica, subscription: Subscription<I, F>, handler: BatchHandler<I>) {
     [this.#replica, this.#subscription, this.#handler] = [replica, subscription, handler];
+  }
+
+  /** The core knows only that a name was lost, and its lease knows why. */
+  explain(error: unknown): unknown {
+    const isLoss = error instanceof RestitchError && error.code === "store-locked";
+    return this.failure ?? (isLoss ? this.#lease?.loss : undefined) ?? error;
   }
 
   add(item: I, signal: AbortSignal): Promise<void> | void {
@@ -106,12 +114,18 @@ class Batches<I extends ItemBase, F> {
     // As one of the subscription's handlers, it may await a close.
     const calls = this.#subscription.internals.handlers!;
     const call = calls.begin();
+    let breaker: unknown;
     const query = (...args: unknown[]): unknown => {
       // By now the connection may be in another's transaction, or in none.
       if (!call.running) throw new RestitchError("invalid-state", "the handler has returned");
       const [text] = args as [string | { text?: string } | undefined];
       if (COMMITS.test(String(typeof text === "object" ? text?.text : text))) throw new Error(ENDS);
-      return Reflect.apply(db.query, db, args);
+      const result: unknown = Reflect.apply(db.query, db, args);
+      if (!(result instanceof Promise)) return result;
+      return result.catch((error) => {
+        if (sqlState(error) !== ABORTED) breaker = error;
+        throw error;
+      });
     };
     try {
       await new Promise((done, failed) => {
@@ -123,7 +137,9 @@ class Batches<I extends ItemBase, F> {
       // This also fails if the handler has caught an error that broke the transaction.
       if ((await this.#replica.tables.transactionId(db)) !== transactionId) throw new Error(ENDS);
     } catch (thrown) {
-      throw handlerFailed(thrown);
+      if (!breaker || sqlState(thrown) !== ABORTED) throw handlerFailed(thrown);
+      const message = `it caught an error without a savepoint: ${messageOf(breaker)}`;
+      throw handlerFailed(new Error(message, { cause: breaker }));
     }
   }
 
@@ -149,6 +165,6 @@ export async function runBatches<I extends ItemBase, F>(
   const batches = new Batches(replica, subscription, handler);
   await subscription
     .run((item, { signal }) => batches.add(item, signal), { onError: () => "stop" })
-    .catch((error) => Promise.reject(batches.failure ?? error));
+    .catch((error) => Promise.reject(batches.explain(error)));
   if (batches.failure) throw batches.failure;
 }

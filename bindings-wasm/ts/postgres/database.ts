@@ -53,6 +53,11 @@ export class Database {
     this.report = report;
   }
 
+  /** Why the latest try failed, unless one has succeeded since. */
+  get lastProblem(): string | undefined {
+    return this.#lastProblem;
+  }
+
   async #connect(): Promise<PoolClient> {
     try {
       return await this.#pool.connect();
@@ -64,14 +69,18 @@ export class Database {
   /** Runs the work on one connection. If the work throws, its transaction is rolled back. */
   async attempt<T>(work: Work<T>, timeoutMs: number, signal?: AbortSignal): Promise<T> {
     signal?.throwIfAborted();
+    let client: PoolClient | undefined;
     let stop!: () => void;
     const stopped = new Promise<never>((_, reject) => {
-      stop = () => reject(new Passing(new Error(`no answer within ${timeoutMs} ms`)));
+      stop = () => {
+        const lack =
+          !client && this.#pool.waitingCount > 0 ? "no free connection in the pool" : "no answer";
+        reject(new Passing(new Error(`${lack} within ${timeoutMs} ms`)));
+      };
     });
     const timer = setTimeout(stop, timeoutMs);
     signal?.addEventListener("abort", stop);
     const connecting = this.#connect();
-    let client: PoolClient | undefined;
     let isSound = false;
     try {
       client = await Promise.race([connecting, stopped]);

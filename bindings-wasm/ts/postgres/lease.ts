@@ -22,6 +22,8 @@ export class Lease implements Hold {
   commits = 0;
   /** Why no commit under it can succeed. */
   failure?: RestitchError;
+  /** Why it was lost. */
+  loss?: RestitchError;
   readonly #database: Database;
   readonly #tables: Tables;
   readonly #ended = new AbortController();
@@ -69,10 +71,16 @@ export class Lease implements Hold {
     const what = `cannot renew ${this.name}`;
     const { leaseMs } = this.#tables;
     const renew = (db: ClientBase) => this.#tables.renew(db, this);
+    const lapse = () =>
+      this.lose(
+        [`it was not renewed for ${leaseMs} ms`, this.#database.lastProblem ?? []]
+          .flat()
+          .join(": "),
+      );
     do {
       if (this.ended.aborted) return;
       clearTimeout(this.#silence);
-      this.#silence = setTimeout(() => this.lose(`it was not renewed for ${leaseMs} ms`), leaseMs);
+      this.#silence = setTimeout(lapse, leaseMs);
       await pause(leaseMs / RENEWALS_PER_LEASE, this.ended);
     } while (await this.#database.persist(what, renew, leaseMs / 2, this.ended));
     this.lose(TAKEN_OVER);
@@ -84,8 +92,10 @@ export class Lease implements Hold {
     void this.release();
     // The core will repeat a failed commit, and must not do that under a later lease.
     if (this.failure) return;
-    if (reason)
-      this.#database.report(new RestitchError("store-locked", `lost ${this.name}: ${reason}`));
+    if (reason) {
+      this.loss = new RestitchError("store-locked", `lost ${this.name}: ${reason}`);
+      this.#database.report(this.loss);
+    }
     this.#lost.abort();
   }
 

@@ -2,7 +2,7 @@
 
 import type { ClientBase } from "pg";
 import type { Channel } from "../channel.ts";
-import { cancelled, RestitchError } from "../errors.ts";
+import { cancelled, invalid, RestitchError } from "../errors.ts";
 import type { Store, StoreRecord } from "../store.ts";
 import type { Lock, LockOptions } from "../tabs/locks.ts";
 import { nameOf } from "../tabs/site.ts";
@@ -10,6 +10,9 @@ import { type Change, commit, PATIENCE_MS } from "./commit.ts";
 import { type Database, failure } from "./database.ts";
 import { Lease } from "./lease.ts";
 import type { Tables } from "./tables.ts";
+
+/** An index's entry holds about 2,700 bytes, and a key is longer than its name. */
+const MOST_NAME_BYTES = 2000;
 
 /** Items that are acknowledged and not yet written. Their effects go in their name's next commit. */
 export interface Unwritten {
@@ -57,6 +60,11 @@ export class Replica implements Store {
   }
 
   async claim(name: string, { signal, ifFree }: LockOptions): Promise<Lock | undefined> {
+    if (Buffer.byteLength(name) > MOST_NAME_BYTES)
+      throw invalid(
+        "name",
+        `is over ${MOST_NAME_BYTES} bytes as a key, which PostgreSQL cannot index`,
+      );
     const lease = new Lease(this.database, this.tables, name);
     const release = (): void => {
       if (this.#leases.get(name) === lease) this.#leases.delete(name);

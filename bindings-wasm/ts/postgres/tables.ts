@@ -32,8 +32,8 @@ async function texts(db: ClientBase, text: string, values: unknown[]): Promise<s
 
 export class Tables {
   readonly leaseMs: number;
-  readonly #records: string;
-  readonly #locks: string;
+  #records: string;
+  #locks: string;
   readonly #expiry: string;
 
   constructor(schema: string | undefined, table: string, leaseMs: number) {
@@ -53,7 +53,16 @@ export class Tables {
         WHERE current_setting('synchronous_commit') = 'off'`);
   }
 
-  async create(db: ClientBase): Promise<void> {
+  /** Creates the tables if they are missing, and then names them in full, since a handler may set `search_path`. */
+  async prepare(db: ClientBase): Promise<void> {
+    await this.#create(db);
+    const inFull = `
+      SELECT format('%s.%I', relnamespace::regnamespace, relname) FROM pg_class WHERE oid = $1::regclass`;
+    this.#records = (await texts(db, inFull, [this.#records]))[0]![0]!;
+    this.#locks = (await texts(db, inFull, [this.#locks]))[0]![0]!;
+  }
+
+  async #create(db: ClientBase): Promise<void> {
     // Even `IF NOT EXISTS` needs the right to create, which the app's role may lack.
     const exist = "SELECT 'yes' WHERE to_regclass($1) IS NOT NULL AND to_regclass($2) IS NOT NULL";
     if ((await texts(db, exist, [this.#records, this.#locks])).length > 0) return;

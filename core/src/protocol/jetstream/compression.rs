@@ -46,7 +46,8 @@ pub(super) struct Compression {
     must_probe: bool,
     /// A probe has found the server up since compression last worked.
     is_suspect: bool,
-    has_inflated: bool,
+    /// An event has been read with this dictionary.
+    is_proven: bool,
     plain_until: u64,
 }
 
@@ -68,7 +69,7 @@ impl Compression {
             session: Dial::Plain,
             must_probe: false,
             is_suspect: false,
-            has_inflated: false,
+            is_proven: false,
             plain_until: 0,
         }
     }
@@ -112,19 +113,22 @@ impl Compression {
             Error::new(ErrorCode::ServerError, &["the server's dictionary ", problem].concat())
         })?;
         (self.downloaded, self.trust) = (Some(inflater), Trust::Fresh);
-        (self.must_probe, self.has_inflated) = (false, false);
+        (self.must_probe, self.is_proven) = (false, false);
         Ok(())
     }
 
     /// Returns whether the socket should stay. An error says that it stays without compression.
-    pub fn handle_opened(&mut self, now: Now) -> Result<bool> {
+    pub fn handle_opened(&mut self, now: Now, is_v2: bool) -> Result<bool> {
         match std::mem::replace(&mut self.pending, Dial::Plain) {
-            Dial::Probe if std::mem::replace(&mut self.is_suspect, true) => Err(self.rest(
-                now,
-                "the server refused it or gave no dictionary. On v1 it refuses a socket that offers permessage-deflate",
-            )),
+            Dial::Probe if std::mem::replace(&mut self.is_suspect, true) => {
+                let cause = match is_v2 {
+                    true => "the server refused it, or its dictionary could not be downloaded",
+                    false => "the server refused it, as it does where the socket offers permessage-deflate",
+                };
+                Err(self.rest(now, cause))
+            }
             Dial::Probe => Ok(false),
-            Dial::Compressed { is_v2 } => {
+            Dial::Compressed { .. } => {
                 self.is_suspect = false;
                 if is_v2 {
                     self.trust = Trust::Usable;
@@ -161,15 +165,16 @@ impl Compression {
 
     /// `None` if this session did not ask for compression.
     pub fn inflate(&mut self, frame: &[u8], most_bytes: usize) -> Option<std::result::Result<Vec<u8>, Flaw>> {
-        let inflated = self.inflater()?.inflate(frame, most_bytes);
-        self.has_inflated |= inflated.is_ok();
-        // A dictionary may be wrong under the right id, and then every frame would look damaged.
-        let is_untried = !self.has_inflated;
-        Some(
-            inflated.map_err(
-                |flaw| if flaw == Flaw::Damaged && is_untried { Flaw::OtherDictionary } else { flaw },
-            ),
-        )
+        Some(self.inflater()?.inflate(frame, most_bytes))
+    }
+
+    pub fn note_event(&mut self) {
+        self.is_proven |= self.is_on();
+    }
+
+    /// A dictionary may be wrong under the right id, and then every frame would look damaged.
+    pub fn is_untried(&self) -> bool {
+        self.is_on() && !self.is_proven
     }
 
     /// Makes dials plain for a while, and returns what to tell the app.

@@ -110,7 +110,9 @@ impl Proof {
         let oldest = position.oldest_us();
         // An event that was acknowledged out of order says nothing of those before it.
         let had_at = trail.seen().find(identity);
-        let touches = had_at.is_some_and(|had_at| position.is_reached_by(identity, had_at));
+        // A create that is sent again after a `sync` has a known key and a later time.
+        let is_sent_again = self.was_told_outdated && !plan.is_failover && time_us > newest;
+        let touches = !is_sent_again && had_at.is_some_and(|had_at| position.is_reached_by(identity, had_at));
         // Another instance's times prove nothing until they are a whole rewind later.
         self.is_undecided |= plan.is_failover && (had_at.is_some() || time_us <= newest || may_have_skipped);
         let is_patient = plan.expects_known && (self.is_undecided || plan.doubtful_us > 0);

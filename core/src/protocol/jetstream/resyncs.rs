@@ -49,7 +49,7 @@ impl Resyncs {
         }
     }
 
-    /// `may_follow_sync` says that this session has skipped a frame, which may have been one.
+    /// `may_follow_sync` says that this session has missed a frame, which may have been one.
     pub fn identify(&self, seen: &SeenLog, event: &Event, may_follow_sync: bool) -> Identity {
         let key = fingerprint(&event.id);
         let known = |own| Identity { own, alias: None, is_known: true };

@@ -179,7 +179,8 @@ impl Socket {
 
     pub fn handle_opened(&mut self, cx: &mut Context) {
         let Some(link) = self.link() else { return };
-        match self.compression().map(|compression| compression.handle_opened(cx.now())) {
+        let is_v2 = self.stream.is_v2();
+        match self.compression().map(|compression| compression.handle_opened(cx.now(), is_v2)) {
             Some(Ok(false)) => return cx.link(link).cycle(0),
             Some(Err(error)) => cx.link(link).note(error),
             _ => {}
@@ -223,6 +224,7 @@ impl Socket {
                     Err(cause) => cx.bad_frame(server, cause),
                     Ok(()) => {}
                 }
+                self.compression().into_iter().for_each(Compression::note_event);
                 if self.stream.handle_event(cx, event, Body::Text(text)) == Session::IsOver {
                     return cx.link(link).cycle(0);
                 }
@@ -261,19 +263,29 @@ impl Socket {
             Some(Err(Flaw::Damaged)) => Some("it cannot be inflated"),
             Some(Err(Flaw::TooLarge)) => None,
             Some(Err(Flaw::OtherDictionary)) => {
-                let error =
-                    self.compression().map(|it| it.rest(cx.now(), "the server uses another dictionary"));
-                error.into_iter().for_each(|error| cx.link(link).note(error));
-                return cx.link(link).cycle(0);
+                return self.go_on_plain(cx, link, "the server uses another dictionary");
             }
         };
         self.handle_unreadable(cx, link, "", cause);
+    }
+
+    fn go_on_plain(&mut self, cx: &mut Context, link: LinkId, cause: &str) {
+        let error = self.compression().map(|it| it.rest(cx.now(), cause));
+        error.into_iter().for_each(|error| cx.link(link).note(error));
+        cx.link(link).cycle(0);
     }
 
     /// Reads the stream again from the last acknowledgement, in case the frame was damaged on its way.
     /// Without a cause, the frame is too large.
     fn handle_unreadable(&mut self, cx: &mut Context, link: LinkId, frame: &str, cause: Option<&str>) {
         match cause {
+            Some(_) if self.compression().is_some_and(|it| it.is_untried()) => {
+                return self.go_on_plain(
+                    cx,
+                    link,
+                    "the first frame cannot be read, so the dictionary may be wrong",
+                );
+            }
             Some(cause) => cx.bad_frame(self.stream.server(), cause),
             None => cx.oversized_frame(self.stream.server()),
         }

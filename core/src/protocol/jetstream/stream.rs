@@ -138,6 +138,8 @@ impl Stream {
 
     pub fn rewind(&mut self, rewind: &Rewind) {
         self.trail.rewind(rewind);
+        // The quiet after the events that are owed again says nothing of them.
+        self.reach = Reach::default();
         self.dialer.note_rewind(self.clock.owed_backfill(&self.trail));
         // The gap for a skipped frame may have been dropped with the buffer.
         self.unreadables.forget_gaps();
@@ -272,8 +274,8 @@ impl Stream {
         if self.liveness.note_event() {
             self.wake(cx);
         }
-        let (identity, time_us) =
-            (self.trail.identify(&event, self.unreadables.has_skipped()), event.time_us);
+        let may_follow_sync = self.unreadables.has_skipped() || self.proof.was_told_outdated();
+        let (identity, time_us) = (self.trail.identify(&event, may_follow_sync), event.time_us);
         self.place_unreadable(cx, Some((time_us, self.trail.has_passed(&identity, time_us))));
         self.unreadables.note_time(time_us);
         if let Some(gap) = self.proof.judge_backfill(&self.trail, time_us, self.dialer.server()) {
@@ -469,11 +471,11 @@ impl Stream {
         self.deliver(cx, (event, frame), stamp, redelivered);
     }
 
-    /// After a crash, a late first event shows that the silence before it may have been a slow scan.
+    /// After a crash, a first event that is not dated now shows that the silence before it may have been a slow scan.
     fn doubt_silence(&mut self, cx: &mut Context, time_us: u64) {
         let (now, position) = (cx.now(), self.trail.position());
-        let late_us = now.unix_micros().saturating_add(position.ahead_us()).saturating_sub(time_us);
-        if late_us > self.trail.instances().rewind_us
+        let off_by_us = now.unix_micros().saturating_add(position.ahead_us()).abs_diff(time_us);
+        if off_by_us > self.trail.instances().rewind_us
             && self.liveness.fell_silent()
             && !self.liveness.is_past_scan(now.monotonic_ms)
             && self.trail.repeats().is_in_doubt()

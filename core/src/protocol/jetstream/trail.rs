@@ -135,9 +135,9 @@ impl Trail {
         cx.sub(self.sub).advance(Checkpoint::new(self.position.to_bytes(), keep_from));
     }
 
-    /// `has_skipped` says that this session has skipped a frame, which may have been a `sync`.
-    pub fn identify(&self, event: &Event, has_skipped: bool) -> Identity {
-        self.resyncs.identify(&self.seen, event, has_skipped && self.instances.urls.len() == 1)
+    /// `may_follow_sync` says that this session has missed a frame, which may have been a `sync`.
+    pub fn identify(&self, event: &Event, may_follow_sync: bool) -> Identity {
+        self.resyncs.identify(&self.seen, event, may_follow_sync && self.instances.urls.len() == 1)
     }
 
     /// Whether the position is past all that an instance sends before this event.
@@ -226,8 +226,12 @@ impl Trail {
         let Some(oldest_buffered) = self.seen.place_of(buffered) else { return };
         while self.seen.len() > buffered {
             let is_over = self.seen.len() > cx.settings().max_remembered_ids / 2;
-            let line =
-                if is_over { u64::MAX } else { oldest_buffered.saturating_sub(3 * self.instances.rewind_us) };
+            let line = match self.position.guessed_start_us() {
+                _ if is_over => u64::MAX,
+                // A backfill may yet bring the oldest of them again.
+                Some(_) => return,
+                None => oldest_buffered.saturating_sub(3 * self.instances.rewind_us),
+            };
             let Some(time_us) = self.seen.drop_oldest_below(line) else { return };
             self.forgotten_us = self.forgotten_us.max(time_us);
         }

@@ -9,6 +9,8 @@ use crate::api::Now;
 
 /// How long a frame of a replay waits for the event after it.
 const PLACING_MS: u64 = 400;
+/// For this long after a skipped frame, others are taken to be the server's too. To read again for each would stall the stream.
+const RUN_MS: u64 = 10_000;
 
 /// A range of time, with both its ends, that needs a gap.
 pub(super) type Range = (u64, u64);
@@ -25,7 +27,8 @@ struct Session {
     /// The last event, and how many unreadable frames have been skipped since.
     last_event: Option<u128>,
     skipped_since: u128,
-    has_skipped: bool,
+    /// The monotonic time of its last skip.
+    skipped_at: Option<u64>,
     last_time_us: Option<u64>,
     /// A frame with no time of its own, which may be older than was asked for. The next event tells.
     /// It has the time from which its gap would run, and its deadline.
@@ -67,7 +70,7 @@ impl Unreadables {
 
     /// Whether this session has skipped a frame.
     pub fn has_skipped(&self) -> bool {
-        self.session.has_skipped
+        self.session.skipped_at.is_some()
     }
 
     /// Whether any session may have.
@@ -106,10 +109,11 @@ impl Unreadables {
             .or(trail.position().last())
             .unwrap_or(0)
             .wrapping_add(self.session.skipped_since);
+        let is_in_run = self.session.skipped_at.is_some_and(|at| now.monotonic_ms < at + RUN_MS);
         let needs_gap = match plan.errand {
             // Nothing reads a backfill twice.
             Some(errand) => matches!(errand, Errand::Backfill { .. }),
-            None => match self.strikes.add(place, frame, is_certain) {
+            None => match self.strikes.add(place, frame, is_certain || is_in_run) {
                 Verdict::ReadAgain => return Remedy::ReadAgain,
                 Verdict::Report => true,
                 Verdict::Skip => {
@@ -118,7 +122,8 @@ impl Unreadables {
                 }
             },
         };
-        (self.session.skipped_since, self.session.has_skipped) = (self.session.skipped_since + 1, true);
+        self.session.skipped_since += 1;
+        self.session.skipped_at = Some(now.monotonic_ms);
         let is_replaying = plan.errand.is_some() || proof.is_open() || !is_live;
         Remedy::Skip(needs_gap.then(|| self.locate(now, (trail, plan, proof), frame, is_replaying)).flatten())
     }
@@ -165,7 +170,7 @@ impl Unreadables {
     ) -> Option<Range> {
         let (mut from_us, _) = self.session.unplaced.take()?;
         if trail.rests_on_a_guess() && self.session.last_time_us.is_none() {
-            from_us = from_us.saturating_sub(trail.instances().retention_us);
+            from_us = from_us.min(plan.asked_from_us().saturating_sub(trail.instances().retention_us));
         }
         match next {
             Some((time_us, _)) if time_us < plan.asked_from_us() => self.pass_unasked(),

@@ -1,7 +1,7 @@
 //! Schedules that a long search has found, each of which once broke the promise.
 
 use restitch_sim::nostr::schedule::{Act, Client, Dating, Habit, RelayKind, Schedule, SubKind, replay};
-use restitch_sim::nostr::{Auth, Nip77, Refuses};
+use restitch_sim::nostr::{Auth, Mishap, Nip77, Purpose, Refuses};
 
 fn client(seed: u8) -> Client {
     Client {
@@ -75,6 +75,93 @@ fn a_limited_load_that_is_read_again_keeps_what_followed_it_under_a_fast_clock()
             (Act::Subscribe(SubKind { limit: Some(20), ..sub(&[1]) }), 0),
             (Act::Stream { count: 38, every_ms: 1000, topic: 0 }, 2),
             (Act::HalfOpen { relay: 0 }, 0),
+        ],
+    };
+    assert_eq!(replay(&schedule), Ok(()));
+}
+
+#[test]
+fn a_filter_that_comes_back_after_a_crash_is_flagged_under_a_slow_clock() {
+    let padded = || SubKind { padding: 14, ..sub(&[1]) };
+    let schedule = Schedule {
+        client: Client { store_ms: 300, max_bytes: 8192, clock_error_ms: -3_600_000, ..client(5) },
+        relays: vec![RelayKind { query_ms: 400, ..relay(500, &[]) }],
+        subs: vec![SubKind { named: true, ..sub(&[1]) }, padded(), SubKind { concurrency: 4, ..padded() }],
+        history: 81,
+        acts: vec![
+            (publish(1), 2946),
+            (Act::CrashAtCommit { after_writing: false }, 0),
+            (Act::Stream { count: 1, every_ms: 15, topic: 0 }, 16),
+            (Act::Update { sub: 3, topics: 2 }, 1751),
+            (Act::Update { sub: 1, topics: 1 }, 1769),
+            (Act::Update { sub: 0, topics: 1 }, 0),
+        ],
+    };
+    assert_eq!(replay(&schedule), Ok(()));
+}
+
+#[test]
+fn live_events_past_a_pages_limit_do_not_end_a_crowded_second() {
+    let schedule = Schedule {
+        client: Client { max_bytes: 8192, max_items: 24, ..client(42) },
+        relays: vec![RelayKind { query_ms: 400, ..relay(500, &[]) }],
+        subs: vec![SubKind { padding: 14, concurrency: 1, handler_ms: 200, ..sub(&[1]) }],
+        history: 1,
+        acts: vec![
+            (Act::Publish { count: 13, dating: Dating::Ahead(4), topic: 0, only_on: None }, 62),
+            (Act::Stream { count: 35, every_ms: 100, topic: 0 }, 80),
+            (Act::Queries(vec![(1, 70)]), 0),
+        ],
+    };
+    assert_eq!(replay(&schedule), Ok(()));
+}
+
+#[test]
+fn a_shared_feed_is_cut_as_finely_as_any_member_has_needed() {
+    let strict = [Habit::Auth(Auth::Offers), Habit::ClosesIdlers, Habit::ShortLists(Refuses::ByClosed)];
+    let padded = || SubKind { padding: 36, ..sub(&[1]) };
+    let schedule = Schedule {
+        client: Client { store_ms: 300, ..client(227) },
+        relays: vec![relay(500, &strict), relay(50, &[]), RelayKind { query_ms: 5, ..relay(50, &[]) }],
+        subs: vec![padded(), SubKind { named: true, ..padded() }],
+        history: 89,
+        acts: vec![
+            (publish(1), 13_400),
+            (Act::CrashAtCommit { after_writing: false }, 0),
+            (Act::Write { bytes: 10 }, 1684),
+            (publish(1), 357),
+            (publish(1), 52),
+            (Act::Cut { relay: 0 }, 0),
+        ],
+    };
+    assert_eq!(replay(&schedule), Ok(()));
+}
+
+#[test]
+fn a_search_whose_small_page_looks_ordered_and_whose_large_one_does_not_comes_to_an_end() {
+    use Habit::{FewSubscriptions, HidesRows, RanksSearches, RateLimit, Remarks, SharesCap, ShortMessages};
+    let slow = |cap, nip77, habits: &[Habit]| RelayKind { query_ms: 400, nip77, ..relay(cap, habits) };
+    let ranking = [SharesCap, Remarks, RateLimit(Refuses::ByNotice), HidesRows, RanksSearches];
+    let small =
+        [FewSubscriptions(Refuses::ByNotice), SharesCap, Habit::Auth(Auth::Offers), ShortMessages(1006)];
+    let schedule = Schedule {
+        client: Client { latency_ms: 150, store_ms: 5, searches: true, max_items: 24, ..client(57) },
+        relays: vec![
+            slow(50, Nip77::Errs, &[]),
+            slow(50, Nip77::Notices, &ranking),
+            slow(500, Nip77::Supported, &small),
+        ],
+        subs: vec![
+            SubKind { routes: Some([5, 7, 6]), padding: 14, named: true, concurrency: 4, ..sub(&[2, 1]) },
+            SubKind { named: true, handler_ms: 200, ..sub(&[2]) },
+        ],
+        history: 1,
+        acts: vec![
+            (Act::LateTimers { ms: 17_198 }, 16_613),
+            (Act::LateTimers { ms: 247_391 }, 256),
+            (Act::FailWrites { relay: 2, count: 1 }, 175),
+            (Act::Stream { count: 38, every_ms: 15, topic: 0 }, 237),
+            (Act::Spoil { relay: 0, purpose: Purpose::Live, count: 2, mishap: Mishap::Ignore }, 366_314),
         ],
     };
     assert_eq!(replay(&schedule), Ok(()));

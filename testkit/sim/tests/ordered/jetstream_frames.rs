@@ -110,6 +110,24 @@ fn an_unreadable_frame_is_skipped_when_it_comes_again_or_its_place_fails_a_third
 }
 
 #[test]
+fn a_run_of_unreadable_frames_is_read_again_only_once() {
+    let mut world = client(json!({}));
+    let sub = listen(&mut world, json!({}));
+    let broken = (1..=300).map(|number| format!(r#"{{"time_us":{},"kind":"com"#, at(number)));
+    let frames = Vec::from_iter(broken);
+    for _ in 0..2 {
+        world.say(numbered(0, at(0)));
+        let socket = world.net.dials.len() - 1;
+        frames.iter().for_each(|frame| world.net.send(socket, frame.clone()));
+        world.net.send(socket, numbered(301, at(301)).to_string());
+        world.run_for(SECOND);
+    }
+    assert_eq!((world.net.dials.len(), posts(&world, sub)), (2, vec![0, 301]));
+    let expected = (1..=300).map(|number| json!(["unreadable", at(number), at(number)]));
+    assert_eq!(gaps(&world, sub), Vec::from_iter(expected));
+}
+
+#[test]
 fn each_skipped_frame_has_one_gap_however_often_it_is_replayed() {
     let mut world = small_frames();
     let sub = listen(&mut world, json!({}));

@@ -248,6 +248,46 @@ fn an_unreadable_frame_that_a_reassigned_number_brings_gets_no_second_gap() {
 }
 
 #[test]
+fn an_event_that_expires_before_its_handler_has_it_again_gives_a_gap() {
+    let acts = [(publish(2), 0), (UNWRITTEN, 1500), (Fault("expiry", 1), 45), (publish(1), 0)];
+    let mut schedule = on(Wire::V2, &acts);
+    let throws = throws_at(23, Outcome::Replay);
+    schedule.habit = Habit { memory: Memory::Checkpoint, takes_ms: 3000, throws, ..schedule.habit };
+    assert_eq!(replay::<Jetstream>(&schedule), Ok(()));
+}
+
+#[test]
+fn a_create_after_an_expired_sync_is_new_and_proves_no_replay() {
+    let acts = [
+        (Fault("resync", 1), 0),
+        (Fault("damaged frame", 1), 45),
+        (Fault("mute", 1), 300),
+        (Fault("expiry", 2), 0),
+    ];
+    assert_eq!(replay::<Jetstream>(&Schedule { warm: true, ..on(Wire::V2, &acts) }), Ok(()));
+}
+
+#[test]
+fn a_first_event_that_shows_a_slow_clock_is_flagged_after_a_crash() {
+    let acts = [(Fault("unreadable event", 1), 0), (publish(1), 1500), (UNWRITTEN, 0), (publish(1), 0)];
+    let schedule = Schedule { clock_error_ms: -3_600_000, ..schedule(slow_scan(Wire::V1), &acts) };
+    assert_eq!(replay::<Jetstream>(&schedule), Ok(()));
+}
+
+#[test]
+fn a_backfill_repeats_nothing_that_a_failover_has_brought() {
+    let instances = [-3000, 0].map(|clock_ahead_ms| Quirks { clock_ahead_ms, ..Quirks::default() });
+    let acts = [
+        (Crash(120_000), 15_000),
+        (publish(65), 70_000),
+        (publish(13), 15_000),
+        (Publish { topic: 0, count: 20, apart_ms: 400 }, 0),
+    ];
+    let schedule = Schedule { max_items: 16, clock_error_ms: 120_000, ..schedule(instances.to_vec(), &acts) };
+    assert_eq!(replay::<Jetstream>(&schedule), Ok(()));
+}
+
+#[test]
 fn a_replay_for_another_subscriptions_cursor_is_flagged_after_a_crash() {
     let setup = wires::Setup { shared: true, ..wires::Setup::of(wires::Wire::SocketIo) };
     let acts = [

@@ -36,13 +36,16 @@ impl<'a> Plan<'a> {
         self.pack(at, true).len() > at.relay.slots().most() / 2
     }
 
-    /// Each scope of the members once, with how it must be split.
+    /// Each scope of the members once, with the finest split that any of them has needed.
     fn scopes(&self, at: &OnRelay) -> Vec<(Arc<Scope>, Split)> {
-        let (mut listed, mut scopes) = (Fingerprints::default(), Vec::new());
+        let (mut places, mut scopes) = (Fingerprints::default(), Vec::<(_, Split)>::new());
         for (sub, track) in self.members.iter().filter_map(|sub| at.subs.get(*sub).zip(at.track(*sub))) {
-            for (filter, history) in sub.filters().iter().zip(track.histories()) {
-                if filter.is_on(track.url()) && listed.insert(filter.scope().fingerprint(), 0).is_none() {
-                    scopes.push((filter.scope().clone(), history.split()));
+            let histories = sub.filters().iter().zip(track.histories());
+            for (filter, history) in histories.filter(|(filter, _)| filter.is_on(track.url())) {
+                let place = *places.entry(filter.scope().fingerprint()).or_insert(scopes.len() as u64);
+                match scopes.get_mut(place as usize) {
+                    Some((_, split)) => *split = split.finer_of(history.split(), at.cx.now()),
+                    None => scopes.push((filter.scope().clone(), history.split())),
                 }
             }
         }

@@ -243,7 +243,19 @@ impl Page {
             Overflow::None => hint,
             Overflow::Rows | Overflow::Bytes => Hint::More,
         };
+        if hint != Hint::Finish && self.overflow == Overflow::None {
+            self.drop_rows_past_limit();
+        }
         Ending::Read(self.allow_for_live_rows(hint, paging))
+    }
+
+    /// Rows past the limit show that live events slipped in, and the last of them may lie below the stored ones.
+    fn drop_rows_past_limit(&mut self) {
+        let is_by_date = self.is_by_req && !self.is_ranked() && self.ask.limit >= SMALLEST_PAGE;
+        if let Some(last) = self.rows.get(self.ask.limit.saturating_sub(1)).filter(|_| is_by_date) {
+            let oldest = last.event.stamp.at;
+            self.rows.retain(|row| row.event.stamp.at >= oldest);
+        }
     }
 
     fn allow_for_live_rows(&mut self, hint: Hint, paging: &mut Paging) -> Summary {

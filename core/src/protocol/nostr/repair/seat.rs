@@ -125,10 +125,12 @@ impl<'a> Seat<'a> {
             && config.page_size >= PROVING_LIMIT;
         let least_limit = if may_ask_more { limit_for_proof(page, summary, history) } else { 0 };
         history.attempts_mut().note_success();
-        history.attempts_mut().set_least_limit(least_limit);
         // Backdated live events put a page out of order too, but would hardly do so twice.
         let is_unconfirmed =
             history.attempts_mut().note_order(is_descending && page.is_ranked()) && !is_query;
+        // A smaller page may look ordered again, and then neither would ever be believed.
+        let kept_limit = if is_unconfirmed { history.attempts().least_limit() } else { 0 };
+        history.attempts_mut().set_least_limit(least_limit.max(kept_limit));
         if least_limit > 0 || is_unconfirmed {
             return None;
         } else if history.needs_anchor() {

@@ -1,5 +1,6 @@
 //! Which events a run that crashed may have shown the app, once the first catch-up after it is over.
 
+use super::history::LARGEST_CLOCK_ERROR;
 use crate::api::Result;
 use crate::protocol::seam::SubHandle;
 use crate::storage::stored::nostr::{self as stored, CRASH};
@@ -44,6 +45,16 @@ impl Crash {
     pub fn doubt_source(&mut self) {
         if self.record.restarted_at > 0 {
             self.doubt_below(self.record.restarted_at.saturating_add(AHEAD_SECONDS));
+        }
+    }
+
+    /// A date that no relay would take yet shows that the device's clock is slow, and so was the restart's.
+    pub fn note_date(&mut self, at: u64, now: u64) {
+        let (restarted_at, ahead) = (self.record.restarted_at, at.saturating_sub(now));
+        let doubts_source =
+            restarted_at > 0 && self.record.doubt_below >= restarted_at.saturating_add(AHEAD_SECONDS);
+        if doubts_source && (AHEAD_SECONDS + 1..LARGEST_CLOCK_ERROR).contains(&ahead) {
+            self.doubt_below(restarted_at.saturating_add(ahead + AHEAD_SECONDS));
         }
     }
 

@@ -412,6 +412,7 @@ impl Sub {
                 return Admission::New;
             }
         }
+        self.crash.note_date(stamp.at, cx.now().unix_seconds());
         let lag_ms = cx.now().wall_ms.saturating_sub(stamp.at * 1000);
         let mut sub = cx.sub(self.id);
         if is_known || address.is_some_and(|address| self.dedupe.is_outdated(address, &stamp)) {

@@ -34,6 +34,10 @@ impl Split {
         if now.monotonic_ms < self.until { self.halvings } else { 0 }
     }
 
+    pub fn finer_of(self, other: Self, now: Now) -> Self {
+        if other.halvings(now) > self.halvings(now) { other } else { self }
+    }
+
     /// Returns false, and starts over from the whole filter, when there is no finer cut to try.
     pub fn refine(&mut self, now: Now, scope: &Scope, cuts_short_lists: bool) -> bool {
         let halvings = self.halvings(now);
