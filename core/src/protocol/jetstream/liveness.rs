@@ -21,6 +21,8 @@ pub(super) struct Liveness {
     /// The monotonic time of its latest frame, or of its opening.
     heard_at: u64,
     opened_at: u64,
+    /// No frame has come since the client last stopped reading, so some may be waiting.
+    may_have_backlog: bool,
     next_look: u64,
     quiet_looks: u8,
     pace: Pace,
@@ -54,6 +56,10 @@ impl Liveness {
         self.first_new_at.is_some() || at.saturating_sub(self.opened_at) >= SCAN_MS
     }
 
+    pub fn may_have_backlog(&self) -> bool {
+        self.may_have_backlog
+    }
+
     pub fn can_ping(&self) -> bool {
         self.can_ping
     }
@@ -72,7 +78,7 @@ impl Liveness {
     }
 
     pub fn note_frame(&mut self, now: Now) {
-        self.heard_at = now.monotonic_ms;
+        (self.heard_at, self.may_have_backlog) = (now.monotonic_ms, false);
     }
 
     /// Returns true for the session's first event.
@@ -83,6 +89,7 @@ impl Liveness {
 
     /// Time in which the client does not read is no silence of the server's.
     pub fn note_throttled(&mut self, now: Now) {
+        self.may_have_backlog = true;
         (self.quiet_looks, self.pace, self.heard_at) = (0, Pace::default(), now.monotonic_ms);
     }
 

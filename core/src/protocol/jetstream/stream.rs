@@ -195,8 +195,8 @@ impl Stream {
     /// Records that a live session had nothing to send until it was last heard.
     pub fn note_quiet(&mut self, cx: &mut Context, heard_at: u64, cut_at: Option<u64>) {
         let is_past_scan = self.plan.starts_live || self.liveness.is_past_scan(cut_at.unwrap_or(heard_at));
-        if self.liveness.is_live() && is_past_scan && self.proof.allows_quiet() && self.plan.errand.is_none()
-        {
+        let is_read_out = self.liveness.is_live() && is_past_scan && !self.liveness.may_have_backlog();
+        if is_read_out && self.proof.allows_quiet() && self.plan.errand.is_none() {
             let until_us =
                 self.reach.note_quiet(heard_at, cut_at).max(self.trail.position().quiet_until_us());
             self.trail.position_mut().set_quiet_until(until_us);

@@ -57,6 +57,16 @@ impl OnRelay<'_> {
         self.relay.heard().filter(|_| !(auth.is_pending() && self.subs.get(sub).is_some_and(is_held)))
     }
 
+    /// Moves a live subscription's start back once the relay's events show that the device's clock is fast.
+    pub fn heed_fast_clock(&mut self, id: SubId, lead: u64) -> Option<()> {
+        let link = self.link();
+        self.track(id).filter(|track| *track.live() == Live::On)?;
+        if self.subs.edit_quietly(id)?.correct_origins(&mut self.cx, link, lead) {
+            self.subs.edit(&mut self.cx, id)?.checkpoint(&mut self.cx);
+        }
+        Some(())
+    }
+
     /// Moves a live subscription's cursor up to the relay's latest frame. With the `audit` option, only its reads do.
     pub fn extend_cursor(&mut self, sub: SubId) {
         let heard = self.heard_for(sub).filter(|_| self.config().audit_ms.is_none());

@@ -72,6 +72,8 @@ pub(crate) struct Notes {
     pub digest: u32,
     /// The wall time at which the cursor last moved, where the server may hold on to a session.
     pub moved_at_ms: u64,
+    /// The cursor that an unfinished replay began from, and the head that it must still come to.
+    pub owed: Option<(Option<Cursor>, Cursor)>,
 }
 
 impl Place {

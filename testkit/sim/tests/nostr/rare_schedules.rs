@@ -1,5 +1,7 @@
 //! Schedules that a long search has found, each of which once broke the promise.
 
+use restitch_core::Signal;
+use restitch_sim::Reach;
 use restitch_sim::nostr::schedule::{Act, Client, Dating, Habit, RelayKind, Schedule, SubKind, replay};
 use restitch_sim::nostr::{Auth, Mishap, Nip77, Purpose, Refuses};
 
@@ -162,6 +164,42 @@ fn a_search_whose_small_page_looks_ordered_and_whose_large_one_does_not_comes_to
             (Act::FailWrites { relay: 2, count: 1 }, 175),
             (Act::Stream { count: 38, every_ms: 15, topic: 0 }, 237),
             (Act::Spoil { relay: 0, purpose: Purpose::Live, count: 2, mishap: Mishap::Ignore }, 366_314),
+        ],
+    };
+    assert_eq!(replay(&schedule), Ok(()));
+}
+
+#[test]
+fn an_event_that_is_dated_ahead_does_not_hide_a_fast_clock() {
+    for limit in [0, 1] {
+        let schedule = Schedule {
+            client: Client { clock_error_ms: 40_000, ..client(26) },
+            relays: vec![relay(500, &[])],
+            subs: vec![SubKind { limit: Some(limit), ..sub(&[1]) }],
+            history: 0,
+            acts: vec![
+                (Act::Publish { count: 1, dating: Dating::Ahead(31), topic: 0, only_on: None }, 0),
+                (Act::Stream { count: 31, every_ms: 1000, topic: 0 }, 0),
+                (publish(1), 6025),
+                (Act::Close { relay: 0, code: 1000 }, 0),
+            ],
+        };
+        assert_eq!(replay(&schedule), Ok(()), "with a limit of {limit}");
+    }
+}
+
+#[test]
+fn a_live_event_in_a_ranked_page_does_not_hide_its_cap() {
+    let schedule = Schedule {
+        client: Client { latency_ms: 1, searches: true, ..client(68) },
+        relays: vec![RelayKind { query_ms: 400, ..relay(50, &[Habit::RanksSearches]) }],
+        subs: vec![sub(&[1])],
+        history: 52,
+        acts: vec![
+            (Act::Stream { count: 27, every_ms: 1000, topic: 0 }, 23),
+            (Act::Signal(Signal::Offline), 0),
+            (Act::Outage { relay: 0, reach: Reach::Reset, ms: 778 }, 0),
+            (publish(1), 0),
         ],
     };
     assert_eq!(replay(&schedule), Ok(()));

@@ -288,6 +288,59 @@ fn a_backfill_repeats_nothing_that_a_failover_has_brought() {
 }
 
 #[test]
+fn a_time_without_reading_is_no_quiet_time() {
+    let other = Publish { topic: 1, count: 3, apart_ms: 0 };
+    let acts = [(publish(10), 0), (other, 45), (Fault("expiry", 2), 0), (HalfOpen, 0), (Sleep(50), 0)];
+    let mut schedule = schedule(vec![Quirks { equal_times: 3, ..Quirks::default() }], &acts);
+    (schedule.max_bytes, schedule.can_pause, schedule.warm) = (2000, true, true);
+    schedule.habit = Habit { memory: Memory::Journal, takes_ms: 3000, ..schedule.habit };
+    assert_eq!(replay::<Jetstream>(&schedule), Ok(()));
+}
+
+#[test]
+fn two_syncs_of_one_repository_at_one_time_are_two_events() {
+    let quirks = Quirks { wire: Wire::V2, equal_times: 3, ..Quirks::default() };
+    let acts = [(Fault("resync", 5), 10), (Fault("resync", 5), 0)];
+    assert_eq!(replay::<Jetstream>(&Schedule { warm: true, ..schedule(vec![quirks], &acts) }), Ok(()));
+}
+
+fn hidden_epochs(acts: &[(Act, u64)]) -> Schedule<Setup> {
+    let setup = Setup { cursors: Cursors::Opaque, hides_epoch: true, ..Setup::default() };
+    Schedule { warm: true, ..schedule(setup, acts) }
+}
+
+#[test]
+fn a_head_that_was_never_reached_is_still_owed_after_a_crash() {
+    let acts = [
+        (Crash(50), 0),
+        (UNWRITTEN, 0),
+        (publish(1), 45),
+        (Publish { topic: 0, count: 3, apart_ms: 400 }, 0),
+        (Fault("new epoch", 1), 1500),
+        (Crash(50), 0),
+    ];
+    assert_eq!(replay::<Plant>(&hidden_epochs(&acts)), Ok(()));
+}
+
+#[test]
+fn the_gap_for_a_broken_replay_runs_to_the_latest_head() {
+    let other = |count| Publish { topic: 1, count, apart_ms: 0 };
+    let mut schedule =
+        hidden_epochs(&[(other(17), 15_000), (other(1), 45), (Cut, 0), (Fault("new epoch", 1), 0)]);
+    (schedule.max_items, schedule.habit.takes_ms) = (4, 3000);
+    assert_eq!(replay::<Plant>(&schedule), Ok(()));
+}
+
+#[test]
+fn an_empty_new_epoch_gives_an_exact_start() {
+    let acts =
+        [(Fault("new epoch", 1), 15_000), (publish(5), 45), (Crash(20_000), 0), (Fault("expiry", 1), 0)];
+    let mut schedule = Schedule { warm: true, ..schedule(wires::Setup::of(wires::Wire::Hub), &acts) };
+    schedule.habit = Habit { memory: Memory::Checkpoint, takes_ms: 300, ..schedule.habit };
+    assert_eq!(replay::<wires::Broker>(&schedule), Ok(()));
+}
+
+#[test]
 fn a_replay_for_another_subscriptions_cursor_is_flagged_after_a_crash() {
     let setup = wires::Setup { shared: true, ..wires::Setup::of(wires::Wire::SocketIo) };
     let acts = [

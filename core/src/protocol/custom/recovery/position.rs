@@ -118,6 +118,10 @@ impl Position {
         (self.place.floor, self.place.notes.digest) = (Some(count), digest);
     }
 
+    pub fn set_owed(&mut self, owed: Option<(Option<Cursor>, Cursor)>) {
+        self.place.notes.owed = owed;
+    }
+
     pub fn set_moved_at(&mut self, wall_ms: u64) {
         self.place.notes.moved_at_ms = wall_ms;
     }

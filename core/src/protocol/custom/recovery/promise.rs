@@ -25,7 +25,12 @@ impl Promise {
     }
 
     pub fn range(&self) -> [Option<&Cursor>; 2] {
-        [self.from.as_ref(), Some(&self.head)]
+        [self.from.as_ref(), Some(self.later_head.as_ref().unwrap_or(&self.head))]
+    }
+
+    /// With a rank, the first event past the head shows a loss at once, so there is nothing to store.
+    pub fn to_stored(&self) -> Option<(Option<Cursor>, Cursor)> {
+        self.head.rank.is_none().then(|| (self.from.clone(), self.head.clone()))
     }
 
     /// The topic was subscribed again, from `cursor`.

@@ -198,6 +198,7 @@ impl Stream {
         self.sequence.forget_head();
         self.tail.begin(None);
         (*self.track.replay.promise(), self.guess, self.track.turned_away) = (None, None, None);
+        self.track.position.set_owed(None);
         out.drop_held();
         out.gap([from.as_ref(), None], reason);
         out.save(self.place());

@@ -28,10 +28,12 @@ pub(super) struct Track {
 
 impl Track {
     pub fn new(out: &mut Outflow, place: Place) -> Self {
+        let mut replay = Replay::default();
+        *replay.promise() = place.notes.owed.clone().map(|(from, head)| Promise::new(from, head));
         Self {
             catch_up: out.catch_up(),
             flow: Flow::Joining,
-            replay: Replay::default(),
+            replay,
             absence: Absence::new(place.has_run),
             is_doubted: out.may_repeat(),
             was_resumed_in_doubt: false,
@@ -176,8 +178,9 @@ impl Track {
     pub fn take_start(&mut self, out: &mut Outflow, answer: &Subscribed) {
         let rule = &out.setup().wire.cursor;
         let start = answer.head.as_ref().or(out.setup().earliest().filter(|_| answer.is_head_described));
+        let is_unconfirmed = answer.head.is_none() || !self.place().is_exact;
         let is_at_start =
-            rule.is_sequence() && answer.head.is_none() && self.cursor() == start && !answer.could_not_resume;
+            rule.is_sequence() && is_unconfirmed && self.cursor() == start && !answer.could_not_resume;
         if let Some(start) = start.filter(|_| (self.cursor().is_none() || is_at_start) && !answer.has_events)
         {
             let floor = answer.head.as_ref().and_then(|head| head.rank).filter(|_| !rule.is_time());
@@ -197,7 +200,10 @@ impl Track {
         if !matches!(verdict, Verdict::Open) {
             out.wake_channel();
         }
-        let Some(promise) = self.replay.settle(verdict) else { return Need::Nothing };
+        let broken = self.replay.settle(verdict);
+        // An event moves the stored cursor before it is known to be part of the replay.
+        self.position.set_owed(self.replay.promise().as_ref().and_then(Promise::to_stored));
+        let Some(promise) = broken else { return Need::Nothing };
         let earliest = out.setup().earliest();
         earliest.inspect(|earliest| self.position.start_near(Some((*earliest).clone()), None));
         out.gap(promise.range(), GapReason::CursorTooOld);

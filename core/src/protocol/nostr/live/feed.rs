@@ -7,7 +7,7 @@ use super::audience::Audience;
 use super::first_rows::FirstRows;
 use crate::api::{Now, Source, SubId};
 use crate::protocol::nostr::on_relay::OnRelay;
-use crate::protocol::nostr::subscription::Admission;
+use crate::protocol::nostr::subscription::{Admission, History};
 use crate::protocol::nostr::wire::{Event, ReqId};
 use crate::protocol::seam::Context;
 
@@ -27,6 +27,8 @@ enum State {
 
 pub(super) struct Feed {
     audience: Audience,
+    /// The members whose filters its REQs were made from.
+    founders: Vec<SubId>,
     state: State,
     requests: usize,
     /// The filters of each REQ that waits for the relay's rate limit.
@@ -50,6 +52,7 @@ impl Feed {
     ) -> Self {
         Self {
             audience: Audience::new(at.link(), members.iter().filter_map(|sub| at.subs.get(*sub))),
+            founders: members.to_vec(),
             state: State::Awaited(at.deadline()),
             requests: requests.len(),
             awaited_eoses: requests.len(),
@@ -67,6 +70,13 @@ impl Feed {
 
     pub fn audience_mut(&mut self) -> &mut Audience {
         &mut self.audience
+    }
+
+    /// Whether it joined later, and would have cut its filters. A refusal says nothing of that cut.
+    pub fn has_not_tried(&self, at: &OnRelay, sub: SubId) -> bool {
+        let is_cut = |history: &History| history.split().is_in_force(at.cx.now());
+        !self.founders.contains(&sub)
+            && at.track(sub).is_some_and(|track| track.histories().iter().any(is_cut))
     }
 
     pub fn requests(&self) -> usize {

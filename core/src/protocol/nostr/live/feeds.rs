@@ -178,8 +178,9 @@ impl Feeds {
         for full in feed.deliver(at, members, event, is_verified, arrived) {
             self.leave(at, full, Live::Throttled);
         }
-        if shows_time {
-            at.relay.sample_clock(event.stamp.at, arrived);
+        if shows_time && let Some(lead) = at.relay.sample_clock(event.stamp.at, arrived) {
+            let members = self.open.values().flat_map(|feed| feed.audience().members());
+            members.for_each(|sub| _ = at.heed_fast_clock(sub, lead));
         }
     }
 
@@ -225,6 +226,7 @@ impl Feeds {
             let is_own = at.subs.get(sub).is_some_and(|sub| feed.audience().is_only_for(sub));
             let is_again = error.is_some() || at.track(sub).is_some_and(|track| track.failures() > 0);
             match &error {
+                Some(_) if may_be_its_size && feed.has_not_tried(at, sub) => self.leave(at, sub, Live::NOW),
                 _ if may_be_its_size && is_again && is_own && self.split_finer(at, sub) => {
                     self.leave(at, sub, Live::NOW)
                 }

@@ -160,9 +160,11 @@ impl Relay {
         self.clock.read(moment)
     }
 
-    /// A live event's date shows the relay's clock.
-    pub fn sample_clock(&mut self, created_at: u64, arrived: Now) {
+    /// A live event's date shows the relay's clock. Once a second, this returns how fast the device's surely is.
+    pub fn sample_clock(&mut self, created_at: u64, arrived: Now) -> Option<u64> {
+        let before = self.clock.steady_seconds();
         self.clock.sample(created_at, arrived);
+        self.clock.sure_lead().filter(|_| self.clock.steady_seconds() > before)
     }
 
     pub fn heard(&self) -> Option<Heard> {

@@ -143,6 +143,10 @@ impl Page {
         self.rows.iter().filter(|row| !self.seen_live.contains_key(&row.event.stamp.fingerprint()))
     }
 
+    pub fn live_rows(&self) -> usize {
+        self.rows.len() - self.stored().count()
+    }
+
     /// Whether it answers a search in another order than by date.
     pub fn is_ranked(&self) -> bool {
         let is_overtaken = |(newer, older): (&Row, &Row)| {

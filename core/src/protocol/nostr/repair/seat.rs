@@ -231,9 +231,16 @@ impl<'a> Seat<'a> {
         let scope = history.walked_scope(filter).clone();
         let (hole, stage) = history.walk()?;
         // What memory could not hold is read again, and the rows that are known by then take none.
-        let ran_out_at = (page.lacked_room() && taken.has_news && summary.is_one_second()).then_some(0);
+        let ran_out_at =
+            (page.is_by_req() && page.lacked_room() && taken.has_news && summary.is_one_second())
+                .then_some(0);
+        // An id cursor goes on after the last row that found room.
+        let last_taken = taken.stopped_at.filter(|_| !page.is_by_req()).and_then(|row| row.checked_sub(1));
         let verdict = if let Some(verdict) = advance_fetch(stage, page, taken) {
             verdict
+        } else if let Some(last) = last_taken.map(|row| page.rows()[row].event.stamp) {
+            (hole.top, hole.after_id) = (Some(last.at), Some(last.id));
+            Verdict::Continue
         } else if let Some(row) = taken.stopped_at.or(ran_out_at) {
             let at = page.rows()[row].event.stamp.at.min(hole.top.unwrap_or(u64::MAX));
             if hole.top.replace(at) != Some(at) {
@@ -250,7 +257,8 @@ impl<'a> Seat<'a> {
             return None;
         };
         // The top second is read again, and counted then, unless an id cursor has moved past the page.
-        let (is_past_page, top) = (hole.after_id.is_some() && taken.stopped_at.is_none(), hole.top);
+        let (is_past_page, top) =
+            (hole.after_id.is_some() && (taken.stopped_at.is_none() || last_taken.is_some()), hole.top);
         let passed = taken.counted.iter().filter(|at| is_past_page || top.is_some_and(|top| **at > top));
         history.spend_quota(passed.count() as u32);
         let is_whole = history.quota().is_none() && !history.is_cutting() && !history.is_in_parts();
@@ -283,8 +291,8 @@ impl<'a> Seat<'a> {
         let is_full = summary.hint != Hint::Finish
             && (summary.total >= summary.limit
                 || summary.hint == Hint::More
-                || looks_like_a_cap(summary.total)
-                || paging.may_be_the_cap(summary.total));
+                || (summary.total - page.live_rows()..=summary.total)
+                    .any(|rows| looks_like_a_cap(rows) || paging.may_be_the_cap(rows)));
         let (filter, history) = self.sub.history(self.link, self.index)?;
         let (hole, quota) = (history.hole()?, history.quota().map(|quota| quota as usize));
         let mut rows = vec![None; page.rows().iter().map(|row| row.rank + 1).max()?];

@@ -42,6 +42,7 @@ pub(crate) struct History {
     shown_from: Option<u64>,
     /// The floor of what was read before AUTH or under a notice, and whether that was the first load.
     read_provisionally: Option<(u64, bool)>,
+    has_corrected_origin: bool,
     walk: Walk,
     attempts: Attempts,
     split: Split,
@@ -210,6 +211,20 @@ impl History {
         if is_empty && self.holes.first().is_some_and(|hole| hole.floor >= anchor) {
             self.close_hole();
         }
+    }
+
+    /// A first load starts no later than it was asked for. Returns that time on the relay's clock, if an event
+    /// that was dated ahead has hidden that the device's clock is this fast.
+    pub(super) fn corrected_origin(&self, filter: &Filter, lead: u64) -> Option<u64> {
+        let load = filter.load();
+        let start = load.asked_at.saturating_sub(lead.min(LARGEST_CLOCK_ERROR)).max(load.since);
+        let is_settled = self.quota.is_none() && !self.is_cutting && !self.has_corrected_origin;
+        (is_settled && self.origin > start + 3 && self.origin <= load.asked_at).then_some(start)
+    }
+
+    pub(super) fn correct_origin(&mut self, start: u64) {
+        (self.origin, self.excluded, self.has_corrected_origin) = (start, Vec::new(), true);
+        self.holes.open_behind(start);
     }
 
     pub fn spend_quota(&mut self, events: u32) {

@@ -353,6 +353,19 @@ impl Sub {
         self.dedupe.reach_back(cx, lowest.unwrap_or(u64::MAX));
     }
 
+    /// Reads what a start by the device's clock has left out. Returns whether there may be any.
+    pub fn correct_origins(&mut self, cx: &mut Context, link: LinkId, lead: u64) -> bool {
+        let mut has_corrected = false;
+        for index in 0..self.filters.len() {
+            let Some((filter, history)) = self.history_mut(link, index) else { continue };
+            let Some(start) = history.corrected_origin(filter, lead) else { continue };
+            history.correct_origin(start);
+            self.dedupe.reach_back(cx, start);
+            has_corrected = true;
+        }
+        has_corrected
+    }
+
     /// Starts over on a relay, because the connection or the identity on it has changed.
     pub fn forget_connection(&mut self, cx: &mut Context, link: LinkId) {
         self.track_mut(link).into_iter().for_each(Track::forget_connection);

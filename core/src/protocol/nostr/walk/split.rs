@@ -34,6 +34,10 @@ impl Split {
         if now.monotonic_ms < self.until { self.halvings } else { 0 }
     }
 
+    pub fn is_in_force(&self, now: Now) -> bool {
+        self.halvings(now) > 0
+    }
+
     pub fn finer_of(self, other: Self, now: Now) -> Self {
         if other.halvings(now) > self.halvings(now) { other } else { self }
     }
@@ -63,6 +67,6 @@ impl Split {
     }
 
     pub fn cuts(&self, now: Now, scope: &Scope, most_bytes: usize) -> bool {
-        self.halvings(now) > 0 || scope.bytes() > most_bytes
+        self.is_in_force(now) || scope.bytes() > most_bytes
     }
 }
