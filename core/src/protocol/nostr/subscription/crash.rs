@@ -49,13 +49,15 @@ impl Crash {
     }
 
     /// A date that no relay would take yet shows that the device's clock is slow, and so was the restart's.
-    pub fn note_date(&mut self, at: u64, now: u64) {
+    /// Returns whether there is anything to save.
+    pub fn note_date(&mut self, at: u64, now: u64) -> bool {
         let (restarted_at, ahead) = (self.record.restarted_at, at.saturating_sub(now));
         let doubts_source =
             restarted_at > 0 && self.record.doubt_below >= restarted_at.saturating_add(AHEAD_SECONDS);
         if doubts_source && (AHEAD_SECONDS + 1..LARGEST_CLOCK_ERROR).contains(&ahead) {
             self.doubt_below(restarted_at.saturating_add(ahead + AHEAD_SECONDS));
         }
+        self.is_unsaved
     }
 
     pub fn save(&mut self, sub: &mut SubHandle) {

@@ -214,12 +214,12 @@ impl History {
     }
 
     /// A first load starts no later than it was asked for. Returns that time on the relay's clock, if an event
-    /// that was dated ahead has hidden that the device's clock is this fast.
-    pub(super) fn corrected_origin(&self, filter: &Filter, lead: u64) -> Option<u64> {
+    /// that was dated ahead has put the origin after `relay_now`, and so hidden that the device's clock is this fast.
+    pub(super) fn corrected_origin(&self, filter: &Filter, lead: u64, relay_now: u64) -> Option<u64> {
         let load = filter.load();
         let start = load.asked_at.saturating_sub(lead.min(LARGEST_CLOCK_ERROR)).max(load.since);
         let is_settled = self.quota.is_none() && !self.is_cutting && !self.has_corrected_origin;
-        (is_settled && self.origin > start + 3 && self.origin <= load.asked_at).then_some(start)
+        (is_settled && self.origin > start.max(relay_now) && self.origin <= load.asked_at).then_some(start)
     }
 
     pub(super) fn correct_origin(&mut self, start: u64) {

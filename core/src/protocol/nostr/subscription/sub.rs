@@ -355,10 +355,10 @@ impl Sub {
 
     /// Reads what a start by the device's clock has left out. Returns whether there may be any.
     pub fn correct_origins(&mut self, cx: &mut Context, link: LinkId, lead: u64) -> bool {
-        let mut has_corrected = false;
+        let (mut has_corrected, relay_now) = (false, cx.now().unix_seconds().saturating_sub(lead) + 2);
         for index in 0..self.filters.len() {
             let Some((filter, history)) = self.history_mut(link, index) else { continue };
-            let Some(start) = history.corrected_origin(filter, lead) else { continue };
+            let Some(start) = history.corrected_origin(filter, lead, relay_now) else { continue };
             history.correct_origin(start);
             self.dedupe.reach_back(cx, start);
             has_corrected = true;
@@ -425,7 +425,9 @@ impl Sub {
                 return Admission::New;
             }
         }
-        self.crash.note_date(stamp.at, cx.now().unix_seconds());
+        if self.crash.note_date(stamp.at, cx.now().unix_seconds()) {
+            self.crash.save(&mut cx.sub(self.id));
+        }
         let lag_ms = cx.now().wall_ms.saturating_sub(stamp.at * 1000);
         let mut sub = cx.sub(self.id);
         if is_known || address.is_some_and(|address| self.dedupe.is_outdated(address, &stamp)) {
