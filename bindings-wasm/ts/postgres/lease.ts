@@ -71,12 +71,10 @@ export class Lease implements Hold {
     const what = `cannot renew ${this.name}`;
     const { leaseMs } = this.#tables;
     const renew = (db: ClientBase) => this.#tables.renew(db, this);
-    const lapse = () =>
-      this.lose(
-        [`it was not renewed for ${leaseMs} ms`, this.#database.lastProblem ?? []]
-          .flat()
-          .join(": "),
-      );
+    const lapse = () => {
+      const problem = this.#database.lastProblem;
+      this.lose(`it was not renewed for ${leaseMs} ms${problem ? `: ${problem}` : ""}`);
+    };
     do {
       if (this.ended.aborted) return;
       clearTimeout(this.#silence);

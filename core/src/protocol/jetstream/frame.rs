@@ -121,9 +121,12 @@ impl Fields<'_> {
         if kind != "commit" {
             let upstream = self.identity.and_then(|inner| inner.get("seq")).or(self.time_us).or(self.seq)?;
             let id = [&did, "#", kind, ":", upstream.raw()].concat();
+            if upstream.raw() != "0" {
+                return Some(id);
+            }
             // What an instance makes itself has no upstream number, so only its time and revision tell two apart.
             let rev = self.identity.and_then(|inner| inner.get("rev")?.as_str()).unwrap_or_default();
-            return Some(if upstream.raw() == "0" { format!("{id}@{time_us}/{rev}") } else { id });
+            return Some(format!("{id}@{time_us}/{rev}"));
         }
         let Self { collection, rkey, rev, operation, .. } = commit?;
         let [collection, rkey, rev, operation] =

@@ -44,6 +44,11 @@ impl Instances {
             retention_us: check::millis("retentionMs", options.retention_ms, 1, 24 * 3_600_000)? * 1000,
         })
     }
+
+    /// How far a time that the app has had may be from the clock of the instance that is read now.
+    pub fn clock_margin_us(&self) -> u64 {
+        if self.urls.len() > 1 { self.rewind_us } else { 0 }
+    }
 }
 
 fn check_compression(zstd: &Zstd, endpoints: &[Arc<str>]) -> Result<()> {

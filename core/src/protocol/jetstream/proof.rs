@@ -28,7 +28,6 @@ pub(super) struct Proof {
     reaches: Option<bool>,
     /// The last socket is taken to have been quiet until this time.
     presumed_us: u64,
-    has_judged_backfill: bool,
 }
 
 impl Proof {
@@ -162,12 +161,11 @@ impl Proof {
     }
 
     /// Judges a backfill by its first event, which is no later than one that the app has had unless some are gone.
-    pub fn judge_backfill(&mut self, trail: &Trail, first_us: u64, server: &str) -> Option<Gap> {
+    pub fn judge_backfill(&self, trail: &Trail, first_us: u64, server: &str) -> Option<Gap> {
         let Some(Errand::Backfill { from_us, .. }) = self.plan.errand else { return None };
-        let is_first = !std::mem::replace(&mut self.has_judged_backfill, true);
-        let margin_us = if trail.instances().urls.len() > 1 { trail.instances().rewind_us } else { 0 };
+        let margin_us = trail.instances().clock_margin_us();
         let starts_late = !self.plan.is_v2 && first_us > trail.first_had_us().saturating_add(margin_us);
-        (is_first && (self.was_told_outdated || starts_late))
+        (self.was_told_outdated || starts_late)
             .then(|| Gap::between(from_us, first_us, GapReason::CursorTooOld, server))
     }
 

@@ -271,14 +271,17 @@ impl Stream {
     }
 
     pub fn handle_event(&mut self, cx: &mut Context, event: Event, frame: Body) -> Session {
-        if self.liveness.note_event() {
+        let opens_session = self.liveness.note_event();
+        if opens_session {
             self.wake(cx);
         }
         let may_follow_sync = self.unreadables.has_skipped() || self.proof.was_told_outdated();
         let (identity, time_us) = (self.trail.identify(&event, may_follow_sync), event.time_us);
         self.place_unreadable(cx, Some((time_us, self.trail.has_passed(&identity, time_us))));
         self.unreadables.note_time(time_us);
-        if let Some(gap) = self.proof.judge_backfill(&self.trail, time_us, self.dialer.server()) {
+        if opens_session
+            && let Some(gap) = self.proof.judge_backfill(&self.trail, time_us, self.dialer.server())
+        {
             cx.sub(self.sub()).push_gap(gap);
         }
         if let Some(errand) = self.plan.errand {

@@ -161,7 +161,7 @@ impl Trail {
 
     /// Whether dedupe would know an event of this time if the app had had it.
     pub fn would_know(&self, time_us: u64) -> bool {
-        let margin_us = if self.instances.urls.len() > 1 { self.instances.rewind_us } else { 0 };
+        let margin_us = self.instances.clock_margin_us();
         self.remembered_from_us
             .is_some_and(|from_us| time_us > from_us.max(self.forgotten_us).saturating_add(margin_us))
     }

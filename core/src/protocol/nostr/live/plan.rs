@@ -1,12 +1,12 @@
 //! Which filters a feed sends, and in how many REQs.
 
-use crate::protocol::nostr::subscription::LARGEST_CLOCK_ERROR;
 use std::sync::Arc;
 
 use crate::api::SubId;
 use crate::collections::Fingerprints;
 use crate::protocol::nostr::config::PageSource;
 use crate::protocol::nostr::on_relay::OnRelay;
+use crate::protocol::nostr::subscription::LARGEST_CLOCK_ERROR;
 use crate::protocol::nostr::walk::Split;
 use crate::protocol::nostr::wire::Scope;
 
