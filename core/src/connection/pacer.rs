@@ -31,7 +31,9 @@ impl Pacer {
         }
         while self.sent_at.len() >= self.allowance {
             if self.sent_at[0] + self.window_ms > now.monotonic_ms {
-                return self.sent_at[0] + self.window_ms;
+                let rises_at =
+                    if self.allowance < self.full_allowance { self.recovery.at() } else { u64::MAX };
+                return rises_at.min(self.sent_at[0] + self.window_ms);
             }
             self.sent_at.pop_front();
         }

@@ -21,7 +21,7 @@ pub use clock::{Clock, DAY, EPOCH_MS, HOUR, MINUTE, Monotonic, SECOND};
 pub use engine::{Ask, Engine};
 pub use network::{Answer, Codec, Dial, Network, Reach, Server, Socket};
 pub use puppet::Puppet;
-pub use search::{Fired, never_fired};
+pub use search::{Batch, Fired, kind_of, never_fired};
 pub use store::{CrashPoint, Store};
 pub use tabs::{Tab, Tabs};
 pub use world::{Build, Log, Pending, World};

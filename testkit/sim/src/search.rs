@@ -1,6 +1,6 @@
 //! The search for a generated schedule that breaks the promise.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
 
 use proptest::strategy::Strategy;
@@ -12,22 +12,58 @@ pub(crate) type Effects = BTreeMap<&'static str, bool>;
 /// How many schedules each kind of fault took effect in.
 pub type Fired = BTreeMap<&'static str, u64>;
 
-pub(crate) fn runner(seed: u64, cases: u32) -> TestRunner {
-    let rng_seed = RngSeed::Fixed(seed);
-    let config = Config { cases, rng_seed, failure_persistence: None, ..Config::default() };
-    TestRunner::new(Config { max_shrink_iters: 3000, max_shrink_time: 15_000, ..config })
+/// So many schedules, all drawn from one seed.
+#[derive(Clone, Copy)]
+pub struct Batch {
+    pub seed: u64,
+    pub cases: u32,
+    /// A schedule that fails is made as small as it can be.
+    pub shrinks: bool,
 }
 
-/// Plays so many schedules, and returns a failure shrunk. `play` is told whether to trace.
+impl Batch {
+    pub fn new(seed: u64, cases: u32) -> Self {
+        Self { seed, cases, shrinks: true }
+    }
+
+    pub(crate) fn runner(self) -> TestRunner {
+        TestRunner::new(Config {
+            cases: self.cases,
+            rng_seed: RngSeed::Fixed(self.seed),
+            failure_persistence: None,
+            max_shrink_iters: if self.shrinks { 3000 } else { 0 },
+            max_shrink_time: 15_000,
+            ..Config::default()
+        })
+    }
+}
+
+/// An oracle's finding without the numbers and data that differ from one schedule to the next.
+pub fn kind_of(finding: &str) -> String {
+    let sentence = finding.split([';', '{', '\n']).next().unwrap_or_default();
+    let words =
+        sentence.split(' ').filter(|word| !word.is_empty() && !word.contains(|it: char| it.is_ascii_digit()));
+    words.collect::<Vec<_>>().join(" ")
+}
+
+/// Plays the batch up to its first failure, and returns that. `play` is told whether to trace.
 pub(crate) fn search<S: Strategy>(
-    mut runner: TestRunner,
+    batch: Batch,
     schedules: &S,
     play: impl Fn(&S::Value, bool) -> Result<Effects, String>,
     script: impl Fn(&S::Value) -> String,
 ) -> Result<Fired, String> {
-    let fired = RefCell::new(Fired::new());
-    let outcome = runner.run(schedules, |schedule| {
-        for (fault, took_effect) in play(&schedule, false).map_err(TestCaseError::fail)? {
+    let (fired, first_kind) = (RefCell::new(Fired::new()), OnceCell::new());
+    let outcome = batch.runner().run(schedules, |schedule| {
+        let effects = match play(&schedule, false) {
+            Ok(effects) => effects,
+            // Shrinking must not trade a loss for a milder failure.
+            Err(finding) if *first_kind.get_or_init(|| kind_of(&finding)) != kind_of(&finding) => {
+                return Ok(());
+            }
+            Err(finding) => return Err(TestCaseError::fail(finding)),
+        };
+        for (fault, took_effect) in effects {
             *fired.borrow_mut().entry(fault).or_default() += u64::from(took_effect);
         }
         Ok(())

@@ -20,6 +20,8 @@ pub(super) struct Dialer {
     patience: Patience,
     /// What the next dials are for, if not the stream.
     errand: Option<Errand>,
+    /// The errand that goes on after a look at the instance's oldest event.
+    interrupted: Option<Errand>,
     /// What a look at the instance's oldest event has just shown.
     reaches: Option<bool>,
     /// It starts from now, and has not dialled yet.
@@ -39,6 +41,7 @@ impl Dialer {
             seq_trust,
             patience,
             errand,
+            interrupted: None,
             reaches,
             is_new,
             has_been_accepted: false,
@@ -85,9 +88,13 @@ impl Dialer {
         self.errand = errand;
     }
 
+    pub fn begin_sounding(&mut self, sounding: Errand) {
+        self.interrupted = self.errand.replace(sounding);
+    }
+
     /// The look at the instance's oldest event is over.
     pub fn end_sounding(&mut self, reaches: bool) {
-        (self.errand, self.reaches) = (None, Some(reaches));
+        (self.errand, self.reaches) = (self.interrupted.take(), Some(reaches));
     }
 
     pub fn take_sounding(&mut self) -> Option<bool> {

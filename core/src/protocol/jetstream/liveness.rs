@@ -1,13 +1,20 @@
 //! Whether one session's replay is over, and whether the session has stalled. No frame says either.
 
 use super::pace::Pace;
-use crate::api::Now;
+use super::redial::Patience;
+use super::trail::Trail;
+use crate::api::{CaughtUp, Now};
 use crate::protocol::seam::Context;
+use crate::runtime::LinkId;
 
 /// Silence at two looks this far apart stands for the end of a replay. One look could follow a stall of our own.
 const QUIET_MS: u64 = 500;
 /// A replay can be silent for this long while the instance scans its history for matches.
 const SCAN_MS: u64 = 120_000;
+/// What the app saw before an unclean stop comes first in a replay, and takes less than this.
+const DOUBTED_REPLAY_MS: u64 = 10_000;
+/// With one instance, a socket that answers pings is replaced only after this much silence.
+const LONE_SILENCE_MS: u64 = 300_000;
 
 #[derive(Default)]
 pub(super) struct Liveness {
@@ -97,9 +104,48 @@ impl Liveness {
         self.pace.is_live(now, time_us)
     }
 
-    /// Takes a new event. Returns how long ago the session's first one came.
-    pub fn note_new_event(&mut self, now: Now) -> u64 {
-        now.monotonic_ms - *self.first_new_at.get_or_insert(now.monotonic_ms)
+    pub fn go_live(&mut self, cx: &mut Context, trail: &mut Trail) {
+        self.is_live = true;
+        trail.repeats().note_replay_end();
+        let mut sub = cx.sub(trail.sub());
+        if !sub.is_caught_up() {
+            sub.set_may_repeat(false);
+            sub.push_caught_up(&CaughtUp::default());
+        }
+    }
+
+    /// After a crash, a first event that is not dated now shows that the silence before it may have been a slow scan.
+    /// Returns true if the replay is then taken to be on again.
+    pub fn doubt_silence(&mut self, now: Now, trail: &mut Trail, time_us: u64) -> bool {
+        let off_by_us = now.unix_micros().saturating_add(trail.position().ahead_us()).abs_diff(time_us);
+        let is_doubted = off_by_us > trail.instances().rewind_us
+            && self.fell_silent
+            && !self.is_past_scan(now.monotonic_ms)
+            && trail.repeats().is_in_doubt();
+        if is_doubted {
+            self.is_live = false;
+            trail.repeats().start_session();
+        }
+        is_doubted
+    }
+
+    /// `is_after_dial` says that it is dated after this session was dialled.
+    pub fn take_new_event(
+        &mut self,
+        cx: &mut Context,
+        trail: &mut Trail,
+        is_after_dial: bool,
+        keeps_pace: bool,
+    ) {
+        let now_ms = cx.now().monotonic_ms;
+        let replayed_ms = now_ms - *self.first_new_at.get_or_insert(now_ms);
+        let trusts_time = replayed_ms > DOUBTED_REPLAY_MS || !trail.repeats().awaits_replay_end();
+        if is_after_dial && trusts_time || keeps_pace {
+            self.go_live(cx, trail);
+        } else if !self.is_live {
+            // What looked like a quiet stream may not have been.
+            cx.sub(trail.sub()).set_behind();
+        }
     }
 
     /// Returns true if the session has been silent for long enough to end its replay.
@@ -112,9 +158,25 @@ impl Liveness {
         has_looked && self.quiet_looks > 2
     }
 
-    /// Returns true if the session has sent no frame for this long.
-    pub fn look_for_stall(&mut self, cx: &mut Context, limit_ms: u64) -> bool {
-        self.has_stalled |= cx.due("a frame from a stalled instance", self.heard_at + limit_ms);
+    /// Returns true if the session has sent nothing for too long, though its socket answers pings.
+    /// `owes_a_frame` says that its dial asked for an event which must exist.
+    pub fn watch_for_stall(
+        &mut self,
+        cx: &mut Context,
+        link: LinkId,
+        trail: &Trail,
+        patience: &Patience,
+        owes_a_frame: bool,
+    ) -> bool {
+        let limit_ms = cx.settings().watchdog.limit_ms(self.can_ping);
+        if !self.can_ping {
+            cx.link(link).tolerate_silence(patience.wait_ms(limit_ms));
+            return false;
+        }
+        let may_be_quiet = trail.instances().urls.len() == 1 && (self.has_events || !owes_a_frame);
+        let first_ms = if may_be_quiet { limit_ms.max(LONE_SILENCE_MS) } else { limit_ms };
+        self.has_stalled |=
+            cx.due("a frame from a stalled instance", self.heard_at + patience.wait_ms(first_ms));
         self.has_stalled
     }
 }

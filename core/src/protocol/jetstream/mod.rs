@@ -11,6 +11,7 @@ mod frame;
 mod inflater;
 mod instances;
 mod liveness;
+mod outflow;
 mod pace;
 mod plan;
 mod position;

@@ -160,13 +160,16 @@ impl Proof {
         })
     }
 
-    /// Judges a backfill by its first event, which is no later than one that the app has had unless some are gone.
-    pub fn judge_backfill(&self, trail: &Trail, first_us: u64, server: &str) -> Option<Gap> {
-        let Some(Errand::Backfill { from_us, .. }) = self.plan.errand else { return None };
-        let margin_us = trail.instances().clock_margin_us();
-        let starts_late = !self.plan.is_v2 && first_us > trail.first_had_us().saturating_add(margin_us);
-        (self.was_told_outdated || starts_late)
-            .then(|| Gap::between(from_us, first_us, GapReason::CursorTooOld, server))
+    /// Judges a backfill by its first event. Only v2 says when it starts late, so the others need a look.
+    pub fn judge_backfill(&self, first_us: u64, server: &str) -> Verdict {
+        let Some(Errand::Backfill { from_us, .. }) = self.plan.errand else { return Verdict::GoOn };
+        let reaches = if self.plan.is_v2 { Some(!self.was_told_outdated) } else { self.reaches };
+        match reaches {
+            _ if first_us < from_us => Verdict::GoOn,
+            Some(true) => Verdict::GoOn,
+            Some(false) => Verdict::Gap(Gap::between(from_us, first_us, GapReason::CursorTooOld, server)),
+            None => Verdict::Ask(Errand::Sound { owed_from_us: from_us }),
+        }
     }
 
     /// The last event may be gone because it is old or was superseded, with nothing after it lost.

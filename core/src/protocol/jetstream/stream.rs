@@ -1,5 +1,6 @@
 //! One subscription's events: which are new, which are live, and which end their session.
 
+use super::outflow::Outflow;
 use std::sync::Arc;
 
 use super::clock::{ClockCheck, First};
@@ -15,16 +16,11 @@ use super::redial::SeqTrust;
 use super::resyncs::Identity;
 use super::trail::Trail;
 use super::unreadable::{Range, Remedy, Unreadables};
-use crate::api::{CaughtUp, Close, Gap, GapReason, Item, Result, Source, SubId};
+use crate::api::{Close, Gap, GapReason, Result, Source, SubId};
 use crate::delivery::Rewind;
 use crate::protocol::seam::Context;
 use crate::runtime::{LinkId, Part};
 use crate::storage::{Restored, Stamp};
-
-/// What the app saw before an unclean stop comes first in a replay, and takes less than this.
-const DOUBTED_REPLAY_MS: u64 = 10_000;
-/// With one instance, a socket that answers pings is replaced only after this much silence.
-const LONE_SILENCE_MS: u64 = 300_000;
 
 /// What becomes of the socket.
 #[derive(PartialEq, Eq)]
@@ -187,7 +183,7 @@ impl Stream {
         self.liveness.note_opened(cx.now(), can_ping);
         self.dialer.note_accepted();
         if self.liveness.is_live() {
-            self.go_live(cx);
+            self.liveness.go_live(cx, &mut self.trail);
         }
         Session::GoesOn
     }
@@ -280,9 +276,9 @@ impl Stream {
         self.place_unreadable(cx, Some((time_us, self.trail.has_passed(&identity, time_us))));
         self.unreadables.note_time(time_us);
         if opens_session
-            && let Some(gap) = self.proof.judge_backfill(&self.trail, time_us, self.dialer.server())
+            && self.heed(cx, self.proof.judge_backfill(time_us, self.dialer.server())) == Session::IsOver
         {
-            cx.sub(self.sub()).push_gap(gap);
+            return Session::IsOver;
         }
         if let Some(errand) = self.plan.errand {
             return self.run_errand(cx, errand, (event, frame), &identity);
@@ -344,17 +340,22 @@ impl Stream {
             self.dialer.set_seq_trust(SeqTrust::Trusted);
         }
         let may_have_skipped = self.unreadables.may_have_skipped();
-        match self.proof.judge(
+        let verdict = self.proof.judge(
             cx.now(),
             &self.trail,
             (event, identity.own),
             may_have_skipped,
             self.dialer.server(),
-        ) {
+        );
+        self.heed(cx, verdict)
+    }
+
+    fn heed(&mut self, cx: &mut Context, verdict: Verdict) -> Session {
+        match verdict {
             Verdict::GoOn => {}
             Verdict::Gap(gap) => cx.sub(self.sub()).push_gap(gap),
-            Verdict::Ask(errand) => {
-                self.dialer.set_errand(Some(errand));
+            Verdict::Ask(sounding) => {
+                self.dialer.begin_sounding(sounding);
                 return Session::IsOver;
             }
         }
@@ -445,15 +446,10 @@ impl Stream {
     ) {
         let time_us = event.time_us;
         self.trail.follow_slow_clock(cx, &self.plan, time_us);
-        self.doubt_silence(cx, time_us);
-        let trusts_time = self.liveness.note_new_event(cx.now()) > DOUBTED_REPLAY_MS
-            || !self.trail.repeats().awaits_replay_end();
-        if time_us >= self.plan.live_from_us && trusts_time || keeps_pace {
-            self.go_live(cx);
-        } else if !self.liveness.is_live() {
-            // What looked like a quiet stream may not have been.
-            cx.sub(self.sub()).set_behind();
+        if self.liveness.doubt_silence(cx.now(), &mut self.trail, time_us) {
+            self.wake(cx);
         }
+        self.liveness.take_new_event(cx, &mut self.trail, time_us >= self.plan.live_from_us, keeps_pace);
         if self.dialer.patience().note_event() {
             self.wake(cx);
         }
@@ -474,21 +470,6 @@ impl Stream {
         self.deliver(cx, (event, frame), stamp, redelivered);
     }
 
-    /// After a crash, a first event that is not dated now shows that the silence before it may have been a slow scan.
-    fn doubt_silence(&mut self, cx: &mut Context, time_us: u64) {
-        let (now, position) = (cx.now(), self.trail.position());
-        let off_by_us = now.unix_micros().saturating_add(position.ahead_us()).abs_diff(time_us);
-        if off_by_us > self.trail.instances().rewind_us
-            && self.liveness.fell_silent()
-            && !self.liveness.is_past_scan(now.monotonic_ms)
-            && self.trail.repeats().is_in_doubt()
-        {
-            self.liveness.set_live(false);
-            self.trail.repeats().start_session();
-            self.wake(cx);
-        }
-    }
-
     /// Moves the position past a new event, and returns the time to remember it by.
     fn pass_new(&mut self, event: &Event, identity: u128, now_us: u64) -> u64 {
         let filter = self.filter.fingerprint();
@@ -503,48 +484,12 @@ impl Stream {
         event.time_us
     }
 
-    fn deliver(&self, cx: &mut Context, (event, frame): (Event, Body), stamp: Stamp, redelivered: bool) {
-        let lag_ms = cx.now().unix_micros().saturating_sub(event.time_us) / 1000;
-        let mut sub = cx.sub(self.sub());
-        match event.kind {
-            None => cx.bad_frame(self.server(), "its kind is unknown"),
-            Some(kind) if !self.filter.wants(kind) => {}
-            Some(_) if event.is_unreadable => {
-                let gap = Gap::between(event.time_us, event.time_us, GapReason::Unreadable, self.server());
-                sub.set_lag(lag_ms);
-                sub.push_unreadable(&Gap { suspected: false, ..gap }, Some(stamp));
-            }
-            Some(_) => {
-                let (payload, kept) = match frame {
-                    Body::Text(text) => (event.reshaped.unwrap_or(text), None),
-                    Body::Kept(kept) => (String::new(), Some(kept)),
-                };
-                let lacks_time = kept.is_some() && self.plan.is_v2;
-                let item = Item {
-                    source: if self.liveness.is_live() { Source::Live } else { Source::Replay },
-                    redelivered,
-                    payload,
-                    kept,
-                    cursor: if lacks_time { event.time_us.to_string() } else { String::new() },
-                    id: event.id,
-                    server: self.server().clone(),
-                    ..Item::default()
-                };
-                sub.set_lag(lag_ms);
-                sub.push_event(item, Some(stamp), None);
-            }
-        }
+    fn deliver(&self, cx: &mut Context, arrival: (Event, Body), stamp: Stamp, redelivered: bool) {
+        let outflow =
+            Outflow { sub: self.sub(), server: self.server(), filter: &self.filter, is_v2: self.plan.is_v2 };
+        let source = if self.liveness.is_live() { Source::Live } else { Source::Replay };
+        outflow.push(cx, arrival, stamp, source, redelivered);
         self.trail.save(cx);
-    }
-
-    fn go_live(&mut self, cx: &mut Context) {
-        self.liveness.set_live(true);
-        self.trail.repeats().note_replay_end();
-        let mut sub = cx.sub(self.sub());
-        if !sub.is_caught_up() {
-            sub.set_may_repeat(false);
-            sub.push_caught_up(&CaughtUp::default());
-        }
     }
 
     /// Runs the timers of an open socket.
@@ -557,7 +502,10 @@ impl Stream {
             self.place_unreadable(cx, None);
         }
         let is_over = self.watch_for_quiet(cx) == Session::IsOver;
-        Session::over_if(self.watch_for_stall(cx, link) == Session::IsOver || is_over)
+        let owes_a_frame = self.plan.by_seq || self.plan.errand.is_some();
+        let has_stalled =
+            self.liveness.watch_for_stall(cx, link, &self.trail, self.dialer.patience(), owes_a_frame);
+        Session::over_if(has_stalled || is_over)
     }
 
     /// Takes a short silence for the end of the replay.
@@ -581,22 +529,9 @@ impl Stream {
         };
         if !is_over {
             self.liveness.note_silence();
-            self.go_live(cx);
+            self.liveness.go_live(cx, &mut self.trail);
             self.wake(cx);
         }
         Session::over_if(is_over)
-    }
-
-    /// Ends a session that has sent nothing for too long, though its socket answers pings.
-    fn watch_for_stall(&mut self, cx: &mut Context, link: LinkId) -> Session {
-        let limit_ms = cx.settings().watchdog.limit_ms(self.liveness.can_ping());
-        if !self.liveness.can_ping() {
-            cx.link(link).tolerate_silence(self.dialer.patience().wait_ms(limit_ms));
-            return Session::GoesOn;
-        }
-        let owes_a_frame = !self.liveness.has_events() && (self.plan.by_seq || self.plan.errand.is_some());
-        let is_lone = self.trail.instances().urls.len() == 1 && !owes_a_frame;
-        let first_ms = if is_lone { limit_ms.max(LONE_SILENCE_MS) } else { limit_ms };
-        Session::over_if(self.liveness.look_for_stall(cx, self.dialer.patience().wait_ms(first_ms)))
     }
 }

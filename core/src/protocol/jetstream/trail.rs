@@ -154,11 +154,6 @@ impl Trail {
         event.time_us < owed_from_us + u64::from(is_had)
     }
 
-    /// The time of an event that the app has had, as early a one as is known.
-    pub fn first_had_us(&self) -> u64 {
-        self.remembered_from_us.unwrap_or(u64::MAX).min(self.position.oldest_us())
-    }
-
     /// Whether dedupe would know an event of this time if the app had had it.
     pub fn would_know(&self, time_us: u64) -> bool {
         let margin_us = self.instances.clock_margin_us();

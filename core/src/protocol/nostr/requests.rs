@@ -7,7 +7,7 @@ use super::on_relay::OnRelay;
 use super::pieces::wake_sub;
 use super::relay::Doubt;
 use super::repair::{Audits, Pages};
-use super::subscription::Live;
+use super::subscription::{Live, Proviso};
 use super::wire::{Event, Hint, Refusal, ReqId};
 use crate::api::{Answer, CallId, Close, Now, SubId};
 use crate::collections::IdSet;
@@ -220,12 +220,12 @@ impl Requests {
     }
 
     /// Opens the holes that the relay may have answered in part, before AUTH or under a notice.
-    pub fn reopen_provisional_reads(&mut self, at: &mut OnRelay) {
+    pub fn reopen_provisional_reads(&mut self, at: &mut OnRelay, proviso: Proviso) {
         for sub in self.readers.iter() {
             at.subs
                 .edit(&mut at.cx, sub)
                 .into_iter()
-                .for_each(|sub| sub.reopen_provisional_reads(&mut at.cx, at.relay.link()));
+                .for_each(|sub| sub.reopen_provisional_reads(&mut at.cx, at.relay.link(), proviso));
         }
     }
 

@@ -8,7 +8,7 @@ use super::pieces::{Piece, wake_relay};
 use super::publish::{Publisher, RelayNews};
 use super::relay::{AuthNews, Condition, CountReply, Doubt, InfoFetch};
 use super::requests::Requests;
-use super::subscription::Track;
+use super::subscription::{Proviso, Track};
 use super::wire::{Event, Hint, Message, Refusal, ReqId};
 use crate::api::{Answer, CallId, Close, Error, ErrorCode};
 use crate::collections::fingerprint;
@@ -264,7 +264,7 @@ impl Session {
                 let is_probe = at.relay.is_probe(id);
                 let doubt = at.relay.notices().end(id, is_probe);
                 if at.relay.notices().take_refutation() {
-                    self.requests.reopen_provisional_reads(at);
+                    self.requests.reopen_provisional_reads(at, Proviso::Notice);
                     self.requests.start_over(at);
                 }
                 return doubt;
@@ -350,7 +350,7 @@ impl Session {
                 // What was asked anonymously may have been refused or quietly narrowed, so ask again.
                 at.relay.set_heard(None);
                 self.requests.start_over(at);
-                self.requests.reopen_provisional_reads(at);
+                self.requests.reopen_provisional_reads(at, Proviso::Auth);
                 publisher.handle_news(&mut at.cx, link, RelayNews::AnswersLost);
             }
             AuthNews::GaveUp(error) => {

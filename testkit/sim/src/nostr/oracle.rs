@@ -29,27 +29,37 @@ macro_rules! require {
 
 /// Judges a world that has had time to settle.
 pub fn judge(world: &NostrWorld) -> Finding {
+    // The gravest come first, so that no other finding hides one.
+    judge_subscriptions(
+        world,
+        &[|case| case.nothing_lost(), |case| case.nothing_lost_in_a_move(), |case| case.repeats_flagged()],
+    )?;
+    writes_settled(world)?;
+    judge_reads(world)?;
+    judge_subscriptions(
+        world,
+        &[
+            |case| case.once(),
+            |case| case.asked_for(),
+            |case| case.flagged_fairly(),
+            |case| case.gaps_unavoidable(),
+        ],
+    )?;
+    not_stuck(world)?;
+    key_kept_private(world)?;
+    authors_kept_private(world)?;
+    world.judge_calls_and_memory()
+}
+
+fn judge_subscriptions(world: &NostrWorld, checks: &[fn(&Case) -> Finding]) -> Finding {
     for (index, sub) in world.subs.iter().enumerate().filter(|(_, sub)| !sub.args["filters"].is_null()) {
         let case = Case::new(world, sub);
-        let checks = [
-            Case::once,
-            Case::asked_for,
-            Case::flagged_fairly,
-            Case::gaps_unavoidable,
-            Case::nothing_lost,
-            Case::nothing_lost_in_a_move,
-        ];
         checks
             .iter()
             .try_for_each(|check| check(&case))
             .map_err(|fault| format!("subscription {index}: {fault}"))?;
     }
-    not_stuck(world)?;
-    writes_settled(world)?;
-    key_kept_private(world)?;
-    authors_kept_private(world)?;
-    judge_reads(world)?;
-    world.judge_calls_and_memory()
+    Ok(())
 }
 
 /// A write that the outbox took is on each relay that the client has had ever since.
@@ -181,24 +191,43 @@ impl<'a> Case<'a> {
         self.world.report_codes().contains(&"dedupe-limit")
     }
 
+    /// Each delivery of an event that the subscription should remember, with the one before it.
+    fn repeats(&self) -> impl Iterator<Item = (&'a Delivery, &'a Delivery)> {
+        let mut last = HashMap::new();
+        let repeats =
+            self.sub.events().filter_map(move |again| Some((last.insert(&again.item.id, again)?, again)));
+        repeats.filter(|(earlier, again)| self.is_named || earlier.run == again.run)
+    }
+
+    fn repeats_flagged(&self) -> Finding {
+        for (earlier, again) in self.repeats() {
+            require!(
+                again.redelivered,
+                "{} came at {} and again at {}, not flagged",
+                again.item.id,
+                earlier.at,
+                again.at
+            );
+        }
+        Ok(())
+    }
+
     fn once(&self) -> Finding {
-        let mut last: HashMap<&str, &Delivery> = HashMap::new();
-        for delivery in self.sub.events() {
-            let Some(earlier) = last.insert(&delivery.item.id, delivery) else { continue };
-            let repeat =
-                || format!("{} came at {} and again at {}", delivery.item.id, earlier.at, delivery.at);
-            let same_run = earlier.run == delivery.run;
-            if !same_run && !self.is_named {
-                continue;
-            }
-            require!(delivery.redelivered, "{}, not flagged", repeat());
+        for (earlier, again) in self.repeats() {
+            let same_run = earlier.run == again.run;
             let durable_until = self.world.store.durable_until.get(&earlier.run).copied().unwrap_or(0);
             let is_excused = match earlier.settled {
                 Some((at, Outcome::Ack | Outcome::Discard)) => !same_run && at >= durable_until,
                 Some(_) => true,
                 None => !same_run,
             };
-            require!(is_excused || self.dedupe_overflowed(), "{}, though it was acknowledged", repeat());
+            require!(
+                is_excused || self.dedupe_overflowed(),
+                "{} came at {} and again at {}, though it was acknowledged",
+                again.item.id,
+                earlier.at,
+                again.at
+            );
         }
         Ok(())
     }
@@ -295,10 +324,10 @@ impl<'a> Case<'a> {
 
     fn gaps_unavoidable(&self) -> Finding {
         for gap in self.sub.gaps() {
-            let second = gap["from"].as_u64().filter(|from| gap["to"] == *from);
+            let seconds = gap["from"].as_u64().zip(gap["to"].as_u64());
             let relay = self.ever_used.iter().find(|relay| gap["server"] == relay.url);
 
-            let is_fair = relay.is_some_and(|relay| match second {
+            let is_fair = relay.is_some_and(|relay| match seconds {
                 _ if gap["reason"] == "unordered" => {
                     let least = relay.quirks.cap.min(
                         self.world.options["buffer"]["maxItems"]
@@ -307,7 +336,13 @@ impl<'a> Case<'a> {
                     );
                     relay.quirks.ranks_searches && relay.archive.iter().count() >= least.min(SMALLEST_CAP)
                 }
-                Some(second) => self.loads(relay).iter().any(|load| may_be_capped(relay, &load.1, second)),
+                // Gaps that meet in a full buffer become one.
+                Some((from, to)) => {
+                    from <= to
+                        && (from..=to).all(|second| {
+                            self.loads(relay).iter().any(|load| may_be_capped(relay, &load.1, second))
+                        })
+                }
                 None => false,
             });
             require!(is_fair, "an avoidable gap: {gap}");

@@ -24,10 +24,22 @@ pub fn numbers(sub: &Subscriber) -> Vec<usize> {
 
 /// Judges every subscription, each of which must have been made before the first event.
 pub fn judge<M: Model>(world: &World<M>) -> Result<(), String> {
-    for (at, sub) in world.subs.iter().enumerate().filter(|(_, sub)| !is_rightly_refused(world, sub)) {
-        let checks = [is_running, is_whole, is_once, is_flagged_fairly, is_in_order, M::judge_further];
-        let verdict = checks.iter().try_for_each(|check| check(world, sub));
-        verdict.map_err(|fault| format!("subscription {at}: {fault}"))?;
+    // The gravest come first, so that no other finding hides one.
+    let checks = [
+        is_running,
+        nothing_is_lost,
+        repeats_are_flagged,
+        M::judge_further,
+        gaps_are_called_for,
+        is_whole,
+        is_once,
+        is_flagged_fairly,
+        is_in_order,
+    ];
+    for check in checks {
+        for (at, sub) in world.subs.iter().enumerate().filter(|(_, sub)| !is_rightly_refused(world, sub)) {
+            check(world, sub).map_err(|fault| format!("subscription {at}: {fault}"))?;
+        }
     }
     world.judge_calls_and_memory()
 }
@@ -54,39 +66,63 @@ fn is_done(delivery: &Delivery) -> bool {
     matches!(delivery.settled, Some((_, Outcome::Ack | Outcome::Discard)))
 }
 
-fn is_whole<M: Model>(world: &World<M>, sub: &Subscriber) -> Result<(), String> {
-    let (server, gaps) = (&world.server, sub.gaps());
+/// The events that the subscription asked for and did not get, and whose loss a client could know.
+fn missing<M: Model>(world: &World<M>, sub: &Subscriber) -> impl Iterator<Item = usize> {
+    let history = world.server.history();
+    let done: BTreeSet<_> = sub.events().filter(|had| is_done(had)).map(|had| number(&had.item)).collect();
+    let wanted = (0..history.topics.len()).filter(|event| M::wants(&sub.args, history.topics[*event]));
+    wanted.filter(move |event| {
+        !done.contains(event) && !history.superseded.contains(event) && !world.server.hid_loss_of(*event)
+    })
+}
+
+fn nothing_is_lost<M: Model>(world: &World<M>, sub: &Subscriber) -> Result<(), String> {
+    let gaps = sub.gaps();
+    let lost = missing(world, sub).find(|event| !gaps.iter().any(|gap| world.server.covers(gap, *event)));
+    lost.map_or(Ok(()), |event| Err(format!("event {event} was lost in silence; the gaps: {gaps:?}")))
+}
+
+fn gaps_are_called_for<M: Model>(world: &World<M>, sub: &Subscriber) -> Result<(), String> {
     for (at, gap) in sub.deliveries.iter().enumerate().filter(|(_, had)| had.item.kind == ItemKind::Gap) {
-        if !server.excuses(&gap.payload(), &sub.deliveries[..at]) {
+        if !world.server.excuses(&gap.payload(), &sub.deliveries[..at]) {
             return Err(format!("nothing called for the gap {}", gap.item.payload));
         }
-    }
-    let history = server.history();
-    let mut done = vec![false; history.topics.len()];
-    sub.events().for_each(|delivery| done[number(&delivery.item)] |= is_done(delivery));
-    for (event, &topic) in history.topics.iter().enumerate() {
-        let fault = match (M::wants(&sub.args, topic), done[event]) {
-            (false, true) => "was not asked for",
-            (true, false) if history.superseded.contains(&event) || server.hid_loss_of(event) => continue,
-            (true, false) if !gaps.iter().any(|gap| server.covers(gap, event)) => "was lost in silence",
-            (true, false) if !history.unserved.contains(&event) => "was in a gap, and could be fetched",
-            _ => continue,
-        };
-        return Err(format!("event {event} {fault}; the gaps: {gaps:?}"));
     }
     Ok(())
 }
 
+fn is_whole<M: Model>(world: &World<M>, sub: &Subscriber) -> Result<(), String> {
+    let history = world.server.history();
+    if let Some(event) = missing(world, sub).find(|event| !history.unserved.contains(event)) {
+        return Err(format!("event {event} was in a gap, and could be fetched; the gaps: {:?}", sub.gaps()));
+    }
+    let mut done = sub.events().filter(|had| is_done(had)).map(|had| number(&had.item));
+    let unasked = done.find(|event| !M::wants(&sub.args, history.topics[*event]));
+    unasked.map_or(Ok(()), |event| Err(format!("event {event} was not asked for")))
+}
+
+/// Each delivery of an event that has come before, with the one before it.
+fn repeats(sub: &Subscriber) -> impl Iterator<Item = (&Delivery, &Delivery)> {
+    let mut latest = BTreeMap::new();
+    let events = sub.events().filter(|delivery| delivery.item.source != Source::Journal);
+    events.filter_map(move |delivery| Some((latest.insert(number(&delivery.item), delivery)?, delivery)))
+}
+
+fn describe_repeat((before, again): (&Delivery, &Delivery), fault: &str) -> String {
+    format!("event {} {fault}; at {} and {} ms", number(&again.item), before.at, again.at)
+}
+
+fn repeats_are_flagged<M: Model>(_: &World<M>, sub: &Subscriber) -> Result<(), String> {
+    let unflagged = repeats(sub).find(|(_, again)| !again.redelivered);
+    unflagged.map_or(Ok(()), |repeat| Err(describe_repeat(repeat, "came again without the flag")))
+}
+
 fn is_once<M: Model>(world: &World<M>, sub: &Subscriber) -> Result<(), String> {
     let options = &sub.args["options"];
-    let mut latest: BTreeMap<usize, &Delivery> = BTreeMap::new();
-    for delivery in sub.events().filter(|delivery| delivery.item.source != Source::Journal) {
-        let event = number(&delivery.item);
-        let Some(before) = latest.insert(event, delivery) else { continue };
+    for (before, delivery) in repeats(sub) {
         let done_at = before.settled.as_ref().filter(|_| is_done(before)).map(|settled| settled.0);
         let stored_until = world.store.durable_until.get(&before.run);
         let fault = match done_at {
-            _ if !delivery.redelivered => "came again without the flag",
             _ if before.run == delivery.run && before.settled.is_none() => "came again while it ran",
             Some(_) if before.run == delivery.run => "came twice in one run",
             Some(_) if options["name"].is_null() && !M::outreaches_checkpoints(world) => {
@@ -95,7 +131,7 @@ fn is_once<M: Model>(world: &World<M>, sub: &Subscriber) -> Result<(), String> {
             Some(at) if stored_until.is_some_and(|until| at < *until) => "came again after its commit",
             _ => continue,
         };
-        return Err(format!("event {event} {fault}, at {} and {} ms", before.at, delivery.at));
+        return Err(describe_repeat((before, delivery), fault));
     }
     Ok(())
 }

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::schedule::{Act, Memory, Schedule, schedules};
 use super::{Model, judge, number};
-use crate::search::{self, Fired, runner};
+use crate::search::{self, Batch, Fired};
 use crate::{CrashPoint, Delivery, HOUR, MINUTE, Monotonic, Reach, SECOND, Sub, Subscriber, World};
 
 /// The faults that every protocol meets.
@@ -180,10 +180,11 @@ fn finish<M: Model>(world: &mut World<M>) -> Result<(), String> {
             |event| sub.events().rev().any(|had| had.is_acknowledged() && holds(number(&had.item), event));
         sub.failure.is_some() || (0..2).all(|topic| !M::wants(&sub.args, topic) || has(last[topic]))
     };
-    let mut is_live = false;
-    while !is_live && world.time() < deadline {
+
+    let mut has_come_back = false;
+    while !has_come_back && world.time() < deadline {
         world.run_for(13 * SECOND);
-        is_live = world.is_running()
+        has_come_back = world.is_running()
             && world.subs.iter().all(|sub| has_last(world, sub))
             && world.stats()["buffered"] == 0
             && world.status()["catchUp"]["behind"] == 0;
@@ -192,15 +193,21 @@ fn finish<M: Model>(world: &mut World<M>) -> Result<(), String> {
     if judge(world).is_err() {
         world.run_for(30 * MINUTE);
     }
+    // Only a live event shows that the device's clock is fast, and a stall may have hidden all of those above.
+    if M::may_start_late(world) && judge(world).is_err() {
+        world.every(3 * MINUTE + SECOND, 5, |world| (0..2).for_each(|topic| _ = world.emit(topic, 1)));
+        world.run_for(30 * MINUTE);
+        has_come_back |= world.subs.iter().all(|sub| has_last(world, sub));
+    }
     judge(world)?;
-    if is_live { Ok(()) } else { Err(format!("it is stuck: {}", world.status())) }
+    if has_come_back { Ok(()) } else { Err(format!("it is stuck: {}", world.status())) }
 }
 
 /// Plays each of so many schedules again with a crash before and after each of its commits, and
 /// returns how many crashes that made.
 pub fn crash_at_every_commit<M: Model>(seed: u64, cases: u32) -> Result<usize, String> {
     let crashes = Cell::new(0);
-    let outcome = runner(seed, cases).run(&schedules::<M>(), |schedule| {
+    let outcome = Batch::new(seed, cases).runner().run(&schedules::<M>(), |schedule| {
         let commits = play::<M>(&schedule, None, false).map_err(TestCaseError::fail)?.commits;
         for point in commits.flat_map(|commit| [CrashPoint::Before(commit), CrashPoint::After(commit)]) {
             let fail = |fault| TestCaseError::fail(format!("{point:?}: {fault}"));
@@ -217,12 +224,12 @@ pub fn replay<M: Model>(schedule: &Schedule<M::Setup>) -> Result<(), String> {
     play::<M>(schedule, None, false).map(drop)
 }
 
-/// Plays so many schedules. A failure is shrunk, and returned with its fault.
-pub fn search<M: Model>(seed: u64, cases: u32) -> Result<Fired, String> {
+/// Plays a batch of schedules, and returns the first that fails with its fault.
+pub fn search<M: Model>(batch: Batch) -> Result<Fired, String> {
     let effects = |schedule: &Schedule<M::Setup>, traces| {
         let fired = play::<M>(schedule, None, traces)?.fired;
         let kinds = SHARED_FAULTS.iter().chain(M::FAULTS).chain(M::TRAITS);
         Ok(kinds.map(|kind| (*kind, fired.contains(kind))).collect())
     };
-    search::search(runner(seed, cases), &schedules::<M>(), effects, |schedule| format!("{schedule:?}"))
+    search::search(batch, &schedules::<M>(), effects, |schedule| format!("{schedule:?}"))
 }

@@ -1,9 +1,9 @@
 //! Schedules that a long search has found, each of which once broke the promise.
 
 use restitch_core::Signal;
-use restitch_sim::Reach;
 use restitch_sim::nostr::schedule::{Act, Client, Dating, Habit, RelayKind, Schedule, SubKind, replay};
 use restitch_sim::nostr::{Auth, Mishap, Nip77, Purpose, Refuses};
+use restitch_sim::{Monotonic, Reach};
 
 fn client(seed: u8) -> Client {
     Client {
@@ -203,4 +203,114 @@ fn a_live_event_in_a_ranked_page_does_not_hide_its_cap() {
         ],
     };
     assert_eq!(replay(&schedule), Ok(()));
+}
+
+fn alone(relay: RelayKind, subs: Vec<SubKind>, acts: Vec<(Act, u64)>) -> Schedule {
+    Schedule { client: client(0), relays: vec![relay], subs, history: 0, acts }
+}
+
+#[test]
+fn a_feed_that_takes_every_slot_of_a_limit_learnt_later_is_planned_again() {
+    let subs = vec![
+        SubKind { routes: Some([0, 0, 0]), padding: 36, ..sub(&[1]) },
+        SubKind { padding: 36, ..sub(&[1, 2]) },
+    ];
+    let acts = vec![(Act::Outage { relay: 0, reach: Reach::Reset, ms: 6166 }, 0)];
+    let schedule = alone(relay(500, &[Habit::FewSubscriptions(Refuses::ByClosed)]), subs, acts);
+    assert_eq!(replay(&Schedule { client: client(34), history: 43, ..schedule }), Ok(()));
+}
+
+#[test]
+fn a_write_that_ends_each_connection_just_after_auth_is_set_aside() {
+    let habits = [Habit::Auth(Auth::Closes), Habit::ShortMessages(1006)];
+    let acts = vec![(Act::Write { bytes: 10 }, 0), (Act::Write { bytes: 20_000 }, 0), (publish(1), 0)];
+    let schedule = alone(relay(500, &habits), vec![sub(&[1]), sub(&[3])], acts);
+    for seed in 0..8 {
+        assert_eq!(replay(&Schedule { client: client(seed), ..schedule.clone() }), Ok(()));
+    }
+}
+
+#[test]
+fn a_first_load_whose_event_is_dated_ahead_of_a_fast_clock_leaves_no_hole() {
+    let acts = vec![
+        (Act::Publish { count: 1, dating: Dating::Ahead(74), topic: 0, only_on: None }, 0),
+        (Act::Stream { count: 1, every_ms: 20_000, topic: 0 }, 0),
+        (publish(1), 954),
+        (Act::HalfOpen { relay: 0 }, 0),
+    ];
+    let schedule = alone(relay(500, &[]), vec![SubKind { limit: Some(1), ..sub(&[1]) }], acts);
+    assert_eq!(
+        replay(&Schedule { client: Client { clock_error_ms: 40_000, ..client(71) }, ..schedule }),
+        Ok(())
+    );
+}
+
+#[test]
+fn auth_does_not_repeat_a_first_load_that_only_a_notice_put_in_doubt() {
+    let habits = [Habit::Remarks, Habit::FewSubscriptions(Refuses::ByClosed), Habit::Auth(Auth::Closes)];
+    let acts = vec![
+        (Act::Close { relay: 0, code: 1000 }, 0),
+        (Act::Subscribe(SubKind { limit: Some(20), ..sub(&[1]) }), 1686),
+        (Act::Stream { count: 21, every_ms: 20_000, topic: 0 }, 1119),
+        (Act::Sleep { ms: 418_592, monotonic: Monotonic::Running }, 0),
+    ];
+    let subs = vec![SubKind { padding: 14, ..sub(&[1]) }, sub(&[1])];
+    let schedule = alone(RelayKind { query_ms: 5, ..relay(500, &habits) }, subs, acts);
+    assert_eq!(
+        replay(&Schedule { client: Client { clock_error_ms: 7_200_000, ..client(78) }, ..schedule }),
+        Ok(())
+    );
+}
+
+#[test]
+fn a_fallback_does_not_count_one_filters_old_rows_as_anothers_first_load() {
+    let acts = vec![(Act::Spoil { relay: 0, purpose: Purpose::Live, count: 1, mishap: Mishap::NoEose }, 22)];
+    let schedule =
+        alone(relay(500, &[Habit::HidesRows]), vec![SubKind { limit: Some(70), ..sub(&[7, 2]) }], acts);
+    assert_eq!(
+        replay(&Schedule { client: Client { latency_ms: 1, ..client(0) }, history: 73, ..schedule }),
+        Ok(())
+    );
+}
+
+#[test]
+fn a_fallback_counts_the_rows_that_it_shows_at_once_against_the_limit() {
+    let acts = vec![(Act::Spoil { relay: 0, purpose: Purpose::Page, count: 1, mishap: Mishap::Ignore }, 615)];
+    let subs = vec![SubKind { limit: Some(1), padding: 14, ..sub(&[5]) }];
+    let schedule = alone(relay(500, &[Habit::ShortLists(Refuses::ByClosed)]), subs, acts);
+    let client = Client { clock_error_ms: -40_000, ..client(200) };
+    assert_eq!(replay(&Schedule { client, history: 3, ..schedule }), Ok(()));
+}
+
+#[test]
+fn a_ranked_page_is_no_larger_than_dedupe_can_hold() {
+    let acts = vec![
+        (publish(108), 55),
+        (Act::Stream { count: 38, every_ms: 1000, topic: 0 }, 2671),
+        (publish(51), 0),
+    ];
+    let subs = vec![SubKind { concurrency: 1, handler_ms: 200, ..sub(&[1]) }];
+    let schedule = alone(relay(500, &[Habit::RanksSearches]), subs, acts);
+    let client = Client { searches: true, max_bytes: 8192, max_remembered_ids: 256, ..client(141) };
+    assert_eq!(replay(&Schedule { client, history: 400, ..schedule }), Ok(()));
+}
+
+#[test]
+fn an_audit_is_late_once_the_rows_that_flow_are_a_later_requests() {
+    let subs =
+        [(vec![3, 1], Some([0, 0, 0]), 4), (vec![1, 3], None, 0)].map(|(filters, routes, concurrency)| {
+            SubKind { routes, concurrency, handler_ms: 200, ..sub(&filters) }
+        });
+    let acts = vec![
+        (Act::FailCommit, 200),
+        (Act::Stream { count: 53, every_ms: 100, topic: 0 }, 0),
+        (Act::Stream { count: 6, every_ms: 1000, topic: 0 }, 0),
+    ];
+    let relay = RelayKind {
+        query_ms: 400,
+        nip77: Nip77::Silent,
+        ..relay(500, &[Habit::FewSubscriptions(Refuses::ByClosed)])
+    };
+    let client = Client { max_items: 24, ..client(240) };
+    assert_eq!(replay(&Schedule { client, history: 136, ..alone(relay, subs.into(), acts) }), Ok(()));
 }

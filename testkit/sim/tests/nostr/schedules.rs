@@ -1,12 +1,13 @@
 //! Generated faults, and proof that the oracle can tell when the promise is broken.
 
+use restitch_sim::Batch;
 use restitch_sim::never_fired;
 use restitch_sim::nostr::schedule::search;
 
 use crate::support::*;
 
 fn play_a_thousand(seed: u64) {
-    let fired = search(seed, 1000).unwrap_or_else(|script| panic!("{script}"));
+    let fired = search(Batch::new(seed, 1000)).unwrap_or_else(|script| panic!("{script}"));
     assert_eq!(never_fired(&fired), [] as [&str; 0]);
 }
 
@@ -49,7 +50,8 @@ fn the_oracle_notices_each_kind_of_breach() {
         ("avoidable gap", |world| {
             let gap = json!({ "from": world.second(), "to": world.second(), "server": url(0) }).to_string();
             let item = restitch_core::Item { kind: ItemKind::Gap, payload: gap, ..Default::default() };
-            world.subs[0].deliveries[0].item = item.into();
+            world.subs[0].deliveries.extend_from_within(..1);
+            world.subs[0].deliveries.last_mut().unwrap().item = item.into();
         }),
         ("stuck", |world| {
             world.net.cut("");

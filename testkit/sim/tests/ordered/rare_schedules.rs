@@ -372,3 +372,57 @@ fn the_second_event_at_the_head_is_flagged_after_a_crash() {
     schedule.habit = Habit { takes_ms: 3000, throws, concurrency: 4, ..schedule.habit };
     assert_eq!(replay::<Plant>(&schedule), Ok(()));
 }
+
+#[test]
+fn a_backfill_whose_events_have_expired_gives_a_gap_though_the_first_event_is_still_there() {
+    let acts = [
+        (Publish { topic: 1, count: 1, apart_ms: 0 }, 70_000),
+        (Crash(50), 0),
+        (publish(1), 0),
+        (Fault("failover", 2), 70_000),
+        (Publish { topic: 0, count: 3, apart_ms: 400 }, 0),
+        (Fault("damaged frame", 1), 1500),
+        (Fault("expiry", 2), 0),
+    ];
+    let instances = vec![Quirks { equal_times: 3, ..Quirks::default() }, Quirks::default()];
+    assert_eq!(
+        replay::<Jetstream>(&Schedule { clock_error_ms: 120_000, ..schedule(instances, &acts) }),
+        Ok(())
+    );
+}
+
+fn on_a_durable_stream(acts: &[(Act, u64)]) -> Schedule<wires::Setup> {
+    Schedule { warm: true, ..schedule(wires::Setup::of(wires::Wire::DurableStreams), acts) }
+}
+
+#[test]
+fn a_stream_made_again_is_seen_by_its_oldest_event_when_the_last_batch_has_expired() {
+    let acts = [
+        (publish(17), 1500),
+        (publish(2), 1500),
+        (publish(1), 0),
+        (Fault("new epoch", 1), 0),
+        (publish(3), 45),
+        (Fault("expiry", 2), 10),
+        (Crash(50), 0),
+    ];
+    let mut schedule = on_a_durable_stream(&acts);
+    schedule.habit.takes_ms = 3000;
+    assert_eq!(replay::<wires::Broker>(&schedule), Ok(()));
+}
+
+#[test]
+fn a_checkpoint_knows_its_last_event_when_the_start_of_the_stream_has_moved() {
+    let acts = [
+        (publish(7), 0),
+        (HalfOpen, 0),
+        (Sleep(50), 0),
+        (Fault("expiry", 3), 0),
+        (publish(1), 70_000),
+        (Fault("expiry", 2), 0),
+        (Crash(50), 0),
+    ];
+    let mut schedule = on_a_durable_stream(&acts);
+    schedule.habit.memory = Memory::Checkpoint;
+    assert_eq!(replay::<wires::Broker>(&schedule), Ok(()));
+}

@@ -1,9 +1,10 @@
 //! Generated faults, and proof that the oracle can tell when the promise is broken.
 
 use crate::support::*;
+use restitch_sim::Batch;
 
 fn play_two_thousand<M: Model>() {
-    let fired = search::<M>(0, 2000).unwrap_or_else(|script| panic!("{script}"));
+    let fired = search::<M>(Batch::new(0, 2000)).unwrap_or_else(|script| panic!("{script}"));
     assert_eq!(never_fired(&fired), [] as [&str; 0]);
 }
 

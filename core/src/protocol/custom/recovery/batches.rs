@@ -4,6 +4,7 @@
 use foldhash::HashSet;
 
 use super::identity::Identity;
+use super::memory::ANY_CONTENT;
 use super::outflow::Outflow;
 use super::track::Track;
 use crate::protocol::custom::description::Event;
@@ -44,7 +45,23 @@ fn delivered(track: &Track) -> u128 {
 /// The digests of the events that the app has had, the newest first.
 fn had<'a>(track: &'a Track, out: &'a Outflow) -> impl Iterator<Item = u32> + 'a {
     let key = |count| Identity::counted(track.place(), out.topic(), count, "").key();
-    (1..=delivered(track)).rev().map_while(move |count| out.seen().content_of(key(count)))
+    // A checkpoint has the digest of the last event alone.
+    let last = (delivered(track) > 0).then_some(track.place().notes.digest);
+    last.into_iter()
+        .chain((1..delivered(track)).rev().map_while(move |count| out.seen().content_of(key(count))))
+}
+
+/// The server has refused a resume that started a batch early. Returns whether this was one.
+///
+/// If a part of that batch is left, the server's oldest event can stand in for it.
+pub(super) fn retry_verifying(track: &mut Track, out: &Outflow) -> bool {
+    let Some(start) = &track.place().additions.rewound_to else { return false };
+    let size = start.rank.map(|rank| delivered(track).saturating_sub(rank) as usize);
+    let knows_batch = size.is_some_and(|size| {
+        had(track, out).take(size).filter(|digest| *digest != ANY_CONTENT).count() == size
+    });
+    track.position.rewind_to(out.setup().earliest().filter(|_| knows_batch).cloned());
+    true
 }
 
 impl Batches {

@@ -1,6 +1,6 @@
 //! One topic of one subscription: what each event, answer and silence on that topic means for it.
 
-use super::batches::{Batches, History};
+use super::batches::{Batches, History, retry_verifying};
 use super::book::Book;
 use super::exchange::{Arrival, Flow, Need, Resume, Subscribed};
 use super::guess::{Guess, Step};
@@ -248,7 +248,7 @@ impl Stream {
         refused: Option<Option<u128>>,
         next: Option<&Cursor>,
     ) {
-        let was_verifying = self.batches.is_some() && self.track.position.forget_rewind();
+        let was_verifying = self.batches.is_some() && retry_verifying(&mut self.track, out);
         let may_retry = was_verifying || self.batches.is_none() && self.track.position.note_refusal(asked);
         if refused.is_some() && self.pending_rank() == refused && !may_retry {
             self.lose_place(out, next, GapReason::CursorTooOld);

@@ -200,8 +200,11 @@ impl Feed {
         if is_stored && date < sub.seen().pruned_below() && !track.has_hole_at(date) {
             return None;
         }
-        if is_stored && !track.shows(sub.filters(), event) {
+        // A row that is shown at once counts against a limit too.
+        if is_stored && track.histories().iter().any(|history| history.quota() > Some(0)) {
             self.first_rows.add(&mut at.cx, link, event, is_verified);
+        }
+        if is_stored && !track.shows(sub.filters(), event) {
             return None;
         }
         let source = match track.cursor().live_until() {

@@ -54,13 +54,18 @@ impl FirstRows {
 
     fn show_newest(&self, at: &mut OnRelay, member: SubId, index: usize) -> Option<()> {
         let (link, sub) = (at.link(), at.subs.edit(&mut at.cx, member)?);
-        let (filter, history) = sub.history_mut(link, index)?;
+        let (filter, history) = sub.history(link, index)?;
         let top = history.holes().first()?.top.unwrap_or(u64::MAX);
         let wanted = self.rows.iter().filter(|row| row.0.stamp.at <= top && history.wants(filter, &row.0));
         let newest: Vec<_> = wanted.take(history.quota()? as usize).collect();
-        let oldest = newest.last()?.0.stamp.at;
-        history.lower_shown_from(oldest);
-        sub.record_shown(&mut at.cx, link, index, oldest);
+        // A row that another filter has brought may lie far below this one's limit.
+        let is_own = |event: &Event| {
+            sub.filters_on(link).all(|other| other.scope() == filter.scope() || !other.matches(event))
+        };
+        if let Some(oldest) = newest.iter().rfind(|row| is_own(&row.0)).map(|row| row.0.stamp.at) {
+            sub.history_mut(link, index)?.1.lower_shown_from(oldest);
+            sub.record_shown(&mut at.cx, link, index, oldest);
+        }
         // The pages bring what finds no room.
         newest.into_iter().try_for_each(|(event, is_verified)| {
             (!matches!(sub.admit(&mut at.cx, link, event, *is_verified, Source::Initial), Admission::Full))

@@ -87,6 +87,12 @@ impl Opener {
     pub fn run(&mut self, at: &mut OnRelay, feeds: &mut Feeds) {
         // Slots are kept back for pages, which also lets a feed open before two are merged.
         let most = at.relay.slots().most();
+        // A limit that was learnt after a feed opened may leave no slot beside it, and then nothing would move.
+        if let Some(id) =
+            feeds.table().find(|feed| feed.requests() >= most.max(2) && feed.replaces().is_empty())
+        {
+            feeds.abandon(at, id, Live::NOW);
+        }
         let extra_requests: usize = feeds.table().values().map(|feed| feed.requests() - 1).sum();
         let slots = (most - (most / 4).clamp(1, 4)).saturating_sub(extra_requests).max(1);
         let mut next = None;

@@ -26,14 +26,22 @@ impl<'a> Plan<'a> {
 
     /// The filters of each REQ.
     pub fn requests(&self, at: &OnRelay) -> Vec<Vec<String>> {
-        let requests = self.pack(at, true);
-        // Lists that only stored events were refused for can stay whole here.
-        if requests.len() > at.relay.slots().most() / 2 { self.pack(at, false) } else { requests }
+        let mut scopes = self.scopes(at);
+        loop {
+            let requests = self.pack(at, scopes.clone());
+            // Pages may have cut the lists finer than a live REQ needs, and than the slots allow.
+            if requests.len() <= at.relay.slots().most() / 2
+                || !scopes.iter().any(|(_, split)| split.is_in_force(at.cx.now()))
+            {
+                return requests;
+            }
+            scopes.iter_mut().for_each(|(_, split)| *split = split.coarser());
+        }
     }
 
     /// Whether the members' cut filters would take more than half of the relay's slots.
     pub fn is_cut_too_fine(&self, at: &OnRelay) -> bool {
-        self.pack(at, true).len() > at.relay.slots().most() / 2
+        self.pack(at, self.scopes(at)).len() > at.relay.slots().most() / 2
     }
 
     /// Each scope of the members once, with the finest split that any of them has needed.
@@ -52,12 +60,10 @@ impl<'a> Plan<'a> {
         scopes
     }
 
-    fn pack(&self, at: &OnRelay, cuts_lists: bool) -> Vec<Vec<String>> {
+    fn pack(&self, at: &OnRelay, mut scopes: Vec<(Arc<Scope>, Split)>) -> Vec<Vec<String>> {
         let (now, most_bytes, config) = (at.cx.now(), at.filter_bytes(), at.config());
-        let mut scopes = self.scopes(at);
-        let mut cut: Vec<_> = scopes
-            .extract_if(.., |(scope, split)| cuts_lists && split.cuts(now, scope, usize::MAX))
-            .collect();
+        let mut cut: Vec<_> =
+            scopes.extract_if(.., |(scope, split)| split.cuts(now, scope, usize::MAX)).collect();
         let whole: Vec<_> = scopes.into_iter().map(|scope| scope.0).collect();
         cut.extend(
             Scope::cover(&whole, config.max_filters).into_iter().map(|scope| (scope, Split::default())),

@@ -40,6 +40,8 @@ pub(super) struct Attempt {
     deadline: Option<u64>,
     /// On any connection, so the relay may have the event.
     was_sent: bool,
+    /// It has had no answer since it was last sent. AUTH may have put it back in the queue meanwhile.
+    is_unanswered: bool,
     /// The caller has waited for it as long as it should.
     is_overdue: bool,
     /// When it will be, since another relay has accepted the event.
@@ -73,6 +75,7 @@ impl Attempt {
             message,
             deadline,
             was_sent,
+            is_unanswered: false,
             is_overdue,
             grace_ends: None,
             failures,
@@ -125,7 +128,7 @@ impl Attempt {
     }
 
     pub fn note_sent(&mut self) {
-        (self.progress, self.was_sent) = (Progress::Sent, true);
+        (self.progress, self.was_sent, self.is_unanswered) = (Progress::Sent, true, true);
         self.grace_ends = None;
     }
 
@@ -221,6 +224,7 @@ impl Attempt {
         text: &str,
         is_outbox: bool,
     ) {
+        self.is_unanswered = false;
         if !(self.is_in_flight() || is_accepted && self.was_sent) {
             return;
         }
@@ -249,8 +253,8 @@ impl Attempt {
     /// Returns whether the news changed it.
     pub fn handle_news(&mut self, cx: &mut Context, news: RelayNews) -> bool {
         match (news, self.progress) {
-            (RelayNews::Cut, Progress::Sent) => {
-                self.cuts += 1;
+            (RelayNews::Cut, Progress::Sent | Progress::Unsent) if self.is_unanswered => {
+                (self.cuts, self.is_unanswered) = (self.cuts + 1, false);
                 if self.cuts > SUSPECT_AFTER_CUTS {
                     self.rest(cx);
                 }

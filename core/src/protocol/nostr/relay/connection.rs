@@ -13,7 +13,7 @@ use super::slots::{PROBE_SLOT, Slots};
 use crate::api::{Error, ErrorCode, LogEntry, Now, SocketId};
 use crate::connection::{LinkOptions, Pacer};
 use crate::protocol::nostr::config::Config;
-use crate::protocol::nostr::pieces::{Piece, wake_relay};
+use crate::protocol::nostr::pieces::wake_relay;
 use crate::protocol::nostr::wire::{Refusal, ReqId, wire_id, wire_part_id};
 use crate::protocol::seam::Context;
 use crate::runtime::LinkId;
@@ -258,7 +258,7 @@ impl Relay {
         self.rows_flow = (id, now);
         // The requests in between have lost their excuse for being late.
         if id > flowing {
-            Piece::Deadlines(self.link).wake(cx);
+            wake_relay(cx, self.link);
         }
     }
 

@@ -76,6 +76,9 @@ fn next_ask(at: &OnRelay, paging: &Paging, filter: &Filter, history: &History) -
     let (hole, config) = (history.hole()?, at.config());
     let page_size =
         paging.most_rows(config.page_size.min((at.cx.settings().capacity.items / 2).max(SMALLEST_PAGE)));
+    // A ranked page is read again until all of it has found room, so dedupe must hold it.
+    let most_ranked = (at.cx.settings().max_remembered_ids / 2).max(SMALLEST_PAGE);
+    let page_size = if filter.scope().is_search() { page_size.min(most_ranked) } else { page_size };
     let mut limit = history.attempts().limit(page_size).min(history.stage().rows_within(at.filter_bytes()));
     // One row more than is wanted shows whether the limit cut the load short. Relays that
     // merge a scan for each author can skip events near the end of a page.

@@ -6,7 +6,8 @@ use crate::api::nostr::AuthPolicy;
 use crate::api::{Error, ErrorCode, GapReason, Source};
 use crate::protocol::nostr::on_relay::OnRelay;
 use crate::protocol::nostr::relay::Relay;
-use crate::protocol::nostr::subscription::{Admission, Filter, History, LARGEST_CLOCK_ERROR, Sub};
+
+use crate::protocol::nostr::subscription::{Admission, Filter, History, LARGEST_CLOCK_ERROR, Proviso, Sub};
 use crate::protocol::nostr::walk::{
     PROVING_LIMIT, Paging, Stage, Summary, Verdict, WIDE_LIMIT, looks_like_a_cap,
 };
@@ -111,13 +112,13 @@ impl<'a> Seat<'a> {
         let config = self.relay.config();
         // What a relay may have narrowed is read again once it has accepted AUTH, or has dropped its notice.
         let may_be_narrowed = page.ask().scope.is_private() || config.auth == Some(AuthPolicy::Eager);
-        let is_provisional =
-            may_be_narrowed && !self.relay.auth().is_accepted() || self.relay.notices().is_presuming();
+        let provisos = [
+            (may_be_narrowed && !self.relay.auth().is_accepted()).then_some(Proviso::Auth),
+            self.relay.notices().is_presuming().then_some(Proviso::Notice),
+        ];
         let is_query = self.sub.query().is_some();
         let (filter, history) = self.history()?;
-        if is_provisional {
-            history.note_provisional_read();
-        }
+        provisos.into_iter().flatten().for_each(|proviso| history.note_provisional_read(proviso));
         let is_descending = matches!(history.stage(), Stage::Descend);
         let may_ask_more = is_descending
             && page.is_by_req()
@@ -195,7 +196,7 @@ impl<'a> Seat<'a> {
                 // The limit cuts the load here. Only the rest of the origin's second is still read.
                 let counted_to = hole.top.map(|top| top + u64::from(hole.after_id.is_none()));
                 let oldest = taken.counted.last().copied().or(counted_to).unwrap_or(at);
-                history.begin_cutting(filter, oldest.min(owed_after));
+                history.begin_cutting(filter, history.origin_between(filter, oldest, at));
             }
             if history.is_cutting() && at < history.origin() {
                 break;

@@ -1,13 +1,16 @@
 //! Which events a run that crashed may have shown the app, once the first catch-up after it is over.
 
 use super::history::LARGEST_CLOCK_ERROR;
+use super::track::Track;
+use super::tracks::Tracks;
 use crate::api::Result;
 use crate::protocol::seam::SubHandle;
+use crate::runtime::LinkId;
 use crate::storage::stored::nostr::{self as stored, CRASH};
 use crate::storage::{Restored, decode, encode};
 
 /// How far ahead of their clocks relays commonly let an event be dated.
-const AHEAD_SECONDS: u64 = 900;
+pub(super) const AHEAD_SECONDS: u64 = 900;
 
 #[derive(Default)]
 pub(super) struct Crash {
@@ -27,8 +30,13 @@ impl Crash {
         (self.record.restarted_at, self.is_unsaved) = (now, true);
     }
 
-    pub fn may_have_shown(&self, at: u64) -> bool {
-        at < self.record.doubt_below
+    /// Takes the date of an event that dedupe does not know, and the relay that has sent it.
+    pub fn may_have_shown(&self, tracks: &Tracks, link: LinkId, at: u64, is_live: bool) -> bool {
+        let track = tracks.in_use().get(link);
+        let is_read_again = || track.is_some_and(Track::is_unclean) || at < self.record.doubt_below;
+        // Outside every hole lies only what an audit finds, and a crashed run may have had that live.
+        let is_audited = || !is_live && track.is_some_and(|track| !track.has_hole_at(at));
+        self.is_before_restart(at) && (tracks.is_any_unclean() || is_audited()) || !is_live && is_read_again()
     }
 
     /// Whether an event is old enough that a run which has crashed may have had it from any relay.

@@ -1,5 +1,6 @@
 //! What one filter has yet to read on one relay, and how far its walk has come.
 
+use super::crash::AHEAD_SECONDS;
 use std::sync::Arc;
 
 use super::audit_schedule::AuditSchedule;
@@ -14,6 +15,15 @@ use crate::storage::stored::{Hole, nostr as stored};
 pub(crate) const LARGEST_CLOCK_ERROR: u64 = 2 * 86_400;
 /// Each checkpoint lists the excluded ids. Beyond so many, a catch-up may bring the rest of that second.
 const MOST_EXCLUDED: usize = 5000;
+
+/// Why a relay may be answering in part.
+#[derive(Clone, Copy)]
+pub(crate) enum Proviso {
+    /// It has not accepted AUTH.
+    Auth,
+    /// It sends a notice that is only presumed to be harmless.
+    Notice,
+}
 
 /// The walk down the first hole. It ends with the connection.
 #[derive(Clone, Default)]
@@ -40,8 +50,8 @@ pub(crate) struct History {
     holes: Holes,
     /// The app has been shown events from this date on, so the limit must leave no hole above it.
     shown_from: Option<u64>,
-    /// The floor of what was read before AUTH or under a notice, and whether that was the first load.
-    read_provisionally: Option<(u64, bool)>,
+    /// For each [`Proviso`], the floor of what was read under it, and whether that was the first load.
+    read_provisionally: [Option<(u64, bool)>; 2],
     has_corrected_origin: bool,
     walk: Walk,
     attempts: Attempts,
@@ -227,6 +237,13 @@ impl History {
         self.holes.open_behind(start);
     }
 
+    /// The origin for a first load whose oldest event has this date, and which leaves out one dated `next`.
+    pub fn origin_between(&self, filter: &Filter, oldest: u64, next: u64) -> u64 {
+        // The oldest may be dated ahead, and a fast clock hides that. Any date after `next` leaves out the same past.
+        let surely_past = filter.load().asked_at.saturating_sub(AHEAD_SECONDS);
+        oldest.min(self.owed_after(filter)).min(surely_past.max(next + 1))
+    }
+
     pub fn spend_quota(&mut self, events: u32) {
         self.quota = self.quota.map(|quota| quota.saturating_sub(events));
     }
@@ -348,15 +365,19 @@ impl History {
         self.attempts.forget_connection();
     }
 
-    /// The relay may be answering in part, before AUTH or under a notice.
-    pub fn note_provisional_read(&mut self) {
-        self.read_provisionally =
-            self.read_provisionally.or(self.holes.first().map(|hole| (hole.floor, hole.initial)));
+    pub fn note_provisional_read(&mut self, proviso: Proviso) {
+        let read = &mut self.read_provisionally[proviso as usize];
+        *read = read.or(self.holes.first().map(|hole| (hole.floor, hole.initial)));
     }
 
     /// Opens again what was read provisionally, and returns its floor. `last_seen` is the newest date that has come.
-    pub(super) fn reopen_provisional_read(&mut self, filter: &Filter, last_seen: Option<u64>) -> Option<u64> {
-        let (floor, is_initial) = self.read_provisionally.take()?;
+    pub(super) fn reopen_provisional_read(
+        &mut self,
+        proviso: Proviso,
+        filter: &Filter,
+        last_seen: Option<u64>,
+    ) -> Option<u64> {
+        let (floor, is_initial) = self.read_provisionally[proviso as usize].take()?;
         let unread = self.holes.lowest_floor().unwrap_or(u64::MAX);
         // A start that has been anchored stays where it is.
         match is_initial && filter.load().limit != Some(0) {

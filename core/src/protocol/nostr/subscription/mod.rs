@@ -1,6 +1,7 @@
 //! What one subscription wants, has had, and has yet to read on each relay. Nothing here sends a frame.
 
 mod audit_schedule;
+mod catch_up;
 mod crash;
 mod cursor;
 mod dedupe;
@@ -21,11 +22,10 @@ mod tracks;
 
 pub(super) use audit_schedule::AUDITED_SECONDS;
 pub(super) use filter::Filter;
-pub(super) use history::{History, LARGEST_CLOCK_ERROR};
+pub(super) use history::{History, LARGEST_CLOCK_ERROR, Proviso};
 pub(super) use mode::{Admission, Mode};
 pub(super) use reading::read_checkpoint;
+pub(super) use routes::Routes;
 pub(super) use sub::Sub;
 pub(super) use table::Subs;
 pub(super) use track::{Live, Track};
-
-pub(super) use routes::Routes;

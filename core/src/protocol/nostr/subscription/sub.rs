@@ -1,18 +1,19 @@
-//! One subscription across its relays: what it admits, which holes it opens, and its checkpoint.
+//! One subscription across its relays: its filters, the events that it admits, and its checkpoint.
 
-use super::lapses::Lapses;
-use super::mode::{Admission, Mode};
-use super::parts::{note_lapses, split_routes};
-use super::reading::read_checkpoint;
-use super::routes::{Routes, asks_nothing_new};
 use std::sync::Arc;
 
+use super::catch_up::CatchUp;
 use super::crash::Crash;
 use super::cursor::Cursor;
 use super::dedupe::Dedupe;
 use super::earlier::Earlier;
 use super::filter::Filter;
-use super::history::History;
+use super::history::{History, Proviso};
+use super::lapses::Lapses;
+use super::mode::{Admission, Mode};
+use super::parts::{note_lapses, split_routes};
+use super::reading::read_checkpoint;
+use super::routes::{Routes, asks_nothing_new};
 use super::shown::Shown;
 use super::succession::{OldFilter, Succession};
 use super::track::{Live, Track};
@@ -278,7 +279,7 @@ impl Sub {
         track.set_unclean(is_unclean);
         track.set_late(is_late || is_new || was_left_behind);
         if track.is_late() {
-            let floors = self.floors(&track, cx.now().unix_seconds()).into_iter().chain(track.lowest_floor());
+            let floors = self.catch_up(cx).0.floors(&track).into_iter().chain(track.lowest_floor());
             floors.min().inspect(|floor| self.dedupe.reach_back(cx, *floor));
         }
         self.tracks.in_use_mut().insert(link, track);
@@ -299,56 +300,36 @@ impl Sub {
         self.tracks().get(link).map(|track| track.url().clone()).unwrap_or_default()
     }
 
-    /// Where each filter would resume on this track.
-    fn floors(&self, track: &Track, now: u64) -> Vec<u64> {
-        let pruned_below = if track.is_late() { 0 } else { self.seen().pruned_below() };
-        let floor = |(filter, history): (&Filter, &History)| match self.is_refresh() {
-            _ if !filter.is_on(track.url()) => u64::MAX,
-            true => history.lowest(filter),
-            false => track.cursor().since(
-                self.lookback,
-                filter.scope().backdating(),
-                history.lowest(filter),
-                pruned_below,
-                now,
-            ),
+    /// What decides where a catch-up starts, and the tracks that it may change.
+    fn catch_up(&mut self, cx: &Context) -> (CatchUp<'_>, &mut Table<Track>) {
+        let catch_up = CatchUp {
+            filters: &self.filters,
+            lookback: self.lookback,
+            is_refresh: self.is_refresh(),
+            pruned_below: self.seen().pruned_below(),
+            now: cx.now().unix_seconds(),
         };
-        self.filters.iter().zip(track.histories()).map(floor).collect()
+        (catch_up, self.tracks.in_use_mut())
     }
 
     /// Pins what a recovery must read, before anything can move the cursor.
     pub fn open_holes(&mut self, cx: &mut Context, link: LinkId, relay_now: u64) {
-        let floors =
-            self.tracks().get(link).map_or(Vec::new(), |track| self.floors(track, cx.now().unix_seconds()));
-        let max_catch_up_ms = cx.sub(self.id).max_catch_up_ms().filter(|_| !self.is_refresh());
-        let Some(track) = self.tracks.in_use_mut().get_mut(link) else { return };
-        track.leave_pages();
-        track.set_late(false);
-        let live_until = track.cursor().live_until();
-        let line = max_catch_up_ms.map(|most| relay_now.saturating_sub(most.div_ceil(1000)));
-        let line = line.filter(|line| live_until.is_some_and(|until| until < *line));
-        let mut skipped_from = u64::MAX;
-        let histories = track.histories_mut().iter_mut().zip(floors).zip(&self.filters);
-        for ((history, floor), filter) in histories.filter(|((_, floor), _)| *floor < u64::MAX) {
-            if filter.scope().until().is_none_or(|until| floor <= until) {
-                history.open_hole(floor, live_until.is_none());
-            }
-            skipped_from =
-                line.map_or(skipped_from, |line| skipped_from.min(history.skip_below(filter, line)));
-        }
-        if let Some(line) = line.filter(|line| skipped_from < *line) {
-            self.gap(cx, link, (skipped_from, line - 1), GapReason::MaxCatchUp);
+        let line =
+            cx.sub(self.id).max_catch_up_ms().map(|most| relay_now.saturating_sub(most.div_ceil(1000)));
+        let (catch_up, tracks) = self.catch_up(cx);
+        if let Some(skipped) = tracks.get_mut(link).and_then(|track| catch_up.open_holes(track, line)) {
+            self.gap(cx, link, skipped, GapReason::MaxCatchUp);
         }
     }
 
     /// Opens the holes that the relay may have answered in part, before AUTH or under a notice.
-    pub fn reopen_provisional_reads(&mut self, cx: &mut Context, link: LinkId) {
+    pub fn reopen_provisional_reads(&mut self, cx: &mut Context, link: LinkId, proviso: Proviso) {
         let is_query = self.query().is_some();
         let Some(track) = self.tracks.in_use_mut().get_mut(link).filter(|_| !is_query) else { return };
         let last_seen = track.cursor().last_seen();
         let histories = track.histories_mut().iter_mut().zip(&self.filters);
         let lowest = histories
-            .filter_map(|(history, filter)| history.reopen_provisional_read(filter, last_seen))
+            .filter_map(|(history, filter)| history.reopen_provisional_read(proviso, filter, last_seen))
             .min();
         self.dedupe.reach_back(cx, lowest.unwrap_or(u64::MAX));
     }
@@ -437,9 +418,12 @@ impl Sub {
         if !sub.accepts(address) {
             return Admission::Full;
         }
+        let is_live = source == Source::Live;
         let item = Item {
             source,
-            redelivered: self.may_have_shown(link, stamp.at, source == Source::Live),
+            redelivered: self.seen().may_have_forgotten(stamp.at)
+                || is_live && stamp.at < self.seen().pruned_below()
+                || self.crash.may_have_shown(&self.tracks, link, stamp.at, is_live),
             id: event.id.clone(),
             server: self.url_of(link),
             cursor: stamp.at.to_string(),
@@ -449,19 +433,9 @@ impl Sub {
         sub.set_lag(lag_ms);
         sub.push_event(item, Some(stamp), address);
         address.inspect(|address| self.dedupe.remember_version(sub, *address, stamp));
-        self.dedupe.remember(stamp, source == Source::Live);
+        self.dedupe.remember(stamp, is_live);
         self.checkpoint_due.0 = self.checkpoint_due.0.saturating_sub(1);
         Admission::New
-    }
-
-    fn may_have_shown(&self, link: LinkId, at: u64, is_live: bool) -> bool {
-        let track = self.tracks().get(link);
-        let is_read_again = || track.is_some_and(Track::is_unclean) || self.crash.may_have_shown(at);
-        // Outside every hole lies only what an audit finds, and a crashed run may have had that live.
-        let is_audited = || !is_live && track.is_some_and(|track| !track.has_hole_at(at));
-        self.seen().may_have_forgotten(at)
-            || self.crash.is_before_restart(at) && (self.tracks.is_any_unclean() || is_audited())
-            || if is_live { at < self.seen().pruned_below() } else { is_read_again() }
     }
 
     /// Call only when cursors and holes account for every event admitted.
@@ -478,8 +452,8 @@ impl Sub {
         }
         let holes: Vec<_> = self.tracks().values().flat_map(Track::hole_ranges).collect();
         if self.dedupe.holds_too_many() {
-            let line =
-                self.tracks().values().flat_map(|track| self.floors(track, cx.now().unix_seconds())).min();
+            let (catch_up, tracks) = self.catch_up(cx);
+            let line = tracks.values().flat_map(|track| catch_up.floors(track)).min();
             self.dedupe.let_ids_go(cx, line.unwrap_or(0), &holes);
         }
         let (pruned_below, forgotten) = self.seen().as_stored();

@@ -38,6 +38,11 @@ impl Split {
         self.halvings(now) > 0
     }
 
+    /// The same with one halving fewer.
+    pub fn coarser(self) -> Self {
+        Self { halvings: self.halvings.saturating_sub(1), ..self }
+    }
+
     pub fn finer_of(self, other: Self, now: Now) -> Self {
         if other.halvings(now) > self.halvings(now) { other } else { self }
     }

@@ -8,7 +8,7 @@ use restitch_core::{Close, Target};
 use serde_json::json;
 
 use super::{History, Model, query, too_deep};
-use crate::{Answer, EPOCH_MS, Network, SECOND, Server, Socket};
+use crate::{Answer, EPOCH_MS, HOUR, Network, SECOND, Server, Socket};
 
 /// The collection of each topic.
 pub const COLLECTIONS: [&str; 2] = ["app.bsky.feed.post", "app.bsky.feed.like"];
@@ -16,6 +16,8 @@ pub const COLLECTIONS: [&str; 2] = ["app.bsky.feed.post", "app.bsky.feed.like"];
 const FIRST_TIME: u64 = 1_000_000_000_000_000;
 /// How many frames a socket's buffers hold.
 const WINDOW: usize = 256;
+/// The time of the event with which every instance's history begins. It is the first to expire.
+const PAST_US: u64 = (EPOCH_MS - 20 * HOUR) * 1000;
 const V2: &str = "network.bsky.jetstream.subscribeEvents";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -145,6 +147,14 @@ impl Instance {
     }
 }
 
+/// An event from before the world began. A real instance is never empty, and one that is cannot be
+/// told from one whose events have expired.
+fn past_frame() -> String {
+    let commit =
+        json!({ "rev": "r", "operation": "delete", "collection": "app.bsky.graph.follow", "rkey": "k" });
+    json!({ "did": "did:plc:user0", "time_us": PAST_US, "kind": "commit", "commit": commit }).to_string()
+}
+
 impl Jetstream {
     /// The first event to replay.
     fn seek(&mut self, net: &mut Network, socket: Socket, at: usize, cursor: u64) -> Result<usize, Close> {
@@ -254,12 +264,18 @@ impl Server for Jetstream {
         }
         self.history.fired.extend((at > 0).then_some("failover"));
         let (end, quirks) = (self.history.topics.len(), self.instances[at].quirks.clone());
-        let start = match query(url, "cursor").first() {
-            Some(cursor) => self.seek(net, socket, at, cursor.parse().expect("cursors are numbers"))?,
-            None => end,
-        };
+        let cursor = query(url, "cursor").first().map(|cursor| cursor.parse().expect("cursors are numbers"));
+        let start = cursor.map_or(Ok(end), |cursor| self.seek(net, socket, at, cursor))?;
         let collections =
             query(url, if quirks.wire == Wire::V2 { "collections" } else { "wantedCollections" });
+        let reaches_past = cursor.is_some_and(|cursor| (FIRST_TIME..=PAST_US).contains(&cursor));
+        if reaches_past
+            && collections.is_empty()
+            && quirks.wire != Wire::V2
+            && self.instances[at].kept_from == 0
+        {
+            net.send(socket, past_frame());
+        }
         // An instance scans faster than events happened, so only a quiet stretch is slow.
         let ahead = &self.instances[at].times[start.min(end)..end];
         let quiet_ms = ahead.get(1).map_or(u64::MAX, |next| next.saturating_sub(ahead[0]) / 1000);

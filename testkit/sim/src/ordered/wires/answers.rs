@@ -123,6 +123,14 @@ impl Broker {
         if rank == 0 {
             self.read_from_start_in = self.epoch;
         }
+        // An offset of the old stream is good in the new one, and all that it could be checked against has expired.
+        let is_old_offset = self.rows.iter().any(|row| row.epoch < self.epoch && row.rank == rank);
+        let passed = self.events(None).rfind(|event| self.rows[*event].rank <= rank);
+        if let Some(last) =
+            passed.filter(|last| is_old_offset && rank <= self.head(None) && *last < self.kept_from)
+        {
+            self.unverifiable_before = last + 1;
+        }
         let frames = self.follow(socket, None, &Value::Null, &kept);
         Ok(if kept.is_empty() { vec![self.control(self.head(None), true)] } else { frames })
     }

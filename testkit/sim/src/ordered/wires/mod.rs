@@ -78,6 +78,8 @@ pub struct Broker {
     has_refused: bool,
     /// The latest epoch in which a stream was read from its start.
     read_from_start_in: u64,
+    /// Events before this one were lost when a stream was made again, and no read could show that.
+    unverifiable_before: usize,
     history: History,
     rows: Vec<Row>,
     peers: BTreeMap<Socket, Peer>,
@@ -97,6 +99,7 @@ impl Broker {
             epoch: 0,
             has_refused: false,
             read_from_start_in: 0,
+            unverifiable_before: 0,
             rows: Vec::new(),
             peers: BTreeMap::new(),
             sessions: Vec::new(),

@@ -186,9 +186,10 @@ impl Model for Broker {
         }
     }
 
-    /// A stream that was made again looks no different to a client that had read nothing of the old one.
+    /// A stream that was made again looks no different to a client that had read nothing of the old one,
+    /// or that can read nothing again.
     fn hid_loss_of(&self, event: usize) -> bool {
-        self.rows[event].epoch < self.read_from_start_in
+        self.rows[event].epoch < self.read_from_start_in || event < self.unverifiable_before
     }
 
     fn judge_further(world: &World<Self>, sub: &Subscriber) -> Result<(), String> {

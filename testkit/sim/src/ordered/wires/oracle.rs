@@ -34,7 +34,9 @@ fn is_told_in_place(server: &Broker, sub: &Subscriber) -> Result<(), String> {
     let had = BTreeSet::from_iter(sub.deliveries.iter().filter_map(event_in));
     let is_owed =
         |event: &usize| Broker::wants(&sub.args, topics[*event]) && !server.rows[*event].is_snapshot;
-    for lost in (0..topics.len()).filter(|event| !had.contains(event)).filter(is_owed) {
+    for lost in
+        (server.unverifiable_before..topics.len()).filter(|event| !had.contains(event)).filter(is_owed)
+    {
         let is_before = |event: usize| event < lost && topics[event] == topics[lost];
         let tells = |(at, gap): (usize, &Delivery)| {
             // Such an event was sent after the gap, and is not an earlier one that a handler took late.
