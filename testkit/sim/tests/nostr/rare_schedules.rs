@@ -314,3 +314,30 @@ fn an_audit_is_late_once_the_rows_that_flow_are_a_later_requests() {
     let client = Client { max_items: 24, ..client(240) };
     assert_eq!(replay(&Schedule { client, history: 136, ..alone(relay, subs.into(), acts) }), Ok(()));
 }
+
+#[test]
+fn live_events_bring_what_an_outage_left_below_an_origin_that_was_dated_ahead() {
+    let acts = vec![
+        (Act::Publish { count: 1, dating: Dating::Ahead(4), topic: 0, only_on: None }, 2850),
+        (Act::Close { relay: 0, code: 1000 }, 149),
+        (publish(1), 0),
+    ];
+    let schedule = alone(relay(500, &[]), vec![SubKind { limit: Some(0), ..sub(&[1]) }], acts);
+    assert_eq!(
+        replay(&Schedule { client: Client { clock_error_ms: 40_000, ..client(0) }, ..schedule }),
+        Ok(())
+    );
+}
+
+#[test]
+fn authors_who_join_a_route_before_its_first_load_share_that_load() {
+    let acts = vec![
+        (publish(1), 0),
+        (Act::Stream { count: 11, every_ms: 100, topic: 0 }, 600),
+        (Act::Reroute { sub: 0, routes: [3, 0, 0] }, 0),
+        (Act::CrashAtCommit { after_writing: true }, 0),
+    ];
+    let routed = SubKind { limit: Some(1), routes: Some([1, 0, 0]), named: true, ..sub(&[1]) };
+    let schedule = alone(relay(500, &[]), vec![routed], acts);
+    assert_eq!(replay(&Schedule { client: Client { store_ms: 300, ..client(0) }, ..schedule }), Ok(()));
+}

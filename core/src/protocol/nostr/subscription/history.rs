@@ -53,6 +53,8 @@ pub(crate) struct History {
     /// For each [`Proviso`], the floor of what was read under it, and whether that was the first load.
     read_provisionally: [Option<(u64, bool)>; 2],
     has_corrected_origin: bool,
+    /// It has been away from the relay, so live events have not made up for an origin that was too late.
+    was_away: bool,
     walk: Walk,
     attempts: Attempts,
     split: Split,
@@ -90,7 +92,15 @@ impl History {
     pub(super) fn restore(
         stored::History { origin, quota, cutting, excluded, holes }: stored::History,
     ) -> Self {
-        Self { origin, quota, is_cutting: cutting, excluded, holes: Holes::restore(holes), ..Self::default() }
+        Self {
+            origin,
+            quota,
+            is_cutting: cutting,
+            excluded,
+            holes: Holes::restore(holes),
+            was_away: true,
+            ..Self::default()
+        }
     }
 
     pub(super) fn to_stored(&self) -> stored::History {
@@ -180,6 +190,7 @@ impl History {
     }
 
     pub(super) fn open_hole(&mut self, floor: u64, is_initial: bool) {
+        self.was_away |= !is_initial;
         self.holes.open(floor, is_initial);
     }
 
@@ -224,12 +235,14 @@ impl History {
     }
 
     /// A first load starts no later than it was asked for. Returns that time on the relay's clock, if an event
-    /// that was dated ahead has put the origin after `relay_now`, and so hidden that the device's clock is this fast.
+    /// that was dated ahead has put the origin after it, and so hidden that the device's clock is this fast.
     pub(super) fn corrected_origin(&self, filter: &Filter, lead: u64, relay_now: u64) -> Option<u64> {
         let load = filter.load();
         let start = load.asked_at.saturating_sub(lead.min(LARGEST_CLOCK_ERROR)).max(load.since);
         let is_settled = self.quota.is_none() && !self.is_cutting && !self.has_corrected_origin;
-        (is_settled && self.origin > start.max(relay_now) && self.origin <= load.asked_at).then_some(start)
+        let may_have_missed = self.was_away && (start + 2..=start + AHEAD_SECONDS).contains(&self.origin);
+        let is_late = self.origin > start.max(relay_now) || may_have_missed;
+        (is_settled && is_late && self.origin <= load.asked_at).then_some(start)
     }
 
     pub(super) fn correct_origin(&mut self, start: u64) {

@@ -1,21 +1,40 @@
 //! Changing routes: each routed filter is split into parts, so that every author keeps the right past.
 
+use std::sync::Arc;
+
 use super::filter::{Filter, MOST_FILTERS};
 use super::lapses::{Lapses, authors_of};
+use super::shown::Shown;
+use super::track::Track;
 use super::tracks::Tracks;
 use crate::protocol::nostr::config::Lookback;
 
 /// With more old parts than this, they become one.
 const MOST_KEPT: usize = 4;
 
+/// What a subscription had before its filters or routes changed.
+pub(super) struct Change<'a> {
+    pub old: &'a [&'a Filter],
+    pub tracks: &'a Tracks,
+    pub shown: &'a Shown,
+}
+
+impl Change<'_> {
+    /// The new filters, with each routed one in its parts.
+    pub fn plan(
+        &self,
+        filters: Vec<Filter>,
+        lapses: &mut Lapses,
+        lookback: Lookback,
+        now: u64,
+    ) -> Vec<Filter> {
+        note_lapses(lapses, self.old, self.tracks, lookback, now);
+        split_routes(self.old, filters, lapses, &unloaded_relays(self.old, self.tracks, self.shown))
+    }
+}
+
 /// Notes how far each of the old filters has been read, which are those of the tracks.
-pub(super) fn note_lapses(
-    lapses: &mut Lapses,
-    old: &[&Filter],
-    tracks: &Tracks,
-    lookback: Lookback,
-    now: u64,
-) {
+fn note_lapses(lapses: &mut Lapses, old: &[&Filter], tracks: &Tracks, lookback: Lookback, now: u64) {
     for (index, filter) in old.iter().enumerate() {
         let Some(relay) = filter.relay() else { continue };
         let (asked_at, backdating) = (filter.load().asked_at, filter.scope().backdating());
@@ -40,10 +59,32 @@ pub(super) fn note_lapses(
     }
 }
 
+/// The relays on which a limited first load has yet to bring anything.
+fn unloaded_relays(old: &[&Filter], tracks: &Tracks, shown: &Shown) -> Vec<Arc<str>> {
+    let is_unloaded = |track: &&Track| {
+        let mut loads = old.iter().zip(track.histories()).filter(|(filter, _)| filter.is_on(track.url()));
+        track.cursor().last_seen().is_none()
+            && loads.all(|(filter, history)| {
+                history.quota() > Some(0) && shown.oldest(track.url(), filter).is_none()
+            })
+    };
+    tracks
+        .all()
+        .filter(|track| old.iter().any(|filter| filter.is_on(track.url())))
+        .filter(is_unloaded)
+        .map(|track| track.url().clone())
+        .collect()
+}
+
 /// The old filters that a routed one contains stay as they are. Its other authors make up to two more parts: those
-/// who were followed before, and those who get a plain first load.
-pub(super) fn split_routes(old: &[&Filter], filters: Vec<Filter>, lapses: &mut Lapses) -> Vec<Filter> {
-    let mut parts: Vec<_> = filters.iter().flat_map(|filter| split(filter, old, lapses)).collect();
+/// who were followed before, and those who get a plain first load. On an `unloaded` relay they all share one.
+fn split_routes(
+    old: &[&Filter],
+    filters: Vec<Filter>,
+    lapses: &mut Lapses,
+    unloaded: &[Arc<str>],
+) -> Vec<Filter> {
+    let mut parts: Vec<_> = filters.iter().flat_map(|filter| split(filter, old, lapses, unloaded)).collect();
     if parts.len() > MOST_FILTERS {
         let whole = |filter: &Filter| part_of(filter, authors_of(filter.scope()), lapses);
         parts = filters.iter().map(whole).collect();
@@ -53,10 +94,8 @@ pub(super) fn split_routes(old: &[&Filter], filters: Vec<Filter>, lapses: &mut L
     parts
 }
 
-fn split(filter: &Filter, old: &[&Filter], lapses: &Lapses) -> Vec<Filter> {
-    if filter.relay().is_none() {
-        return vec![filter.clone()];
-    }
+fn split(filter: &Filter, old: &[&Filter], lapses: &Lapses, unloaded: &[Arc<str>]) -> Vec<Filter> {
+    let Some(relay) = filter.relay() else { return vec![filter.clone()] };
     let (mut rest, mut parts) = (authors_of(filter.scope()).to_vec(), Vec::new());
     for old in old.iter().filter(|old| old.relay() == filter.relay() && !filter.loads_more_than(old)) {
         let authors = authors_of(old.scope());
@@ -66,7 +105,9 @@ fn split(filter: &Filter, old: &[&Filter], lapses: &Lapses) -> Vec<Filter> {
             parts.push(filter.with_scope(old.scope().clone()));
         }
     }
-    if parts.len() > MOST_KEPT && !rest.is_empty() {
+    if unloaded.contains(relay) && !rest.is_empty() {
+        return vec![part_of(filter, authors_of(filter.scope()), lapses)];
+    } else if parts.len() > MOST_KEPT && !rest.is_empty() {
         (rest, parts) = (authors_of(filter.scope()).to_vec(), Vec::new());
     }
     let owed = lapses.owed_from(filter);

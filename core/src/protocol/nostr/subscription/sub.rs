@@ -11,7 +11,7 @@ use super::filter::Filter;
 use super::history::{History, Proviso};
 use super::lapses::Lapses;
 use super::mode::{Admission, Mode};
-use super::parts::{note_lapses, split_routes};
+use super::parts::Change;
 use super::reading::read_checkpoint;
 use super::routes::{Routes, asks_nothing_new};
 use super::shown::Shown;
@@ -173,8 +173,13 @@ impl Sub {
             self.tracks = Tracks::parked(positions.relays.into_iter().map(Track::restore).collect());
             self.dedupe.restore_limits(positions.pruned_below, positions.forgotten);
             let known: Vec<_> = old.iter().map(OldFilter::filter).collect();
-            note_lapses(&mut self.lapses, &known, &self.tracks, self.lookback, cx.now().unix_seconds());
-            let filters = split_routes(&known, std::mem::take(&mut self.filters), &mut self.lapses);
+            let change = Change { old: &known, tracks: &self.tracks, shown: &self.shown };
+            let filters = change.plan(
+                std::mem::take(&mut self.filters),
+                &mut self.lapses,
+                self.lookback,
+                cx.now().unix_seconds(),
+            );
             self.replace_filters(cx, old, filters);
         }
         self.store_scopes(cx, restored.under(SCOPES).next().map(|record| record.1));
@@ -184,8 +189,12 @@ impl Sub {
     /// The filters as an update will leave them. Call it before any track goes.
     pub fn plan_update(&mut self, now: u64, filters: Vec<Filter>) -> Vec<Filter> {
         let old: Vec<_> = self.filters.iter().filter(|_| self.is_started).collect();
-        note_lapses(&mut self.lapses, &old, &self.tracks, self.lookback, now);
-        split_routes(&old, filters, &mut self.lapses)
+        Change { old: &old, tracks: &self.tracks, shown: &self.shown }.plan(
+            filters,
+            &mut self.lapses,
+            self.lookback,
+            now,
+        )
     }
 
     /// Whether an update to these filters would ask a relay, or with `None` any, for nothing new.

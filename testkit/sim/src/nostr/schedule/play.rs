@@ -79,6 +79,14 @@ pub(super) fn play(schedule: &Schedule, traces: bool) -> Result<Effects, String>
             break;
         }
     }
+    // An event that is dated ahead can hide a fast clock, and then only live events show it.
+    if finding.is_err() && player.world.clock.wall_error_ms > 0 {
+        player.world.every(SECOND, 15, |world| {
+            (0..3).for_each(|topic| drop(world.publish(note(world.second(), topic))))
+        });
+        player.world.run_for(10 * MINUTE);
+        finding = judge(&player.world);
+    }
     player.note_consequences();
     finding.map(|()| player.effects)
 }
