@@ -155,7 +155,13 @@ impl Consumer {
             return Step::Wait;
         }
         let Some((position, lane)) = self.choose(inbox) else {
-            if self.held.len() < BATCH_ITEMS.max(self.concurrency) && inbox.can_offer(gate) {
+            // Nothing overtakes a gap or `caughtUp`, and those behind it can be joined only while they are queued.
+            let is_barred = self
+                .held
+                .iter()
+                .filter_map(|token| inbox.get(*token))
+                .any(|entry| entry.item.kind != ItemKind::Event);
+            if !is_barred && self.held.len() < BATCH_ITEMS.max(self.concurrency) && inbox.can_offer(gate) {
                 return Step::Take;
             }
             if self.lanes.is_empty() {

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::offer::Offer;
-use crate::api::{Item, Token};
+use crate::api::{Item, ItemKind, Token};
 use crate::collections::Fingerprints;
 use crate::runtime::Capacity;
 use crate::storage::{Checkpoint, Stamp};
@@ -156,21 +156,43 @@ impl Inbox {
     }
 
     pub fn push(&mut self, item: Item, receipt: Receipt, slot: Option<u128>) -> &mut Entry {
+        let at = self.spent_place(&item).unwrap_or(self.len());
+        let token = self.first + at as Token;
         if let Some(slot) = slot {
-            self.slots.insert(slot, self.end());
+            self.slots.insert(slot, token);
         }
         let entry = Entry { receipt, slot, ..self.entry(item, self.tip().clone()) };
-        let last = self.entries.len();
-        self.entries.push_back(entry);
-        &mut self.entries[last]
+        match self.entries.get_mut(at) {
+            Some(spent) => {
+                self.bytes -= spent.item.size();
+                spent.slot.inspect(|slot| self.slots.retain(|key, held| key != slot || *held != token));
+                (*spent, self.next_offer) = (entry, self.next_offer.min(token));
+            }
+            None => self.entries.push_back(entry),
+        }
+        &mut self.entries[at]
     }
 
-    /// Makes the newest entry the occupant of a slot.
+    /// Gaps and `caughtUp` enter a full buffer. Each takes the place of a settled one at its end, or those
+    /// would pile up behind an event that the app is stuck on.
+    fn spent_place(&self, item: &Item) -> Option<usize> {
+        let is_notice = |item: &Item| matches!(item.kind, ItemKind::Gap | ItemKind::CaughtUp);
+        if !is_notice(item) || !self.is_full() {
+            return None;
+        }
+        let spent = self
+            .entries
+            .iter()
+            .rev()
+            .take_while(|entry| entry.state == State::Settled && is_notice(&entry.item));
+        Some(self.len() - spent.count())
+    }
+
+    /// Makes the newest queued entry the occupant of a slot.
     pub fn assign_last(&mut self, slot: u128) {
-        let token = self.end() - 1;
-        if let Some(entry) = self.get_mut(token) {
-            entry.slot = Some(slot);
-            self.slots.insert(slot, token);
+        if let Some(at) = self.entries.iter().rposition(|entry| entry.state == State::Queued) {
+            self.entries[at].slot = Some(slot);
+            self.slots.insert(slot, self.first + at as Token);
         }
     }
 
@@ -291,6 +313,23 @@ mod tests {
         assert_eq!(inbox.occupant(7), Some(inbox.first()));
         settle_first(&mut inbox);
         assert!(inbox.slots.is_empty());
+    }
+
+    #[test]
+    fn settled_notices_do_not_pile_up_behind_an_event_that_is_not() {
+        let mut inbox = holding(&[None; 8]);
+        (0..8).for_each(|_| _ = inbox.offer_next(Token::MAX));
+        for _ in 0..5 {
+            for kind in [ItemKind::Gap, ItemKind::CaughtUp] {
+                inbox.push(Item { kind, ..Item::default() }, Receipt::None, None);
+            }
+            for kind in [ItemKind::Gap, ItemKind::CaughtUp] {
+                let offer = inbox.offer_next(Token::MAX).unwrap();
+                assert!(offer.item.kind == kind);
+                inbox.get_mut(offer.token).unwrap().state = State::Settled;
+            }
+        }
+        assert_eq!(inbox.len(), 10);
     }
 
     #[test]

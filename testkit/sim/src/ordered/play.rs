@@ -194,7 +194,7 @@ fn finish<M: Model>(world: &mut World<M>) -> Result<(), String> {
         world.run_for(30 * MINUTE);
     }
     // Only a live event shows that the device's clock is fast, and a stall may have hidden all of those above.
-    if M::may_start_late(world) && judge(world).is_err() {
+    if M::may_start_late(world) && judge(world).is_err_and(|fault| fault.contains("lost")) {
         world.every(3 * MINUTE + SECOND, 5, |world| (0..2).for_each(|topic| _ = world.emit(topic, 1)));
         world.run_for(30 * MINUTE);
         has_come_back |= world.subs.iter().all(|sub| has_last(world, sub));

@@ -426,3 +426,13 @@ fn a_checkpoint_knows_its_last_event_when_the_start_of_the_stream_has_moved() {
     schedule.habit.memory = Memory::Checkpoint;
     assert_eq!(replay::<wires::Broker>(&schedule), Ok(()));
 }
+
+#[test]
+fn notices_do_not_pile_up_behind_an_event_that_is_tried_again() {
+    let paced = |topic, count| Publish { topic, count, apart_ms: 7 };
+    let setup = wires::Setup { shared: true, ..wires::Setup::of(wires::Wire::Hub) };
+    let mut schedule = schedule(setup, &[(paced(1, 34), 10), (paced(0, 38), 10), (publish(22), 0)]);
+    schedule.habit =
+        Habit { takes_ms: 300, throws: throws_at(23, Outcome::Retry), concurrency: 4, ..schedule.habit };
+    assert_eq!(replay::<wires::Broker>(&Schedule { max_items: 4, ..schedule }), Ok(()));
+}

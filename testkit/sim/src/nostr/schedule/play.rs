@@ -80,7 +80,7 @@ pub(super) fn play(schedule: &Schedule, traces: bool) -> Result<Effects, String>
         }
     }
     // An event that is dated ahead can hide a fast clock, and then only live events show it.
-    if finding.is_err() && player.world.clock.wall_error_ms > 0 {
+    if player.world.clock.wall_error_ms > 0 && finding.as_ref().is_err_and(|fault| fault.contains("lost")) {
         player.world.every(SECOND, 15, |world| {
             (0..3).for_each(|topic| drop(world.publish(note(world.second(), topic))))
         });
