@@ -2,6 +2,7 @@
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
+use std::panic::AssertUnwindSafe;
 
 use proptest::strategy::Strategy;
 use proptest::test_runner::{Config, RngSeed, TestCaseError, TestError, TestRunner};
@@ -72,7 +73,8 @@ pub(crate) fn search<S: Strategy>(
         Ok(()) => Ok(fired.into_inner()),
         Err(TestError::Fail(fault, schedule)) => {
             if std::env::var_os("SIM_TRACE_FAILURE").is_some() {
-                _ = play(&schedule, true);
+                // The failure may be a panic, and the schedule is printed all the same.
+                _ = std::panic::catch_unwind(AssertUnwindSafe(|| play(&schedule, true)));
             }
             Err(format!("{fault}\n{}", script(&schedule)))
         }

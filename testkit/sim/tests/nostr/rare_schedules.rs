@@ -341,3 +341,23 @@ fn authors_who_join_a_route_before_its_first_load_share_that_load() {
     let schedule = alone(relay(500, &[]), vec![routed], acts);
     assert_eq!(replay(&Schedule { client: Client { store_ms: 300, ..client(0) }, ..schedule }), Ok(()));
 }
+
+#[test]
+fn a_ranked_page_that_lies_within_one_second_does_not_hide_a_newer_event() {
+    let acts = vec![(Act::Pause { ms: 9000 }, 100), (publish(120), 5000), (publish(1), 0)];
+    let schedule = alone(relay(50, &[Habit::RanksSearches]), vec![sub(&[1])], acts);
+    for seed in 0..8 {
+        assert_eq!(
+            replay(&Schedule { client: Client { searches: true, ..client(seed) }, ..schedule.clone() }),
+            Ok(())
+        );
+    }
+}
+
+#[test]
+fn a_second_with_more_events_than_dedupe_holds_comes_to_an_end() {
+    let subs = vec![SubKind { concurrency: 1, handler_ms: 3, ..sub(&[1]) }];
+    let schedule = alone(relay(500, &[]), subs, vec![(publish(346), 0)]);
+    let client = Client { max_items: 24, max_remembered_ids: 256, ..client(0) };
+    assert_eq!(replay(&Schedule { client, ..schedule }), Ok(()));
+}

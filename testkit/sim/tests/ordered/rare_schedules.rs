@@ -436,3 +436,15 @@ fn notices_do_not_pile_up_behind_an_event_that_is_tried_again() {
         Habit { takes_ms: 300, throws: throws_at(23, Outcome::Retry), concurrency: 4, ..schedule.habit };
     assert_eq!(replay::<wires::Broker>(&Schedule { max_items: 4, ..schedule }), Ok(()));
 }
+
+#[test]
+fn a_second_event_at_an_opaque_head_is_flagged_after_a_crash() {
+    let acts = [
+        (UNWRITTEN, 0),
+        (Cut, 0),
+        (Publish { topic: 1, count: 1, apart_ms: 0 }, 0),
+        (Fault("reorganisation", 3), 0),
+    ];
+    let setup = Setup { cursors: Cursors::Opaque, has_ids: true, ..Setup::default() };
+    assert_eq!(replay::<Plant>(&Schedule { store_ms: 30, warm: true, ..schedule(setup, &acts) }), Ok(()));
+}

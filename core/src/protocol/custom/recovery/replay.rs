@@ -107,9 +107,11 @@ impl Replay {
     }
 
     /// Whether an event of this rank may be from before a subscribe with a cursor, though it is in no replay of
-    /// this stream's. After a reorganisation, several share the head's rank.
-    pub fn may_be_earlier(&self, now: Now, rank: Option<u128>) -> bool {
-        now.monotonic_ms < self.ends_by && (self.is_borrowed || self.head.is_some() && rank <= self.head)
+    /// this stream's. After a reorganisation, several share the head's cursor. `is_at_cursor` says that it has the stream's.
+    pub fn may_be_earlier(&self, now: Now, rank: Option<u128>, is_at_cursor: bool) -> bool {
+        let is_within_head =
+            self.head.map_or(self.has_reached_head && is_at_cursor, |head| rank <= Some(head));
+        now.monotonic_ms < self.ends_by && (self.is_borrowed || is_within_head)
     }
 
     pub fn promise(&mut self) -> &mut Option<Promise> {

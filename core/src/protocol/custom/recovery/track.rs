@@ -236,7 +236,12 @@ impl Track {
         identity: Option<Identity>,
         source: Source,
     ) -> bool {
-        let is_earlier = self.was_resumed_in_doubt && self.replay.may_be_earlier(out.now(), event.rank());
+        let is_earlier = self.was_resumed_in_doubt
+            && self.replay.may_be_earlier(
+                out.now(),
+                event.rank(),
+                event.cursor.is_some() && event.cursor.as_ref() == self.cursor(),
+            );
         let is_doubted = self.is_doubted && source != Source::Live;
         let admission = out.admit(event, identity, source, is_doubted || is_earlier);
         if admission == Admission::Full {

@@ -30,6 +30,25 @@ struct Taken {
     has_news: bool,
 }
 
+fn is_in(hole: &Hole, row: &Row) -> bool {
+    (hole.floor..=hole.top.unwrap_or(u64::MAX)).contains(&row.event.stamp.at)
+}
+
+/// Whether the limit or the relay's cap may have left rows out.
+fn may_be_full(page: &Page, summary: &Summary, paging: &Paging) -> bool {
+    summary.hint != Hint::Finish
+        && (summary.total >= summary.limit
+            || summary.hint == Hint::More
+            || (summary.total - page.live_rows()..=summary.total)
+                .any(|rows| looks_like_a_cap(rows) || paging.may_be_the_cap(rows)))
+}
+
+/// Whether it answers a search, and is in order of date only as any few dates may be.
+fn may_be_ranked(page: &Page) -> bool {
+    let dates = || page.rows().chunk_by(|one, other| one.event.stamp.at == other.event.stamp.at).count();
+    page.ask().scope.is_search() && !page.is_ranked() && dates() < CONVINCING_DATES
+}
+
 /// The limit with which to ask again for a page that proves too little, or zero.
 fn limit_for_proof(page: &Page, summary: &Summary, history: &History) -> usize {
     let top = history.hole().and_then(|hole| hole.top);
@@ -38,9 +57,9 @@ fn limit_for_proof(page: &Page, summary: &Summary, history: &History) -> usize {
     if has_nothing_older && summary.total < summary.limit && summary.limit < PROVING_LIMIT {
         return if summary.hint == Hint::Finish { 0 } else { PROVING_LIMIT };
     }
-    let dates = || page.rows().chunk_by(|one, other| one.event.stamp.at == other.event.stamp.at).count();
+
     let is_cut = summary.total >= summary.limit && summary.limit < WIDE_LIMIT && history.quota().is_none();
-    if page.ask().scope.is_search() && is_cut && !page.is_ranked() && dates() < CONVINCING_DATES {
+    if is_cut && may_be_ranked(page) {
         return WIDE_LIMIT.min(4 * summary.limit);
     }
     0
@@ -125,6 +144,9 @@ impl<'a> Seat<'a> {
             && !history.attempts().is_halved()
             && config.page_size >= PROVING_LIMIT;
         let least_limit = if may_ask_more { limit_for_proof(page, summary, history) } else { 0 };
+        let is_first = history.hole().is_some_and(|hole| hole.top.is_none()) && history.quota().is_none();
+        let may_lack_newer =
+            is_first && !is_query && may_be_ranked(page) && may_be_full(page, summary, paging);
         history.attempts_mut().note_success();
         // Backdated live events put a page out of order too, but would hardly do so twice.
         let is_unconfirmed =
@@ -140,6 +162,10 @@ impl<'a> Seat<'a> {
             self.take_ranked(page, summary, paging);
         } else if let Some(taken) = self.deliver_rows(page) {
             self.advance_walk(page, summary, &taken, paging);
+            // A cap may have kept newer events out of a ranked page, and the walk only goes down.
+            if let Some((_, newest)) = summary.span.filter(|_| may_lack_newer) {
+                self.history()?.1.read_again_from(newest + 1);
+            }
         }
         self.sub.track_mut(self.link)?.set_degraded(false);
         self.sub.checkpoint(&mut self.cx);
@@ -149,15 +175,14 @@ impl<'a> Seat<'a> {
     fn deliver_rows(&mut self, page: &Page) -> Option<Taken> {
         let (filter, history) = self.sub.history(self.link, self.index)?;
         let hole = history.hole()?.clone();
-        let is_in_hole =
-            |row: &Row| (hole.floor..=hole.top.unwrap_or(u64::MAX)).contains(&row.event.stamp.at);
+
         if matches!(history.stage(), Stage::Below { .. }) {
             return Some(Taken::default());
         }
         let quota = history.quota();
         if let Some(quota) = quota {
             let is_wanted = |row: &&Row| {
-                is_in_hole(row) && history.wants(filter, &row.event) && self.reaches(&row.event.stamp)
+                is_in(&hole, row) && history.wants(filter, &row.event) && self.reaches(&row.event.stamp)
             };
             let stamps: Vec<_> = page.rows().iter().filter(is_wanted).map(|row| row.event.stamp).collect();
             if let Some(survey) = self.history()?.1.survey() {
@@ -168,19 +193,16 @@ impl<'a> Seat<'a> {
                 self.sub.record_shown(&mut self.cx, self.link, self.index, oldest.at);
             }
         }
-        self.admit_rows(page.rows().iter().enumerate().filter(|(_, row)| is_in_hole(row)), &hole, quota)
+        self.admit_rows(page, &hole, quota)
     }
 
-    fn admit_rows<'r>(
-        &mut self,
-        rows: impl Iterator<Item = (usize, &'r Row)>,
-        hole: &Hole,
-        mut quota: Option<u32>,
-    ) -> Option<Taken> {
+    fn admit_rows(&mut self, page: &Page, hole: &Hole, mut quota: Option<u32>) -> Option<Taken> {
         let (source, relay_time, is_query) =
             (self.source(hole), self.relay.time_at(self.cx.now()), self.sub.query().is_some());
         let mut taken = Taken::default();
-        for (position, Row { event, is_verified, .. }) in rows {
+        for (position, Row { event, is_verified, .. }) in
+            page.rows().iter().enumerate().filter(|(_, row)| is_in(hole, row))
+        {
             let (at, (filter, history)) = (event.stamp.at, self.sub.history(self.link, self.index)?);
             if at < history.holes().first()?.floor || !filter.scope().matches(event) {
                 continue;
@@ -207,8 +229,14 @@ impl<'a> Seat<'a> {
                 }
                 continue;
             }
-            match self.sub.admit(&mut self.cx, self.link, event, *is_verified, source) {
-                Admission::Full => return Some(Taken { stopped_at: Some(position), ..taken }),
+            // A second with more events than dedupe holds would otherwise be delivered from its start for ever.
+            let was_taken = history.attempts().has_passed(page.ask(), &event.stamp)
+                && self.sub.seen().may_have_forgotten(at);
+            match self.sub.admit(&mut self.cx, self.link, event, *is_verified && !was_taken, source) {
+                Admission::Full => {
+                    self.history()?.1.attempts_mut().note_stop(page.ask(), event.stamp);
+                    return Some(Taken { stopped_at: Some(position), ..taken });
+                }
                 Admission::New => taken.has_news = true,
                 Admission::Known => {}
             }
@@ -289,11 +317,7 @@ impl<'a> Seat<'a> {
 
     /// A page in order of relevance has no oldest row to go on from, so it is all that can be read.
     fn take_ranked(&mut self, page: &Page, summary: &Summary, paging: &Paging) -> Option<()> {
-        let is_full = summary.hint != Hint::Finish
-            && (summary.total >= summary.limit
-                || summary.hint == Hint::More
-                || (summary.total - page.live_rows()..=summary.total)
-                    .any(|rows| looks_like_a_cap(rows) || paging.may_be_the_cap(rows)));
+        let is_full = may_be_full(page, summary, paging);
         let (filter, history) = self.sub.history(self.link, self.index)?;
         let (hole, quota) = (history.hole()?, history.quota().map(|quota| quota as usize));
         let mut rows = vec![None; page.rows().iter().map(|row| row.rank + 1).max()?];

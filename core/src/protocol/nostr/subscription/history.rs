@@ -194,6 +194,11 @@ impl History {
         self.holes.open(floor, is_initial);
     }
 
+    /// Reads from this date up once more, when the holes that it has are done.
+    pub fn read_again_from(&mut self, floor: u64) {
+        self.holes.open_behind(floor);
+    }
+
     /// Gives up everything below the line that `maxCatchUp` draws. Returns the lowest date that was unread.
     pub(super) fn skip_below(&mut self, filter: &Filter, line: u64) -> u64 {
         let lowest = self.holes.lowest_floor().unwrap_or(line);

@@ -1,7 +1,9 @@
 //! One hole's pages on this connection: the one in flight, and what the failed ones mean for the next.
 
 use super::paging::SMALLEST_PAGE;
+use super::stage::Ask;
 use crate::protocol::nostr::wire::ReqId;
+use crate::storage::Stamp;
 
 /// A refusal may be of the limit alone, so smaller pages are tried before a gap is reported.
 const MOST_HALVINGS: u32 = 4;
@@ -21,6 +23,8 @@ struct Current {
     has_tried_nip77: bool,
     /// The crowded second for which NIP-77 was tried.
     reconciled_at: Option<u64>,
+    /// The last page that found no room: its scope's key and its limit, and the row at which it stopped.
+    stopped: Option<((u64, usize), Stamp)>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -130,6 +134,17 @@ impl Attempts {
 
     pub fn set_least_limit(&mut self, limit: usize) {
         self.current.least_limit = limit;
+    }
+
+    pub fn note_stop(&mut self, ask: &Ask, row: Stamp) {
+        self.current.stopped = Some(((ask.scope.key(), ask.limit), row));
+    }
+
+    /// Whether this row was taken when the same second was last asked for in the same way.
+    pub fn has_passed(&self, ask: &Ask, row: &Stamp) -> bool {
+        self.current.stopped.is_some_and(|(asked, stop)| {
+            asked == (ask.scope.key(), ask.limit) && row.at == stop.at && row.id < stop.id
+        })
     }
 
     pub fn has_tried_nip77(&self) -> bool {
