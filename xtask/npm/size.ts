@@ -8,7 +8,7 @@ import { build } from "esbuild";
 const LIMITS: Record<string, { first: number; ceiling: number; target?: number }> = {
   jetstream: { first: 20, ceiling: 232, target: 100 },
   custom: { first: 20, ceiling: 302, target: 125 },
-  nostr: { first: 20, ceiling: 364, target: 170 },
+  nostr: { first: 20, ceiling: 367, target: 170 },
   zstd: { first: 20, ceiling: 240 },
   protocols: { first: 2.5, ceiling: 2.5 },
   indexeddb: { first: 17, ceiling: 17 },

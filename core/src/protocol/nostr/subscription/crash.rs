@@ -1,6 +1,6 @@
 //! Which events a run that crashed may have shown the app, once the first catch-up after it is over.
 
-use super::history::LARGEST_CLOCK_ERROR;
+use super::history::{AHEAD_SECONDS, LARGEST_CLOCK_ERROR};
 use super::track::Track;
 use super::tracks::Tracks;
 use crate::api::Result;
@@ -8,9 +8,6 @@ use crate::protocol::seam::SubHandle;
 use crate::runtime::LinkId;
 use crate::storage::stored::nostr::{self as stored, CRASH};
 use crate::storage::{Restored, decode, encode};
-
-/// How far ahead of their clocks relays commonly let an event be dated.
-pub(super) const AHEAD_SECONDS: u64 = 900;
 
 #[derive(Default)]
 pub(super) struct Crash {

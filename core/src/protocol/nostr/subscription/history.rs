@@ -1,6 +1,5 @@
 //! What one filter has yet to read on one relay, and how far its walk has come.
 
-use super::crash::AHEAD_SECONDS;
 use std::sync::Arc;
 
 use super::audit_schedule::AuditSchedule;
@@ -13,6 +12,8 @@ use crate::storage::stored::{Hole, nostr as stored};
 
 /// The furthest that a relay's newest event may pull back a start that the device's clock gave.
 pub(crate) const LARGEST_CLOCK_ERROR: u64 = 2 * 86_400;
+/// How far ahead of their clocks relays commonly let an event be dated.
+pub(super) const AHEAD_SECONDS: u64 = 900;
 /// Each checkpoint lists the excluded ids. Beyond so many, a catch-up may bring the rest of that second.
 const MOST_EXCLUDED: usize = 5000;
 
