@@ -17,8 +17,8 @@ export interface Job {
 
 export type Counts = typeof counts;
 
-// The first commit, and whatever else follows a catch-up, is not idleness.
-const SETTLE_MS = 1000;
+// What follows a catch-up is not idleness. The last of it is a look for a stalled handler, after 5 s.
+const SETTLE_MS = 6000;
 
 const { protocol, url, heartbeatMs, idleMs } = job<Job>();
 const counts = { timers: 0, heartbeats: 0, received: 0, dials: 0 };

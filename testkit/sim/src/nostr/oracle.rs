@@ -187,6 +187,13 @@ impl<'a> Case<'a> {
         sources.flat_map(|source| self.loads(source).into_iter().map(|load| (*source, load))).collect()
     }
 
+    /// Whether the process died before it could store this wish, or give the app anything after it.
+    fn left_no_trace(&self, asked: &Asked) -> bool {
+        let is_stored = self.world.store.durable_until.get(&asked.run).is_some_and(|until| asked.at < *until);
+        let has_delivered = self.sub.deliveries.iter().any(|had| had.run == asked.run && had.at >= asked.at);
+        asked.run < self.world.run && !is_stored && !has_delivered
+    }
+
     fn dedupe_overflowed(&self) -> bool {
         self.world.report_codes().contains(&"dedupe-limit")
     }
@@ -405,7 +412,10 @@ impl<'a> Case<'a> {
 
         for relay in self.relays.iter().filter(|relay| self.world.net.reach(&relay.url) == Reach::Open) {
             let all_wishes = self.wishes(relay);
-            let wishes: Vec<_> = all_wishes.iter().filter(|wish| wish.0.run >= first_run).collect();
+            let wishes: Vec<_> = all_wishes
+                .iter()
+                .filter(|wish| wish.0.run >= first_run && !self.left_no_trace(wish.0))
+                .collect();
             let in_gap = |at| {
                 let covers = |gap: &Value| (gap["from"].as_u64()..=gap["to"].as_u64()).contains(&Some(at));
                 gaps.iter().any(|gap| gap["server"] == relay.url && covers(gap))

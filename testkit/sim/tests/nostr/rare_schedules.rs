@@ -361,3 +361,17 @@ fn a_second_with_more_events_than_dedupe_holds_comes_to_an_end() {
     let client = Client { max_items: 24, max_remembered_ids: 256, ..client(0) };
     assert_eq!(replay(&Schedule { client, ..schedule }), Ok(()));
 }
+
+#[test]
+fn an_update_is_stored_before_the_app_hears_that_it_has_caught_up() {
+    let acts = vec![
+        (publish(1), 53_629),
+        (Act::Reroute { sub: 0, routes: [2, 0, 0] }, 234),
+        (Act::Sleep { ms: 52_985, monotonic: Monotonic::Running }, 12_837),
+        (Act::Stream { count: 21, every_ms: 1000, topic: 0 }, 0),
+        (Act::Crash, 0),
+    ];
+    let routed = SubKind { limit: Some(1), routes: Some([1, 0, 0]), named: true, ..sub(&[1]) };
+    let schedule = alone(relay(500, &[]), vec![routed], acts);
+    assert_eq!(replay(&Schedule { client: Client { store_ms: 300, ..client(0) }, ..schedule }), Ok(()));
+}

@@ -215,6 +215,8 @@ impl Sub {
         self.replace_filters(cx, old, filters);
         self.store_scopes(cx, None);
         self.checkpoint(cx);
+        // A restart that finds no trace of the new filters counts their limits from its own start.
+        cx.sub(self.id).commit_before_next_item();
         cx.sub(self.id).set_behind();
     }
 
