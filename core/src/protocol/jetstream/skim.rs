@@ -72,3 +72,62 @@ pub(super) fn commit(frame: &ParsedFrame, is_v2: bool, most_bytes: usize) -> Opt
         revision: None,
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::api::{HostFrame, KeptFrame};
+
+    struct NeverRead;
+
+    impl HostFrame for NeverRead {
+        fn text(&self) -> String {
+            panic!("a commit needs only its fields")
+        }
+    }
+
+    fn parsed(texts: &[&str], numbers: [f64; 2]) -> ParsedFrame {
+        let texts = texts.iter().flat_map(|text| [text, "\u{1f}"]).collect();
+        ParsedFrame {
+            texts,
+            numbers,
+            brackets: 3,
+            kept: KeptFrame { frame: Arc::new(NeverRead), length: 300 },
+        }
+    }
+
+    fn read(frame: &ParsedFrame, is_v2: bool, most_bytes: usize) -> Option<(String, u64, Option<u64>)> {
+        commit(frame, is_v2, most_bytes).map(|event| (event.id, event.time_us, event.seq))
+    }
+
+    #[test]
+    fn a_commit_on_either_wire_is_read_from_its_fields() {
+        let v1 = parsed(&["", "commit", "did", "posts", "key", "rev", "create"], [9.0, 1_000_001.0]);
+        let time = "1970-01-01T00:00:01.000001Z";
+        let v2 =
+            parsed(&["message", "x#commit", "did", "posts", "key", "rev", "create", time], [9.0, f64::NAN]);
+        let expected = Some(("did/posts/key@rev:create".into(), 1_000_001, Some(9)));
+        assert_eq!(read(&v1, false, 900), expected);
+        assert_eq!(read(&v2, true, 900), expected);
+    }
+
+    #[test]
+    fn a_frame_that_its_fields_do_not_explain_is_left_to_its_text() {
+        let v1 = |kind, rkey, time_us| {
+            parsed(&["", kind, "did", "posts", rkey, "rev", "create"], [f64::NAN, time_us])
+        };
+        assert!(read(&v1("commit", "key", 1.0), false, 900).is_some());
+        for frame in [
+            v1("account", "key", 1.0),
+            v1("commit", "", 1.0),
+            v1("commit", "k\u{1f}y", 1.0),
+            v1("commit", "key", 1.5),
+            ParsedFrame { brackets: MAX_DEPTH + 1, ..v1("commit", "key", 1.0) },
+        ] {
+            assert_eq!(read(&frame, false, 900), None, "{frame:?}");
+        }
+        assert_eq!(read(&v1("commit", "key", 1.0), false, 899), None);
+    }
+}

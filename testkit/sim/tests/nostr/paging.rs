@@ -50,6 +50,17 @@ fn a_first_load_is_paged_past_the_cap() {
 }
 
 #[test]
+fn the_log_counts_the_events_of_each_page() {
+    let mut world = client(json!({ "log": true }));
+    world.publish_many(7, 100, &Note::at(world.second() - 1));
+    world.follow(notes());
+    world.assert_whole();
+    let mut entries = world.log.entries.iter().map(|entry| serde_json::from_str::<Value>(entry).unwrap());
+    let first_page = entries.find(|entry| entry["type"] == "page");
+    assert_eq!(first_page.unwrap()["count"], 7);
+}
+
+#[test]
 fn a_dense_filter_does_not_hide_a_sparse_one() {
     let mut world = client(json!({}));
     let sub = world.follow(json!([{ "kinds": [1] }, { "kinds": [7] }]));

@@ -375,3 +375,17 @@ fn an_update_is_stored_before_the_app_hears_that_it_has_caught_up() {
     let schedule = alone(relay(500, &[]), vec![routed], acts);
     assert_eq!(replay(&Schedule { client: Client { store_ms: 300, ..client(0) }, ..schedule }), Ok(()));
 }
+
+#[test]
+fn a_damaged_frame_in_a_small_page_does_not_make_its_second_look_crowded() {
+    let routed = SubKind { routes: Some([0, 0, 0]), ..sub(&[1]) };
+    let elsewhere = Act::Publish { count: 1, dating: Dating::Now, topic: 1, only_on: None };
+    let schedule = Schedule {
+        client: client(207),
+        relays: vec![RelayKind { query_ms: 400, ..relay(500, &[]) }],
+        subs: vec![routed, SubKind { limit: Some(20), ..sub(&[1]) }, SubKind { padding: 14, ..sub(&[1]) }],
+        history: 1,
+        acts: vec![(elsewhere, 750), (Act::Garbage { relay: 0 }, 0)],
+    };
+    assert_eq!(replay(&schedule), Ok(()));
+}

@@ -32,6 +32,23 @@ fn a_dial_has_the_subprotocols_and_the_headers_that_have_values() {
 }
 
 #[test]
+fn a_header_may_hold_a_tab_and_no_other_control_character() {
+    for (token, is_sent) in
+        [("a\tb", true), ("a\r\nX-Role: admin", false), ("a\0", false), ("a\u{7f}", false)]
+    {
+        let protocol = json!({ "headers": { "Authorization": "Bearer {token}" } });
+        let mut world = client_with(protocol, json!({ "credentials": true }));
+        (0..2).for_each(|_| world.will_answer("credentials", &json!({ "values": { "token": token } })));
+        watch(&mut world, "a", json!({}));
+        world.run_for(3 * SECOND);
+        assert_eq!(world.net.dials.len(), usize::from(is_sent), "{token:?}");
+        let is_told =
+            world.log.reports.iter().any(|report| report.1.to_string().contains("control character"));
+        assert_eq!(is_told, !is_sent, "{token:?}");
+    }
+}
+
+#[test]
 fn a_value_comes_from_the_subscription_the_credentials_the_client_and_then_the_description() {
     let values = |names: &str, owner: &str| Value::from_iter(names.chars().map(|name| (name, owner)));
     let send = json!({ "all": ["{a}", "{b}", "{c}", "{d}"] });

@@ -163,3 +163,20 @@ fn a_skipped_frame_that_may_have_been_the_overlap_is_not_a_second_gap() {
     say_all(&mut world, [json!("a".repeat(300)), post(1, at(2))]);
     assert_eq!((posts(&world, sub), gap_reasons(&world, sub)), (vec![0, 1], vec![json!("unreadable")]));
 }
+
+#[test]
+fn a_skipped_frame_from_before_the_cursor_has_no_gap() {
+    let mut world = small_frames();
+    let sub = listen(&mut world, json!({}));
+    world.say(post(0, at(0)));
+    redial(&mut world);
+    let too_large = |time_us| format!("{:300}", post(1, time_us).to_string());
+    world.say(too_large(at(0) - HOUR * 1000));
+    world.say(post(0, at(0)));
+    world.say(too_large(at(1)));
+    world.say(post(2, at(2)));
+    assert_eq!(
+        (posts(&world, sub), gaps(&world, sub)),
+        (vec![0, 2], vec![json!(["unreadable", at(1), at(1)])])
+    );
+}

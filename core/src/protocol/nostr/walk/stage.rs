@@ -170,6 +170,10 @@ impl Stage {
                     (true, false) => self.pass_top_second(hole),
                 }
             }
+            // No cap is this small, so the earlier page had a row that was damaged or has been deleted since.
+            &mut Self::Widen { rows, is_gradual: true } if page.total < rows && rows < SMALLEST_PAGE => {
+                self.pass_top_second(hole)
+            }
             &mut Self::Widen { rows, is_gradual } if page.total < rows && page.hint != Hint::Finish => {
                 if is_gradual {
                     return self.split(scope, page.valid.max(1));
