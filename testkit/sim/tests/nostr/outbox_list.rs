@@ -93,3 +93,13 @@ fn a_silent_relay_does_not_hold_up_what_another_has_accepted() {
         assert!(world.time() < 2200);
     }
 }
+
+#[test]
+fn a_write_that_a_relay_has_not_answered_is_listed_as_sent() {
+    let mut world =
+        NostrWorld::nostr([Quirks { verdict: Verdict::Silent, ..Quirks::default() }], json!({}), 1);
+    world.write(Note::at(world.second()));
+    world.run_for(SECOND);
+    assert_eq!(world.relay(0).tally.submitted.len(), 1);
+    assert_eq!(listed(&mut world)[0]["sent"], true);
+}

@@ -170,10 +170,10 @@ fn a_skipped_frame_from_before_the_cursor_has_no_gap() {
     let sub = listen(&mut world, json!({}));
     world.say(post(0, at(0)));
     redial(&mut world);
-    let too_large = |time_us| format!("{:300}", post(1, time_us).to_string());
-    world.say(too_large(at(0) - HOUR * 1000));
+    let cut_short = |time_us| format!(r#"{{"time_us":{time_us},"kind":"{:300}"#, "com");
+    world.say(cut_short(at(0) - HOUR * 1000));
     world.say(post(0, at(0)));
-    world.say(too_large(at(1)));
+    world.say(cut_short(at(1)));
     world.say(post(2, at(2)));
     assert_eq!(
         (posts(&world, sub), gaps(&world, sub)),
