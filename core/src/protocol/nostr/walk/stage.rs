@@ -171,7 +171,9 @@ impl Stage {
                 }
             }
             // No cap is this small, so the earlier page had a row that was damaged or has been deleted since.
-            &mut Self::Widen { rows, is_gradual: true } if page.total < rows && rows < SMALLEST_PAGE => {
+            &mut Self::Widen { rows, is_gradual: true }
+                if page.total < rows && rows < SMALLEST_PAGE && page.hint != Hint::More =>
+            {
                 self.pass_top_second(hole)
             }
             &mut Self::Widen { rows, is_gradual } if page.total < rows && page.hint != Hint::Finish => {
@@ -294,6 +296,25 @@ impl Summary {
             // A limit above the relay's maximum may get a smaller cap than other pages did.
             Hint::None if self.limit >= WIDE_LIMIT && looks_like_a_cap(self.total) => false,
             Hint::None => self.total < self.limit && (self.total <= 1 || self.total * 2 <= paging.largest()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_small_page_that_shrinks_ends_its_second_unless_the_relay_says_that_it_has_more() {
+        for (hint, verdict) in [(Hint::None, Verdict::Continue), (Hint::More, Verdict::Crowded)] {
+            let mut stage = Stage::Widen { rows: 4, is_gradual: true };
+            let mut hole = Hole { floor: 0, top: Some(50), after_id: None, initial: false };
+            let page = Summary { limit: 8, total: 3, valid: 3, span: Some((50, 50)), hint, mixed: false };
+            assert_eq!(
+                stage.advance(&Scope::everything(), &mut hole, &page, &mut Paging::default()),
+                verdict
+            );
+            assert_eq!(hole.top, Some(if hint == Hint::More { 50 } else { 49 }));
         }
     }
 }
